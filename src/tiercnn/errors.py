@@ -1,0 +1,35 @@
+"""How tiercnn tells its user about a mistake, a doubt or a choice that it made."""
+
+import logging
+import warnings
+from collections.abc import Iterable
+
+logger = logging.getLogger("tiercnn")
+
+
+class TiercnnError(ValueError):
+    """A mistake that the user can mend. The message gives the cause and the remedy."""
+
+
+class TiercnnWarning(UserWarning):
+    """Something was guessed, skipped or changed, or will hurt the result."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, TiercnnWarning, stacklevel=2)
+
+
+def announce(message: str) -> None:
+    """Report an ordinary choice: shown by the command line, logged at INFO in Python."""
+    logger.info(message)
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Quote the first few names for a message, and count the rest."""
+    quoted = [repr(name) for name in names]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
