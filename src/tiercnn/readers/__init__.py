@@ -1,0 +1,22 @@
+"""A user's file -> records. Heavy libraries are imported only by the format that needs them."""
+
+from tiercnn.readers.labelled import FileReading, LabelledData, TextSink, read, read_labelled
+from tiercnn.readers.labels import label_key
+from tiercnn.readers.layout import Layout
+from tiercnn.readers.options import FORMATS, ReadOptions
+from tiercnn.readers.records import Record, RecordStream, open_records
+
+__all__ = [
+    "FORMATS",
+    "FileReading",
+    "LabelledData",
+    "Layout",
+    "ReadOptions",
+    "Record",
+    "RecordStream",
+    "TextSink",
+    "label_key",
+    "open_records",
+    "read",
+    "read_labelled",
+]

@@ -1,0 +1,98 @@
+"""A folder per class, each holding one text file a document."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from tiercnn.errors import TiercnnError, counted, listing, warn
+from tiercnn.readers import limits
+from tiercnn.readers.decoding import Decoder
+from tiercnn.readers.sources import CHUNK_BYTES
+from tiercnn.readers.table import Choice, Request, Row, Table
+from tiercnn.readers.text_stream import take
+
+_NOT_DOCUMENTS = {
+    *(".csv", ".tsv", ".jsonl", ".parquet", ".xlsx", ".zip", ".gz", ".bz2", ".xz"),
+    *(".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".doc", ".docx", ".db"),
+}
+
+
+def read_folders(name: str, request: Request) -> Table:
+    root = Path(name)
+    entries = _entries(root)
+    classes = [entry for entry in entries if entry.is_dir()]
+    if request.needs_labels:
+        _check_classes(name, classes)
+        if loose := [entry.name for entry in entries if not entry.is_dir()]:
+            warn(
+                f"{name}: skipped {counted(len(loose), 'file')} outside any class folder: "
+                f"{listing(loose, 3)}."
+            )
+    paths = [
+        path for entry in (classes if request.needs_labels else entries) for path in _walk(entry)
+    ]
+    rows = _documents(root, paths, request.options.encoding)
+    return Table(
+        name, "folders", ["path", "label", "text"], rows, fixed=Choice((2,), 1), unit="file"
+    )
+
+
+def _check_classes(name: str, classes: list[Path]) -> None:
+    if not classes:
+        raise TiercnnError(
+            f"{name} is a folder with no class folders in it. Give a folder that holds one folder "
+            "of text files a class, or name the data files themselves."
+        )
+    inner = [{entry.name for entry in _entries(folder) if entry.is_dir()} for folder in classes]
+    if len(inner) > 1 and len(shared := set.intersection(*inner)) > 1:
+        raise TiercnnError(
+            f"{name}: the folders {listing(folder.name for folder in classes)} each hold "
+            f"{listing(sorted(shared))}, which look like the classes. Give one of those folders, "
+            f"such as {classes[-1]}."
+        )
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__")))
+    except OSError as error:
+        raise TiercnnError(f"Cannot read {folder}: {error.strerror}.") from None
+
+
+def _walk(path: Path, depth: int = 0) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+    elif depth == 0 or not path.is_symlink():  # a link further down may lead back up
+        for entry in _entries(path):
+            yield from _walk(entry, depth + 1)
+
+
+def _documents(root: Path, paths: list[Path], encoding: str | None) -> Iterator[Row]:
+    skipped, doubts = [], []
+    for number, path in enumerate(paths, 1):
+        # File names need not be UTF-8, but labels must be.
+        relative = path.relative_to(root).as_posix().encode("utf-8", "replace").decode()
+        if path.suffix.lower() in _NOT_DOCUMENTS or not path.is_file():
+            skipped.append(relative)
+            continue
+        decoder = Decoder(str(path), encoding)
+        text = read_whole(path, decoder)
+        if decoder.doubt:
+            doubts.append(f"{relative} {decoder.doubt}")
+        yield number, [relative, relative.partition("/")[0] if "/" in relative else None, text]
+    if skipped:
+        warn(f"{root}: skipped {counted(len(skipped), 'non-text file')}: {listing(skipped, 3)}.")
+    if doubts:
+        warn(f"{root}: guessed the encoding of {counted(len(doubts), 'file')}. {doubts[0]}")
+
+
+def read_whole(path: Path, decoder: Decoder) -> str:
+    try:
+        with path.open("rb") as file:
+            chunks = decoder.decode(iter(partial(file.read, CHUNK_BYTES), b""))
+            text = take(chunks, limits.RECORD_CHARACTERS + 1)
+    except OSError as error:
+        raise TiercnnError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(text) > limits.RECORD_CHARACTERS:
+        raise limits.record_too_long(str(path))
+    return text.replace("\r\n", "\n").strip()

@@ -1,0 +1,162 @@
+"""Where a grid of cells begins, whether its first row is a header, and what follows it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from tiercnn.errors import TiercnnError, counted, warn
+from tiercnn.readers import limits, names
+from tiercnn.readers.table import Cells, Request, Row, Tally, is_blank, numbered_columns, stripped
+
+_MOST_TITLE_ROWS = 30
+_NUMERIC = re.compile(r"[-+]?\d[-\d.,:/ ]*")
+
+
+@dataclass(frozen=True)
+class Start:
+    first_line: int  # of the header, or else of the first row of data
+    width: int
+    header: Cells | None = None
+    title_rows: int = 0
+    guessed: bool = False  # taken for a header without any familiar name in it
+
+    @property
+    def columns(self) -> list[str]:
+        columns = numbered_columns(self.width)
+        taken: set[str] = set()
+        for position, name in enumerate(stripped(self.header or [])):
+            name = name or columns[position]
+            while name in taken:
+                name = f"{name}_{position + 1}"
+            taken.add(name)
+            columns[position] = name
+        return columns
+
+    def sample(self, rows: Sequence[Row]) -> list[Cells]:
+        return [
+            cells[: self.width] + [None] * (self.width - len(cells))
+            for line, cells in rows
+            if line >= self.first_line and cells != self.header and not is_blank(cells)
+        ]
+
+
+def find_start(name: str, rows: Sequence[Row], request: Request) -> Start:
+    filled_rows = [(line, cells) for line, cells in rows if not is_blank(cells)]
+    if not filled_rows:
+        return Start(1, 1)
+    limits.check_columns(name, max(len(cells) for _, cells in filled_rows))
+    grid = [stripped(cells) for _, cells in filled_rows]
+    lengths = Counter(map(len, grid))
+    width = max(lengths, key=lambda length: (lengths[length], length))
+    wanted = _wanted_names(request)
+
+    at = _first_plain_header(grid, wanted) if request.options.header is not False else None
+    is_header = at is not None
+    if at is None:
+        at = _first_full_row(grid, width)
+        is_header = request.options.header or (
+            request.options.header is None
+            and _header_evidence(grid[at], grid[at + 1 :], wanted) > 0
+        )
+    if not is_header:
+        # Without a header, a thin first row may well be data with a cell missing.
+        at = next(index for index, cells in enumerate(grid) if index == at or len(cells) > 1)
+        return Start(filled_rows[at][0] if at else rows[0][0], width, title_rows=at)
+    line, header = filled_rows[at]
+    familiar = any(_is_familiar(cell, wanted) or names.is_compound(cell) for cell in grid[at])
+    return Start(line, len(header), header, at, not familiar and not request.options.header)
+
+
+def _wanted_names(request: Request) -> set[str]:
+    remembered = request.remembered
+    asked = [*request.options.column_names, *remembered.text_columns, remembered.label_column]
+    return {names.key(name) for name in asked if name}
+
+
+def _is_familiar(cell: str, wanted: set[str]) -> bool:
+    return len(cell) < 200 and (names.is_known(cell) or names.key(cell) in wanted)
+
+
+def _first_plain_header(grid: list[list[str]], wanted: set[str]) -> int | None:
+    """The first row that names a text column and another familiar one."""
+    for at, cells in enumerate(grid[:_MOST_TITLE_ROWS]):
+        familiar = {cell for cell in cells if _is_familiar(cell, wanted)}
+        if len(familiar) > 1 and any(names.is_text(c) or names.key(c) in wanted for c in familiar):
+            return at
+    return None
+
+
+def _first_full_row(grid: list[list[str]], width: int) -> int:
+    usual_fill = sorted(sum(map(bool, cells)) for cells in grid)[len(grid) // 2]
+    for at, cells in enumerate(grid[:_MOST_TITLE_ROWS]):
+        filled = [cell for cell in cells if cell]
+        if len(cells) >= width and (len(filled) >= min(2, usual_fill) or names.is_text(filled[0])):
+            return at
+    return 0
+
+
+def _header_evidence(first: list[str], rest: list[list[str]], wanted: set[str]) -> float:
+    """Positive if `first` is unlike the rows below it, in the ways that a header is."""
+    if len(first) > 1 and [cell for cell in first if cell] in (
+        [str(position) for position in range(count)] for count in (len(first), len(first) - 1)
+    ):
+        return float(first[-2:] != ["0", ""] and first[-1] != "0")  # as pandas numbers its columns
+    evidence = 0.0
+    for position, cell in enumerate(first):
+        below = [row[position] for row in rest[:300] if position < len(row) and row != first]
+        below = [value for value in below if value]
+        if not cell:
+            continue
+        if cell in below or _NUMERIC.fullmatch(cell):
+            evidence -= 2
+        elif names.key(cell) in wanted:
+            evidence += 4
+        elif names.is_known(cell) or (below and all(map(_NUMERIC.fullmatch, below))):
+            evidence += 2
+        elif len(cell) > 40 or len(cell.split()) > 3 or cell[-1] in ".!。！":
+            evidence -= 1
+        elif names.is_compound(cell):
+            evidence += 1 if len(first) > 1 or " " not in cell else 0
+        elif len(below) >= 2 * len(set(below)) > 0:
+            evidence += 0.5  # the one value of its column that does not repeat
+    return evidence
+
+
+def body_rows(
+    name: str, rows: Iterator[Row], start: Start, request: Request, unit: str = "line"
+) -> Iterator[Row]:
+    """The rows of data, each with one cell a column."""
+    if start.title_rows:
+        warn(f"{name}: skipped {counted(start.title_rows, 'title row')} above the table.")
+    if start.guessed:
+        warn(
+            f"{name}: took {unit} {start.first_line} for a header. If it is data, set --no-header."
+        )
+    width, header = start.width, start.header
+    first_data_line = start.first_line + (header is not None)
+    # Joining files end to end leaves a byte-order mark before the later headers.
+    repeats = [header, [f"\ufeff{header[0]}", *header[1:]]] if header and width > 1 else []
+    short, repeated = Tally(), Tally()
+    for row in rows:
+        line, cells = row
+        if line < first_data_line:
+            continue
+        if len(cells) != width:
+            if is_blank(cells):
+                continue
+            if len(cells) < width:
+                short.add(line)
+            elif not is_blank(cells[width:]):
+                raise TiercnnError(
+                    f"{name}, {unit} {line} has {len(cells)} cells, but the table has {width}. "
+                    "Put quotes around a cell that holds the delimiter, or set --delimiter"
+                    + ("." if request.needs_labels else ", or --format lines for plain text.")
+                )
+            row = line, cells[:width] + [None] * (width - len(cells))
+        if cells in repeats:
+            repeated.add(line)
+        else:
+            yield row
+    short.report(name, f"read {{rows}} of fewer than {width} cells as if the last were empty", unit)
+    repeated.report(name, "skipped {rows} repeating the header", unit)

@@ -1,0 +1,271 @@
+"""Read labelled files: texts go to a sink as they come, and labels are tidied at the end."""
+
+import os
+from array import array
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+from tiercnn.errors import TiercnnError, announce
+from tiercnn.readers import class_names, limits
+from tiercnn.readers.class_names import NameList
+from tiercnn.readers.columns import choose_columns, describe
+from tiercnn.readers.formats import open_table
+from tiercnn.readers.labels import (
+    Labels,
+    hashable_cell,
+    label_key,
+    merge_spellings,
+    split_cell,
+    warn_of_joined_labels,
+)
+from tiercnn.readers.layout import Layout
+from tiercnn.readers.options import Column, ReadOptions
+from tiercnn.readers.table import Choice, Request, Table, Tally, is_blank, joined_text
+
+Location = str | os.PathLike[str]
+
+
+class TextSink(Protocol):
+    def append(self, text: str, /) -> None: ...
+
+
+@dataclass(frozen=True)
+class FileReading:
+    """How one file was read."""
+
+    path: str
+    format: str
+    compression: str | None
+    encoding: str | None
+    delimiter: str | None
+    sheet: str | None
+    header: bool | None  # None for a format that has no header row to look for
+    text_columns: tuple[str, ...]
+    label_column: str
+    rows: int  # usable ones
+
+
+@dataclass
+class LabelledData:
+    texts: Any  # the sink that was given, or else a list
+    labels: list[str] | list[list[str]]
+    multi_label: bool
+    layout: Layout
+    files: list[FileReading]
+    unlabelled_rows: int  # skipped
+    null_texts: int  # skipped
+    blank_texts: int  # kept
+    merged_spellings: dict[str, list[str]]  # kept spelling -> the others
+
+
+@dataclass
+class _FileLabels:
+    """One file's labels, each distinct cell held once, and the counts of its odd rows."""
+
+    distinct: list[Labels] = field(default_factory=list)
+    codes: "array[int]" = field(default_factory=lambda: array("I"))  # a row's place in `distinct`
+    name_list: NameList | None = None
+    unlabelled: Tally = field(default_factory=Tally)
+    null_texts: Tally = field(default_factory=Tally)
+    blank_texts: Tally = field(default_factory=Tally)
+
+    @property
+    def keys(self) -> set[str]:
+        return {label_key(label) for labels in self.distinct for label in labels}
+
+
+def read(
+    source: Location | Sequence[Location],
+    *,
+    text: Column | Sequence[Column] | None = None,
+    label: Column | None = None,
+    header: bool | None = None,
+    format: str | None = None,
+    delimiter: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    label_separator: str | None = None,
+) -> tuple[list[str], list[str] | list[list[str]]]:
+    """Read the texts and labels of one file or several.
+
+    Whatever is not given is detected. A column is a name, or a position from 1; several text
+    columns are joined with a blank line. Labels are strings, or lists of strings where rows
+    have several.
+    """
+    columns = () if text is None else (text,) if isinstance(text, str | int) else tuple(text)
+    options = ReadOptions(
+        columns, label, header, format, delimiter, encoding, sheet, label_separator
+    )
+    data = read_labelled([source] if isinstance(source, str | os.PathLike) else source, options)
+    return data.texts, data.labels
+
+
+def read_labelled(
+    sources: Sequence[Location],
+    options: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)
+    remembered: Layout | None = None,
+    texts: TextSink | None = None,
+) -> LabelledData:
+    """Append each usable text to `texts`, and return the labels with an account of the reading."""
+    locations = [os.fspath(source) for source in sources]
+    if not locations:
+        raise TiercnnError("No data file was given. Name at least one.")
+    sink: TextSink = [] if texts is None else texts
+    remembered = remembered or Layout()
+    separator = options.label_separator or remembered.label_separator
+
+    request = Request(options, remembered, needs_labels=True)
+    readings, parts, layouts = [], [], []
+    for location in locations:
+        with open_table(location, request) as table:
+            if not table.fixed and not table.sample:
+                _refuse_rowless(table)
+            choice = choose_columns(table, request)
+            announce(describe(table, choice))
+            part = _read_rows(table, choice, separator, sink)
+        reading = _reading(table, choice, len(part.codes))
+        if class_names.are_numbers(part.keys):
+            stored = table.class_names.get(reading.label_column)
+            part.name_list = (
+                NameList(tuple(stored), 0, location)
+                if stored
+                else class_names.list_beside(location)
+            )
+        readings.append(reading)
+        parts.append(part)
+        layouts.append(_layout(table, reading))
+        if not remembered.text_columns:  # later files follow the first
+            request = replace(request, remembered=layouts[0])
+
+    names = _apply_class_names(parts, remembered.class_names)
+    multi_label = separator is not None or any(len(x) != 1 for p in parts for x in p.distinct)
+    labels, merged = _tidy(parts, multi_label)
+    return LabelledData(
+        sink,
+        labels,
+        multi_label,
+        replace(layouts[0], label_separator=separator, class_names=names),
+        readings,
+        unlabelled_rows=sum(part.unlabelled.count for part in parts),
+        null_texts=sum(part.null_texts.count for part in parts),
+        blank_texts=sum(part.blank_texts.count for part in parts),
+        merged_spellings=merged,
+    )
+
+
+def _refuse_rowless(table: Table) -> None:
+    for _, cells in table.rows:  # a fault that kept rows out of the sample is the better message
+        if not is_blank(cells):
+            return
+    raise TiercnnError(f"{table.name} has no rows of data. Give a file of texts and their labels.")
+
+
+def _read_rows(table: Table, choice: Choice, separator: str | None, sink: TextSink) -> _FileLabels:
+    assert choice.label is not None
+    label_at, text_at = choice.label, choice.text
+    part = _FileLabels()
+    code_of: dict[Hashable, int] = {}
+    for number, cells in table.rows:
+        cell = cells[label_at]
+        if type(cell) is not str:
+            if isinstance(cell, dict):
+                raise TiercnnError(
+                    f"{table.place(number)}: the label is an object. Give a name, a number or a "
+                    "list of them, or choose another column with --label."
+                )
+            cell = hashable_cell(cell)
+        code = code_of.get(cell)
+        labels = split_cell(cell, separator) if code is None else ()
+        if labels is None:
+            if not is_blank(cells):
+                part.unlabelled.add(number)
+            continue
+        text = joined_text(cells, text_at)
+        if text is None:
+            part.null_texts.add(number)
+            continue
+        if not text or text.isspace():
+            part.blank_texts.add(number)
+        elif len(text) > limits.RECORD_CHARACTERS:
+            raise limits.record_too_long(table.place(number))
+        if code is None:
+            code = code_of[cell] = len(part.distinct)
+            part.distinct.append(labels)
+        part.codes.append(code)
+        sink.append(text)
+
+    if not part.codes:
+        raise TiercnnError(
+            f"{table.name} has no row with both a text and a label ({part.unlabelled.count:,} "
+            f"lack the label, {part.null_texts.count:,} the text). Check --text and --label."
+        )
+    part.unlabelled.report(table.name, "skipped {rows} with no label", table.unit)
+    part.null_texts.report(table.name, "skipped {rows} with a null text", table.unit)
+    part.blank_texts.report(table.name, "kept {rows} with a blank text", table.unit)
+    return part
+
+
+def _reading(table: Table, choice: Choice, rows: int) -> FileReading:
+    assert choice.label is not None
+    return FileReading(
+        table.name,
+        table.format,
+        table.compression,
+        table.encoding,
+        table.delimiter,
+        table.sheet,
+        table.named if table.format in ("csv", "tsv", "xlsx") else None,
+        tuple(table.columns[at] for at in choice.text),
+        table.columns[choice.label],
+        rows,
+    )
+
+
+def _layout(table: Table, reading: FileReading) -> Layout:
+    return Layout(
+        reading.text_columns,
+        reading.label_column,
+        column_count=None if table.named else len(table.columns),
+        delimiter=None if table.named else table.delimiter,
+        label_lines=table.format == "label-text",
+    )
+
+
+def _apply_class_names(parts: list[_FileLabels], remembered: dict[str, str]) -> dict[str, str]:
+    """Put names for numbers in each file, and return the names to remember."""
+    groups: dict[NameList | None, list[_FileLabels]] = {}
+    for part in parts:
+        if class_names.are_numbers(part.keys):
+            groups.setdefault(part.name_list, []).append(part)
+    used: dict[str, str] = {}
+    # Files with no list of their own come last, to borrow another's.
+    for name_list in sorted(groups, key=lambda name_list: name_list is None):
+        numbers = {key for part in groups[name_list] for key in part.keys}
+        names = class_names.name_numbers(numbers, name_list, remembered or used)
+        for part in groups[name_list]:
+            part.distinct = [
+                tuple(names.get(label_key(label), label) for label in labels)
+                for labels in part.distinct
+            ]
+        used = used or names
+    return dict(used or remembered)
+
+
+def _tidy(
+    parts: list[_FileLabels], multi_label: bool
+) -> tuple[list[str] | list[list[str]], dict[str, list[str]]]:
+    counts = Counter[str]()
+    for part in parts:
+        for code, count in Counter(part.codes).items():
+            for label in part.distinct[code]:
+                counts[label] += count
+    kept_for, merged = merge_spellings(counts)
+    if not multi_label:
+        warn_of_joined_labels(kept_for.values())
+    rows: list[Any] = []
+    for part in parts:
+        tidied = [list(dict.fromkeys(map(kept_for.get, labels))) for labels in part.distinct]
+        rows.extend(tidied[code].copy() if multi_label else tidied[code][0] for code in part.codes)
+    return rows, merged

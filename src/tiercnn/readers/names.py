@@ -1,0 +1,68 @@
+"""What people call their columns. Within each list of groups, an earlier group is likelier."""
+
+import re
+
+
+def _group(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
+TEXT = [
+    _group("text texts"),
+    _group(
+        "review reviews content contents body sentence sentences comment comments message tweet "
+        "document utterance sms feedback abstract article paragraph passage narrative "
+        "texte texto testo tekst kommentar comentario commentaire 文本 内容 评论 текст"
+    ),
+    _group("description question query prompt input phrase post doc"),
+]
+TITLE = _group("title subject headline heading summary titel titre titulo título 标题")
+LABEL = [
+    _group("label labels"),
+    _group(
+        "class classes category categories sentiment target intent topic topics tag tags polarity "
+        "emotion emotions genre classification kategorie klasse categoria categoría catégorie "
+        "classe clase etiqueta 标签 类别"
+    ),
+    _group("rating stars score type y"),
+]
+# Columns that describe a row, and are neither its text nor its class.
+BOOKKEEPING = _group(
+    "id ids idx index uuid guid key no nr number row unnamed date time timestamp created updated "
+    "url link path file filename author user username split fold confidence count length"
+)
+_CONTENT = frozenset[str]().union(*TEXT, TITLE, *LABEL)
+
+
+def words(name: str) -> list[str]:
+    """'reviewText', ' Review text ' and 'review_text' all give review, text."""
+    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200]).lower())
+
+
+def key(name: str) -> str:
+    return "".join(words(name)) or name.strip()
+
+
+def is_text(name: str) -> bool:
+    return any(key(name) in group for group in (*TEXT, TITLE))
+
+
+def is_label(name: str) -> bool:
+    return any(key(name) in group for group in LABEL)
+
+
+def is_known(name: str) -> bool:
+    return key(name) in _CONTENT or key(name) in BOOKKEEPING
+
+
+def is_compound(name: str) -> bool:
+    """A name such as review_text or 'Ticket ID', as opposed to a phrase that ends in such a word."""
+    parts = words(name)
+    return len(parts) in (2, 3) and is_known(parts[-1]) and (" " not in name or name.istitle())
+
+
+def is_bookkeeping(name: str) -> bool:
+    parts = words(name)
+    if not parts or parts[-1] in _CONTENT:
+        return False
+    return parts[0] in BOOKKEEPING or parts[-1] in BOOKKEEPING

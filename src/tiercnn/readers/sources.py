@@ -1,0 +1,194 @@
+"""A path, a pipe or standard input -> its bytes, unpacked, in the pieces in which they arrive."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import sys
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path, PurePath
+from typing import IO, Any
+
+from tiercnn.errors import TiercnnError, listing
+from tiercnn.readers import hub, limits
+
+CHUNK_BYTES = 1 << 18
+ZIP_MAGIC = b"PK\x03\x04"
+# What the standard library raises for damaged, encrypted or unsupported archives.
+UNPACKING_ERRORS = (
+    *(OSError, EOFError, ValueError, RuntimeError, OverflowError),
+    *(zlib.error, lzma.LZMAError, zipfile.BadZipFile),
+)
+
+_MAGIC_BYTES = 10
+_PACKED_SUFFIXES = {".gz", ".gzip", ".bz2", ".xz", ".zip"}
+_PACKINGS: list[tuple[str, bytes, Callable[[Any], Any]]] = [
+    ("gzip", rb"\x1f\x8b", gzip.open),
+    ("bz2", rb"BZh[1-9](1AY&SY|\x17rE8P)", bz2.open),
+    ("xz", rb"\xfd7zXZ\x00", lzma.open),
+]
+
+
+@dataclass
+class Source:
+    name: str
+    suffix: str  # the extension, without that of any packing
+    chunks: Iterator[bytes]
+    resources: ExitStack
+    piped: bool = False  # a writer may still be at work, so reading ahead can block
+    file: IO[bytes] | None = None  # set where the same bytes can be read at random
+    compression: str | None = None
+    start: bytes = b""
+
+    def __post_init__(self) -> None:
+        # A line feed ends the wait, since no signature holds one early on.
+        while len(self.start) < _MAGIC_BYTES and b"\n" not in self.start:
+            if not (chunk := next(self.chunks, b"")):
+                break
+            self.start += chunk
+        self.chunks = chain([self.start], self.chunks)
+
+    def seekable(self) -> IO[bytes]:
+        """The whole content as a file, for formats that keep their index at the end."""
+        if self.file is None:
+            self.file = self.resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            try:
+                self.file.writelines(self.chunks)
+            except OSError as error:
+                raise TiercnnError(f"Cannot keep a copy of {self.name}: {error}.") from None
+        self.file.seek(0)
+        return self.file
+
+
+def open_source(location: str, resources: ExitStack) -> Source:
+    source = _open_stdin(resources) if location == "-" else _open_path(location, resources)
+    for compression, magic, opener in _PACKINGS:
+        if re.match(magic, source.start):
+            return _decompressed(source, compression, opener)
+    return _unzipped(source) if source.start.startswith(ZIP_MAGIC) else source
+
+
+def _open_stdin(resources: ExitStack) -> Source:
+    name = "standard input"
+    if sys.stdin is None:
+        raise TiercnnError("Standard input is closed. Name a file to read.")
+    if hasattr(sys.stdin, "buffer"):
+        chunks = _chunks(sys.stdin.buffer, name)
+    else:  # replaced by a text stream, as notebooks do
+        chunks = (line.encode("utf-8", "replace") for line in sys.stdin)
+    return Source(name, "", chunks, resources, piped=True)
+
+
+def _open_path(location: str, resources: ExitStack) -> Source:
+    if re.match("https?://", location):
+        raise TiercnnError(f"{location}: web addresses are not read. Download the file first.")
+    path = hub.download(location) if location.startswith(hub.PREFIX) else Path(location)
+    try:
+        file = resources.enter_context(path.open("rb"))
+    except FileNotFoundError:
+        raise TiercnnError(f"{location} does not exist. Check the path.") from None
+    except (OSError, ValueError) as error:
+        raise TiercnnError(f"Cannot read {location}: {_reason(error)}.") from None
+    regular = path.is_file()
+    chunks = _chunks(file, location)
+    return Source(
+        location, _suffix(location), chunks, resources, not regular, file if regular else None
+    )
+
+
+def _chunks(file: Any, name: str) -> Iterator[bytes]:
+    read_what_has_arrived = getattr(file, "read1", file.read)
+    try:
+        while chunk := read_what_has_arrived(CHUNK_BYTES):
+            yield chunk
+    except OSError as error:
+        raise TiercnnError(f"Cannot read {name}: {_reason(error)}.") from None
+
+
+def _reason(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)
+
+
+def _suffix(name: str) -> str:
+    path = PurePath(name.lower())
+    return PurePath(path.stem).suffix if path.suffix in _PACKED_SUFFIXES else path.suffix
+
+
+class _ChunkFile(io.RawIOBase):
+    """Presents chunks as a file to a decompressor, and counts what it has taken."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = chunks
+        self._rest = memoryview(b"")
+        self.taken = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(self._chunks, b""))
+        size = min(len(buffer), len(self._rest))
+        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
+        self.taken += size
+        return size
+
+
+def _decompressed(source: Source, compression: str, opener: Callable[[Any], Any]) -> Source:
+    packed = _ChunkFile(source.chunks)
+    file = source.resources.enter_context(opener(io.BufferedReader(packed)))
+    chunks = _unpacked_chunks(file, source.name, compression, lambda: packed.taken)
+    return Source(source.name, source.suffix, chunks, source.resources, compression=compression)
+
+
+def _unzipped(source: Source) -> Source:
+    """The one file inside a zip archive. A workbook, which is a zip too, is left as it is."""
+    file = source.seekable()
+    try:
+        archive = source.resources.enter_context(zipfile.ZipFile(file))
+        names = [name for name in archive.namelist() if not re.search(r"^__MACOSX/|/$", name)]
+        if any(name.startswith("xl/") for name in names):
+            return source
+        member = source.resources.enter_context(archive.open(names[0])) if len(names) == 1 else None
+    except UNPACKING_ERRORS as error:
+        raise damaged(source.name, "zip or xlsx", error) from None
+    if member is None:
+        raise TiercnnError(
+            f"{source.name} is an archive of several files ({listing(names, 4)}). "
+            "Unpack it and name the ones to read; save a spreadsheet as .xlsx or CSV."
+        )
+    packed_size = archive.getinfo(names[0]).compress_size
+    chunks = _unpacked_chunks(member, source.name, "zip", lambda: packed_size)
+    return Source(source.name, _suffix(names[0]), chunks, source.resources, compression="zip")
+
+
+def _unpacked_chunks(
+    file: IO[bytes], name: str, compression: str, packed_size: Callable[[], int]
+) -> Iterator[bytes]:
+    size = 0
+    while True:
+        try:
+            chunk = file.read(CHUNK_BYTES)
+        except TiercnnError:
+            raise
+        except UNPACKING_ERRORS as error:
+            raise damaged(name, compression, error) from None
+        if not chunk:
+            return
+        size += len(chunk)
+        limits.check_packing(name, packed_size(), size)
+        yield chunk
+
+
+def damaged(name: str, kind: str, error: BaseException) -> TiercnnError:
+    reason = " ".join(str(error).split())[:200]
+    return TiercnnError(
+        f"{name} is cut off or damaged: it cannot be read as {kind} ({reason}). "
+        "Copy or export it again."
+    )

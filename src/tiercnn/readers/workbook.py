@@ -1,0 +1,152 @@
+"""Excel workbooks: check their size, then find the sheet that holds the table."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import IO, Any
+
+from tiercnn.errors import TiercnnError, listing
+from tiercnn.readers import limits, names
+from tiercnn.readers.headers import body_rows, find_start
+from tiercnn.readers.sources import CHUNK_BYTES, Source, damaged
+from tiercnn.readers.table import SAMPLE_ROWS, Request, Row, Table
+
+# The address of a cell with content. Empty cells that only carry a style close themselves.
+_FILLED_CELL = re.compile(rb"""[<:]c\s(?:[^<>]*\s)?r=["']([A-Za-z]+)(\d{1,15})["'][^<>]*(?<!/)>""")
+
+
+def read_workbook(source: Source, request: Request) -> Table:
+    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    with _reading(source.name):
+        _check_size(source.name, source.seekable())
+        book = CalamineWorkbook.from_filelike(source.seekable())
+        source.resources.callback(book.close)
+        sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    if request.options.sheet is not None:
+        titles = [_named_sheet(source.name, [s.name for s in sheets], request.options.sheet)]
+    else:
+        titles = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+
+    best: Table | None = None
+    best_rank, rivals = (-1, -1), []
+    for title in titles:
+        table = _read_sheet(source.name, book, title, request)
+        rank = _rank(table, request)
+        if rank > best_rank:
+            best, best_rank, rivals = table, rank, [title]
+        elif rank == best_rank and table.sample:
+            rivals.append(title)
+    if best is None:
+        raise TiercnnError(f"{source.name} has no visible sheet. Name one with --sheet.")
+    if len(rivals) > 1:
+        raise TiercnnError(
+            f"{source.name} has several sheets that may hold the data: {listing(rivals)}. "
+            "Choose one with --sheet."
+        )
+    return best
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (TiercnnError, KeyboardInterrupt, SystemExit, GeneratorExit):
+        raise
+    except BaseException as error:  # a panic in the Rust library is not an Exception
+        raise damaged(name, "xlsx", error) from None
+
+
+def _check_size(name: str, file: IO[bytes]) -> None:
+    """The library holds a whole sheet, and aborts the process if that does not fit in memory."""
+    with zipfile.ZipFile(file) as archive:
+        members = archive.infolist()
+        unpacked = sum(member.file_size for member in members)
+        if unpacked > limits.WORKBOOK_BYTES:
+            raise TiercnnError(
+                f"{name} unpacks to {unpacked:,} bytes, over the limit of "
+                f"{limits.WORKBOOK_BYTES:,} for a workbook. Save the sheet as CSV."
+            )
+        if "xl/workbook.xml" not in archive.namelist():
+            raise TiercnnError(f"{name} is not an .xlsx workbook. Save it as .xlsx or CSV.")
+        limits.check_packing(name, sum(member.compress_size for member in members), unpacked)
+        for member in members:
+            # Reading to the end also proves, by its checksum, that the stated size is true.
+            with archive.open(member) as content:
+                rows, columns = _extent(content)
+            if rows * columns > limits.SHEET_CELLS:
+                raise TiercnnError(
+                    f"{name} has a sheet that spans {rows:,} rows and {columns:,} columns, over "
+                    f"the limit of {limits.SHEET_CELLS:,} cells. Clear stray cells, or save as CSV."
+                )
+
+
+def _extent(content: IO[bytes]) -> tuple[int, int]:
+    last_row, letters, overlap = 0, {b"A"}, b""
+    while chunk := content.read(CHUNK_BYTES):
+        if cells := _FILLED_CELL.findall(overlap + chunk):
+            letters = {max(letters | {c[0].upper() for c in cells}, key=lambda x: (len(x), x))}
+            last_row = max(last_row, *(int(cell[1]) for cell in cells))
+        overlap = chunk[-200:]
+    last_column = 0
+    for letter in letters.pop()[:8]:
+        last_column = last_column * 26 + letter - ord("A") + 1
+    return last_row, last_column
+
+
+def _named_sheet(name: str, titles: list[str], asked: str) -> str:
+    asked = str(asked)
+    for title in titles:
+        if title.strip().lower() == asked.strip().lower():
+            return title
+    if asked.isdecimal() and 1 <= int(asked) <= len(titles):
+        return titles[int(asked) - 1]
+    raise TiercnnError(f"{name} has no sheet {asked!r}. Set --sheet to one of {listing(titles)}.")
+
+
+def _read_sheet(name: str, book: Any, title: str, request: Request) -> Table:
+    rows = _rows(name, book, title)
+    head = list(islice(rows, SAMPLE_ROWS))
+    start = find_start(name, head, request)
+    return Table(
+        name,
+        "xlsx",
+        start.columns,
+        body_rows(name, chain(head, rows), start, request, "row"),
+        sample=start.sample(head),
+        sample_is_all=len(head) < SAMPLE_ROWS,
+        named=start.header is not None,
+        unit="row",
+        sheet=title,
+    )
+
+
+def _rows(name: str, book: Any, title: str) -> Iterator[Row]:
+    with _reading(name):
+        sheet = book.get_sheet_by_name(title)
+        if sheet.start is None:
+            return
+        # Rows come from the top of the sheet, but without the empty columns on its left.
+        for number, cells in enumerate(sheet.iter_rows(), 1):
+            if number > sheet.start[0]:
+                yield number, [_whole(cell) for cell in cells]
+
+
+def _whole(cell: Any) -> Any:
+    """A workbook stores every number as a float."""
+    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else cell
+
+
+def _rank(table: Table, request: Request) -> tuple[int, int]:
+    """Higher for a likelier sheet: by its header's names, then by having the shape of a table."""
+    if not table.sample:
+        return 0, 0
+    wanted = [*request.options.column_names, *request.remembered.text_columns]
+    keys = {names.key(column) for column in table.columns} if table.named else set()
+    has_text = any(map(names.is_text, keys)) or any(names.key(name) in keys for name in wanted)
+    has_label = any(map(names.is_label, keys))
+    is_wide = len(table.columns) > 1
+    shape = 1 + is_wide + (is_wide and len(table.sample) >= 20)
+    return 2 * has_text + has_label, 3 if has_text and has_label else shape
