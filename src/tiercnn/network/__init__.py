@@ -1,0 +1,1 @@
+"""The network, written once on `ops`: layers, losses and optimisers."""

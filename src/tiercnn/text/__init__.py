@@ -1,0 +1,1 @@
+"""From texts to sentences to ragged token ids."""

@@ -1,0 +1,31 @@
+"""Array types, and the ragged layout used throughout: item i owns offsets[i]:offsets[i + 1]."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Ids = NDArray[np.int32]
+Offsets = NDArray[np.int64]
+Array = NDArray[Any]
+
+
+def offsets_of(lengths: Array | Sequence[int]) -> Offsets:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def take_ragged(offsets: Offsets, items: Array) -> tuple[Offsets, Offsets]:
+    """The positions of the chosen items' elements, and those items' new offsets."""
+    starts = offsets[items]
+    lengths = offsets[items + 1] - starts
+    taken = offsets_of(lengths)
+    return np.repeat(starts - taken[:-1], lengths) + np.arange(taken[-1]), taken
+
+
+def filter_ragged(offsets: Offsets, kept: Array) -> Offsets:
+    """The offsets that remain when only the elements marked in `kept` do."""
+    return offsets_of(kept)[offsets]

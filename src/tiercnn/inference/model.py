@@ -1,0 +1,105 @@
+"""A trained model, as its users hold it."""
+
+import numbers
+from collections.abc import Callable, Iterable
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tiercnn.arrays import Array, Floats
+from tiercnn.errors import TiercnnError
+from tiercnn.inference.predictor import Predictor
+from tiercnn.model_file import MULTI_LABEL, Label, StoredModel, read_model
+from tiercnn.network.activations import sigmoid, softmax
+from tiercnn.ops.threads import Pool, thread_count
+from tiercnn.text.documents import chunks
+from tiercnn.text.inputs import as_texts
+
+Texts = Iterable[str | None]
+
+
+def load(path: str | PathLike[str], threads: int | None = None) -> "Model":
+    """Open a model file. `threads` is the most that one call may use; None: all available."""
+    return Model(read_model(Path(path)), threads)
+
+
+class Model:
+    """Safe across threads and `fork`, and picklable. A result depends on its text alone."""
+
+    def __init__(self, stored: StoredModel, threads: int | None = None) -> None:
+        self._stored, self._threads = stored, threads
+        self._pool = Pool(thread_count(threads))
+        self._predictor = Predictor(stored)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self._stored, self._threads)
+
+    def __repr__(self) -> str:
+        manifest = self._stored.manifest
+        return f"<tiercnn model: {len(manifest.tiers)}-tier, {len(manifest.labels)} labels>"
+
+    @property
+    def labels(self) -> list[Label]:
+        """The labels, in the order of `predict_proba`'s columns."""
+        return list(self._stored.manifest.labels)
+
+    def predict_proba(self, texts: Texts) -> Array:
+        """(texts, labels). Rows sum to 1, except in a multi-label model."""
+        manifest = self._stored.manifest
+        logits = self._map(self._predictor.logits, texts).astype(np.float64) / manifest.temperature
+        return sigmoid(logits) if manifest.task == MULTI_LABEL else softmax(logits)
+
+    def predict(self, texts: Texts) -> list[Any]:
+        """A label for each text; from a multi-label model, a list of them, likeliest first."""
+        probabilities, labels = self.predict_proba(texts), self._stored.manifest.labels
+        if self._stored.manifest.task == MULTI_LABEL:
+            return [[labels[i] for i in self._passing(row, 0.0)] for row in probabilities]
+        return [labels[i] for i in probabilities.argmax(axis=1).tolist()]
+
+    def classify(
+        self, texts: Texts, top_k: int = 1, min_probability: float = 0.0
+    ) -> list[dict[str, Any]]:
+        """For each text its `label` and `probability`, and `candidates` if `top_k` is above 1.
+
+        `label` is None below `min_probability`. From a multi-label model both are lists.
+        """
+        if not isinstance(top_k, numbers.Integral) or top_k < 1:
+            raise TiercnnError(f"top_k must be a whole number from 1, not {top_k!r}.")
+        if not isinstance(min_probability, numbers.Real) or not 0 <= min_probability <= 1:
+            raise TiercnnError(f"min_probability must be from 0 to 1, not {min_probability!r}.")
+        probabilities, labels = self.predict_proba(texts), self._stored.manifest.labels
+        records: list[dict[str, Any]] = []
+        if self._stored.manifest.task == MULTI_LABEL:
+            for row in probabilities:
+                passing = self._passing(row, min_probability)
+                chosen = [labels[i] for i in passing]
+                records.append({"label": chosen, "probability": row[passing].tolist()})
+        else:
+            best = probabilities.argmax(axis=1).tolist(), probabilities.max(axis=1).tolist()
+            for i, probability in zip(*best, strict=True):
+                label = labels[i] if probability >= min_probability else None
+                records.append({"label": label, "probability": probability})
+        if top_k > 1:
+            for record, row in zip(records, probabilities, strict=True):
+                ranked = np.argsort(-row, kind="stable")[:top_k]
+                record["candidates"] = [
+                    {"label": labels[i], "probability": float(row[i])} for i in ranked
+                ]
+        return records
+
+    def embed(self, texts: Texts) -> Floats:
+        """(texts, features): each text's paragraph vector, as float32."""
+        return self._map(self._predictor.document_vectors, texts)
+
+    def _passing(self, probabilities: Array, least: float) -> list[int]:
+        thresholds = np.maximum(np.array(self._stored.manifest.thresholds), least)
+        passing = np.flatnonzero(probabilities >= thresholds).tolist()
+        return sorted(passing, key=lambda i: -probabilities[i])
+
+    def _map(self, compute: Callable[[list[str]], Floats], texts: Texts) -> Floats:
+        # Small enough that a chunk's sentence vectors stay in the processor's cache.
+        groups = list(chunks((text or "" for text in as_texts(texts)), 256, 60_000)) or [[]]
+        return np.concatenate(self._pool.run([partial(compute, group) for group in groups]))

@@ -1,0 +1,66 @@
+"""The network with fixed weights, on the calling thread: texts to vectors to logits."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tiercnn.arrays import Array, Floats
+from tiercnn.errors import TiercnnError
+from tiercnn.inference.table import TABLE_BYTES, Table
+from tiercnn.model_file import StoredModel
+from tiercnn.network.activations import ACTIVATIONS
+from tiercnn.ops.cpu import CpuOps
+from tiercnn.text.documents import Documents, Encoder
+from tiercnn.text.sentences import sentence_spans
+from tiercnn.text.tokenizer import CACHED_WORDS, Tokenizer
+
+
+class Predictor:
+    def __init__(
+        self, stored: StoredModel, table_bytes: int = TABLE_BYTES, cached_words: int = CACHED_WORDS
+    ) -> None:
+        self._tensors, self._tiers = tensors, tiers = stored.tensors, stored.manifest.tiers
+        self._ops = CpuOps()
+        tokenizer = Tokenizer(stored.tokenizer_definition, cached_words)
+        if tokenizer.size > len(tensors["words.vectors"]):
+            raise TiercnnError("The model has more tokens than word vectors. Train it anew.")
+        self._encoder = Encoder(tokenizer, stored.manifest.language)
+        first_tier = tensors["words.vectors"], tensors["tier1.weight"], tensors["table.scales"]
+        self._table = Table(*first_tier, tiers[0], table_bytes)
+        self._output = self._ops.pack(tensors["output.weight"])
+        if len(tiers) == 2:
+            self._second_weight = self._ops.pack(tensors["tier2.weight"])
+            self._second_widths = np.array(tiers[1].widths, np.int32)
+
+    def document_vectors(self, texts: Sequence[str]) -> Floats:
+        documents = self._encoder.for_tiers(texts, len(self._tiers))
+        features = self.first_tier(documents)
+        if len(self._tiers) == 1:
+            return features
+        projected = self._ops.matmul(features, self._second_weight)
+        in_order = np.arange(len(features), dtype=np.int32)
+        offsets = documents.document_offsets
+        return self._activate(
+            2, self._ops.window_max(projected, in_order, offsets, self._second_widths)
+        )
+
+    def sentence_vectors(self, texts: Sequence[str]) -> tuple[Floats, Array]:
+        """A vector for each sentence, and its (text's position, start, end)."""
+        documents, kept = self._encoder.in_sentences(texts)
+        places = [
+            (row, *span)
+            for row, text in enumerate(texts)
+            for span in sentence_spans(text, self._encoder.language)
+        ]
+        return self.first_tier(documents), np.array(places, np.int64).reshape(-1, 3)[kept]
+
+    def logits(self, texts: Sequence[str]) -> Floats:
+        products = self._ops.matmul(self.document_vectors(texts), self._output)
+        return products + self._tensors["output.bias"]
+
+    def first_tier(self, documents: Documents) -> Floats:
+        return self._activate(1, self._table.maxima(documents.tokens, documents.sentence_offsets))
+
+    def _activate(self, tier: int, maxima: Floats) -> Floats:
+        maxima += self._tensors[f"tier{tier}.bias"]
+        return ACTIVATIONS[self._tiers[tier - 1].activation].apply(maxima)

@@ -1,0 +1,85 @@
+"""Layers. Each is a forward pass that hands back its own backward pass.
+
+A backward pass takes the gradient of the output and returns that of the input. It puts its
+weights' gradients into the dictionary that it is given, and skips that work if given None.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from tiercnn.arrays import Floats, Ids, Offsets
+from tiercnn.model_file import TierShape
+from tiercnn.network.activations import ACTIVATIONS
+from tiercnn.ops.cpu import CpuOps
+
+Parameters = dict[str, Floats]
+Backward = Callable[[Floats, Parameters | None], Floats]
+
+
+@dataclass(frozen=True)
+class Tier:
+    """Convolution, max-pooling and activation: a ragged batch of vectors to one vector an item."""
+
+    name: str
+    shape: TierShape
+
+    def initial(self, depth: int, rng: np.random.Generator) -> Parameters:
+        widths, filters = np.array(self.shape.widths), self.shape.filters
+        limits = np.repeat(1 / np.sqrt(widths * depth), widths * filters)[:, None]
+        weight = rng.uniform(-1, 1, (self.shape.columns, depth)) * limits
+        return {
+            f"{self.name}.weight": weight.astype(np.float32),
+            f"{self.name}.bias": np.zeros(self.shape.features, np.float32),
+        }
+
+    def forward(
+        self,
+        ops: CpuOps,
+        parameters: Parameters,
+        vectors: Floats,  # (distinct vectors, depth)
+        index: Ids,  # (positions,): the row of `vectors` at each
+        offsets: Offsets,  # (items + 1,)
+        fixed_input: bool = False,  # then the input's gradient is not computed, and is empty
+    ) -> tuple[Floats, Backward]:
+        weight, widths = parameters[f"{self.name}.weight"], np.array(self.shape.widths, np.int32)
+        activation = ACTIVATIONS[self.shape.activation]
+        maxima, winners = ops.convolve_max(vectors, weight, index, offsets, widths)
+        features = activation.apply(maxima + parameters[f"{self.name}.bias"])  # (items, features)
+
+        def backward(d_features: Floats, gradients: Parameters | None) -> Floats:
+            d_maxima = d_features * activation.slope(features)
+            entries = ops.winning_entries(d_maxima, winners, index, offsets, widths)
+            if gradients is not None:
+                gradients[f"{self.name}.weight"] = ops.sparse_matmul(entries, vectors)
+                gradients[f"{self.name}.bias"] = d_maxima.sum(axis=0)
+            if fixed_input:
+                return vectors[:0]
+            return ops.sparse_matmul(entries.transposed(len(vectors)), weight)
+
+        return features, backward
+
+
+def linear(ops: CpuOps, parameters: Parameters, inputs: Floats) -> tuple[Floats, Backward]:
+    weight = parameters["output.weight"]  # (labels, features)
+
+    def backward(d_logits: Floats, gradients: Parameters | None) -> Floats:
+        if gradients is not None:
+            gradients["output.weight"] = ops.matmul(d_logits.T, inputs.T)
+            gradients["output.bias"] = d_logits.sum(axis=0)
+        return ops.matmul(d_logits, weight.T)
+
+    return ops.matmul(inputs, weight) + parameters["output.bias"], backward
+
+
+def dropout(
+    inputs: Floats, rate: float, rng: np.random.Generator | None
+) -> tuple[Floats, Backward]:
+    """Without a generator, nothing is dropped."""
+    if rng is None or rate == 0:
+        return inputs, lambda d_outputs, gradients: d_outputs
+    # Four 16-bit draws from each raw one: drawing floats would cost more than the rest together.
+    draws = rng.bit_generator.random_raw(inputs.size // 4 + 1).view(np.uint16)[: inputs.size]
+    mask = (draws >= int(rate * 65536)).reshape(inputs.shape) * np.float32(1 / (1 - rate))
+    return inputs * mask, lambda d_outputs, gradients: d_outputs * mask

@@ -1,0 +1,74 @@
+"""Optimisers that touch only the rows that have a gradient.
+
+For Adagrad and Adadelta that equals the dense update. For Adam it is the usual "lazy" variant: a
+row's moments stand still while it is absent.
+"""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from tiercnn.arrays import Array, Ids
+from tiercnn.network.layers import Parameters
+from tiercnn.ops.cpu import CpuOps
+
+DEFAULT_RATES = {"adam": 0.002, "adadelta": 1.0, "adagrad": 0.02}
+
+_MOMENTS = {"adam": 2, "adadelta": 2, "adagrad": 1}
+_ADAM_DECAYS = 0.9, 0.999
+_ADADELTA_DECAY = 0.95
+
+
+class Optimizer:
+    """Holds no state: that is named arrays, like the weights, so both are saved in one way."""
+
+    def __init__(self, ops: CpuOps, rule: str) -> None:
+        self._ops, self._rule = ops, rule
+
+    def initial(self, parameters: Parameters) -> dict[str, Array]:
+        state: dict[str, Array] = {}
+        for name, weights in parameters.items():
+            for moment in range(_MOMENTS[self._rule]):
+                state[f"{name}.moment{moment}"] = np.zeros(_matrix(weights).shape, np.float32)
+            if self._rule == "adadelta":
+                state[f"{name}.last_step"] = np.zeros(len(_matrix(weights)), np.int64)
+        return state
+
+    def step(
+        self,
+        parameters: Parameters,
+        state: dict[str, Array],
+        gradients: Parameters,
+        rows: Mapping[str, Ids],  # for gradients that cover only some rows
+        step: int,  # from 1
+        rates: Mapping[str, float],
+    ) -> None:
+        updates = []
+        for name, gradient in gradients.items():
+            weights = _matrix(parameters[name])
+            touched = rows[name] if name in rows else np.arange(len(weights), dtype=np.int32)
+            memory = [state[f"{name}.moment{moment}"] for moment in range(_MOMENTS[self._rule])]
+            if self._rule == "adadelta":
+                last_step = state[f"{name}.last_step"]
+                missed = np.minimum(step - 1 - last_step[touched], 600)  # beyond: denormal numbers
+                memory.append((_ADADELTA_DECAY**missed).astype(np.float32))
+                last_step[touched] = step
+            constants = np.array(self._constants(step, rates[name]), np.float32)
+            updates.append((weights, touched, _matrix(gradient), *memory, constants))
+        self._ops.update_rows(self._rule, updates)
+
+    def _constants(self, step: int, rate: float) -> list[float]:
+        if self._rule == "adam":
+            mean_bias, square_bias = (1 - decay**step for decay in _ADAM_DECAYS)
+            return [rate * math.sqrt(square_bias) / mean_bias, *_ADAM_DECAYS, 1e-8]
+        return [rate, _ADADELTA_DECAY, 1e-6] if self._rule == "adadelta" else [rate, 1e-10]
+
+
+def _matrix(array: Array) -> Array:
+    return np.atleast_2d(array)  # a bias is one row
+
+
+def limit_row_norms(weight: Array, limit: float) -> None:
+    """Scale back, in place, the rows that are longer than `limit`."""
+    weight *= limit / np.maximum(np.linalg.norm(weight, axis=1, keepdims=True), limit)

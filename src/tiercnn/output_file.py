@@ -1,0 +1,57 @@
+"""Every output is written beside its target and renamed, so a target is whole or untouched."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from tiercnn.errors import TiercnnError
+
+PARTIAL_SUFFIX = ".partial"
+
+
+def _refusal(path: Path, reason: object) -> TiercnnError:
+    return TiercnnError(f"Cannot write {path}: {reason}. Mend that, or choose another path.")
+
+
+def _open_beside(path: Path) -> tuple[BinaryIO, Path]:
+    """A new hidden file beside the real target (a link is followed), and that target."""
+    try:
+        target = Path(os.path.realpath(path))
+        if target.exists() and not target.is_file():
+            raise _refusal(path, "it is a folder" if target.is_dir() else "it is not a plain file")
+        if not target.parent.is_dir():
+            raise _refusal(path, f"the folder {path.parent} does not exist")
+        name = f".{target.name[:50]}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}"
+        return target.with_name(name).open("xb"), target
+    except OSError as error:
+        raise _refusal(path, error.strerror) from error
+
+
+def check_writable(path: Path) -> None:
+    """Fail now, rather than after the work, if `path` cannot be written."""
+    file, _ = _open_beside(path)
+    file.close()
+    Path(file.name).unlink()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` if the block ends without an error."""
+    file, target = _open_beside(path)
+    partial = Path(file.name)
+    try:
+        with file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, partial)
+        partial.replace(target)
+    except OSError as error:
+        raise _refusal(path, error.strerror or error) from error
+    finally:
+        partial.unlink(missing_ok=True)

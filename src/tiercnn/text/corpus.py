@@ -1,0 +1,68 @@
+"""Training texts and their tokens, kept on disk so that memory does not grow with the data.
+
+The files have no names, so they vanish with the process however it ends.
+"""
+
+import mmap
+import tempfile
+from array import array
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from itertools import pairwise
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from tiercnn.arrays import Array
+from tiercnn.text.documents import Documents, Encoder, chunks
+
+
+class TextSpool:
+    """A list of texts in a file: append them all, then read them any number of times."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._offsets = array("q", [0])
+
+    def append(self, text: str) -> None:
+        written = self._file.write(text.encode(errors="surrogatepass"))
+        self._offsets.append(self._offsets[-1] + written)
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def __iter__(self) -> Iterator[str]:
+        data = _mapped(self._file, np.uint8).data
+        for start, stop in pairwise(self._offsets):
+            yield str(data[start:stop], errors="surrogatepass")
+
+
+def build_corpus(
+    texts: Iterable[str], encoder: Encoder, tiers: int, folder: Path | None
+) -> Documents:
+    """Tokenise once, into memory-mapped files in `folder` (None: the temporary folder)."""
+    with ExitStack() as stack:
+        tokens, sentences, documents = (
+            stack.enter_context(tempfile.TemporaryFile(dir=folder)) for _ in range(3)
+        )
+        for offsets in (sentences, documents):
+            offsets.write(np.int64(0).tobytes())
+        token_count = sentence_count = 0
+        for chunk in chunks(texts, most_texts=2000, most_characters=200_000):
+            part = encoder.for_tiers(chunk, tiers)
+            tokens.write(part.tokens.tobytes())
+            sentences.write((part.sentence_offsets[1:] + token_count).tobytes())
+            documents.write((part.document_offsets[1:] + sentence_count).tobytes())
+            token_count += len(part.tokens)
+            sentence_count += len(part.sentence_offsets) - 1
+        return Documents(
+            _mapped(tokens, np.int32), _mapped(sentences, np.int64), _mapped(documents, np.int64)
+        )
+
+
+def _mapped(file: IO[bytes], dtype: type) -> Array:
+    file.flush()
+    if file.tell() == 0:  # an empty file cannot be mapped
+        return np.empty(0, dtype)
+    return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), dtype)

@@ -1,0 +1,57 @@
+"""Sentence boundaries. They are part of a saved model's meaning: a change needs a new format."""
+
+import re
+from itertools import accumulate, pairwise
+
+import sentencex
+
+# sentencex takes quadratic time on some long texts, and drops characters from those over 10 kB.
+LONGEST_SENTENCE = 2000
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_WIDE_SPACE = re.compile(r"[^\S\x00-\x7f]")
+_UP_TO_LAST_SPACE = re.compile(r".*\s", re.DOTALL)
+
+
+def well_formed(text: str) -> str:
+    """Replace lone surrogates, which UTF-8 cannot hold. Every character keeps its position."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def split_sentences(text: str, language: str) -> list[str]:
+    """Pieces that join up to the well-formed text. Some may be blank."""
+    if len(text) <= LONGEST_SENTENCE:
+        return _segment(text, language)
+    pieces: list[str] = []
+    start = 0
+    while len(text) - start > LONGEST_SENTENCE:
+        window = text[start : start + LONGEST_SENTENCE]
+        # The window's last piece may be cut short, so it opens the next window.
+        finished = _segment(window, language)[:-1]
+        if not finished:
+            words = _UP_TO_LAST_SPACE.match(window)
+            finished = [words.group() if words else window]
+        pieces += finished
+        start += sum(map(len, finished))
+    pieces += _segment(text[start:], language)
+    return pieces
+
+
+def _segment(text: str, language: str) -> list[str]:
+    if text.isascii() or not _WIDE_SPACE.search(text):
+        pieces: list[str] = sentencex.segment(language, text)
+        return pieces
+    # sentencex panics on an initial before a space that is not ASCII, as in "J\xa0.".
+    lengths = map(len, sentencex.segment(language, _WIDE_SPACE.sub(" ", text)))
+    return [text[start:stop] for start, stop in pairwise(accumulate(lengths, initial=0))]
+
+
+def sentence_spans(text: str, language: str) -> list[tuple[int, int]]:
+    """Where each piece of the stripped text starts and ends, without its outer white space."""
+    spans = []
+    position = len(text) - len(text.lstrip())
+    for piece in split_sentences(well_formed(text).strip(), language):
+        start = position + len(piece) - len(piece.lstrip())
+        spans.append((start, start + len(piece.strip())))
+        position += len(piece)
+    return spans

@@ -1,0 +1,77 @@
+"""Word-level tokens, for vectors that come without a tokenizer of their own."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import regex
+
+from tiercnn.text.sentences import well_formed
+
+UNKNOWN = "[UNK]"
+
+_LETTER = r"\p{L}\p{M}\p{N}_" + "\u200c\u200d"  # marks and joiners keep Indic and Persian whole
+_CHARACTER_SCRIPTS = r"\p{Han}\p{Hiragana}"  # written without spaces
+_CLITIC = r"[nN]['’][tT]"
+# Kim's marks, and all but ASCII: emoji and other scripts' punctuation carry meaning too.
+_MARK = r"[,!?()$%]|[^\x00-\x7f]"
+
+
+def _pattern(split_characters: bool) -> str:
+    """Matches each token, alike in `regex` and in the tokenizer library's engines."""
+    letter = f"(?:(?![{_CHARACTER_SCRIPTS}])[{_LETTER}])" if split_characters else f"[{_LETTER}]"
+    end = f"(?!{letter})"
+    clitics = f"{_CLITIC}{end}|['’](?:s|ve|re|d|ll|m|S|VE|RE|D|LL|M){end}"
+    return f"{clitics}|{letter}{{1,40}}?(?={_CLITIC}{end})|{letter}+|{_MARK}"
+
+
+@dataclass(frozen=True)
+class WordRules:
+    lowercase: bool = True
+    split_characters: bool = True  # each Chinese or Japanese character is a word
+
+    def definition(self, words: Iterable[str]) -> str:
+        """A tokenizer.json in which id 0 is any unknown word, and `words` follow."""
+        split = {"Regex": _pattern(self.split_characters)}
+        steps = [
+            {"type": "WhitespaceSplit"},
+            {"type": "Split", "pattern": split, "behavior": "Removed", "invert": True},
+        ]
+        vocabulary = {word: number for number, word in enumerate([UNKNOWN, *words])}
+        definition: dict[str, Any] = dict.fromkeys(
+            ["truncation", "padding", "post_processor", "decoder"]
+        )
+        definition |= {
+            "version": "1.0",
+            "added_tokens": [],
+            "normalizer": {"type": "Lowercase"} if self.lowercase else None,
+            "pre_tokenizer": {"type": "Sequence", "pretokenizers": steps},
+            "model": {"type": "WordLevel", "vocab": vocabulary, "unk_token": UNKNOWN},
+        }
+        return json.dumps(definition, ensure_ascii=False, separators=(",", ":"))
+
+
+class WordSplitter:
+    """The words that `WordRules.definition` would find, before there is a vocabulary."""
+
+    def __init__(self, rules: WordRules) -> None:
+        self._lowercase = rules.lowercase
+        self._find = regex.compile(_pattern(rules.split_characters)).findall
+
+    def __call__(self, text: str) -> list[str]:
+        text = well_formed(text)
+        if self._lowercase:  # the library lowers letter by letter, so it has no final sigma
+            text = text.replace("Σ", "σ").lower()
+        return [word for word in self._find(text) if not word.isspace()]
+
+    def count(self, texts: Iterable[str]) -> Counter[str]:
+        spaced: Counter[str] = Counter()  # the pattern is slow, so it sees each run once
+        for text in texts:
+            spaced.update(text.split(" "))
+        counts: Counter[str] = Counter()
+        for run, count in spaced.items():
+            for word in self(run):
+                counts[word] += count
+        return counts

@@ -1,0 +1,68 @@
+"""Judging an epoch on validation rows, and what is fitted to them: thresholds and temperature."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tiercnn.arrays import Array, Floats
+from tiercnn.network.activations import sigmoid
+from tiercnn.network.losses import sigmoid_loss, softmax_loss
+from tiercnn.reports.metrics import Counts
+
+_THRESHOLDS = np.arange(0.02, 0.99, 0.02)
+_TEMPERATURES = np.geomspace(0.4, 2.5, 41)
+_ROWS_FOR_OWN_THRESHOLD = 10
+_ROWS_FOR_TEMPERATURE = 100
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Scores logits against the validation rows' labels."""
+
+    actual: Array  # (rows, classes), boolean
+    weights: Floats  # of rows
+    class_weights: Floats
+    multi_label: bool
+    metric: str
+
+    def scores(self, logits: Floats) -> dict[str, float]:
+        if self.multi_label:
+            predicted = sigmoid(logits) >= self.thresholds(logits)
+        else:
+            predicted = np.arange(logits.shape[1]) == logits.argmax(axis=1)[:, None]
+        return {**self._counts(predicted).scores(), "loss": self._loss(logits)}
+
+    def thresholds(self, logits: Floats) -> Array:
+        """One threshold for all labels; for macro-F1, its own for each label with enough rows."""
+        probabilities = sigmoid(logits)
+        # Of equally good thresholds, the first is taken: the one nearest to a half.
+        candidates = _THRESHOLDS[np.argsort(np.abs(_THRESHOLDS - 0.5), kind="stable")]
+        counts = [self._counts(probabilities >= threshold) for threshold in candidates]
+        shared = candidates[np.argmax([count.scores()[self.metric] for count in counts])]
+        own = candidates[np.argmax([count.f1 for count in counts], axis=0)]
+        enough = self.actual.sum(axis=0) >= _ROWS_FOR_OWN_THRESHOLD
+        return np.where(enough & (self.metric == "macro_f1"), own, shared)
+
+    def temperature(self, logits: Floats) -> float:
+        """What to divide the logits by for the likeliest probabilities."""
+        if self.multi_label or len(logits) < _ROWS_FOR_TEMPERATURE:
+            return 1.0
+        return float(min(_TEMPERATURES, key=lambda t: self._loss(logits / np.float32(t))))
+
+    def _counts(self, predicted: Array) -> Counts:
+        return Counts.of(self.actual, predicted, self.weights)
+
+    def _loss(self, logits: Floats) -> float:
+        loss = sigmoid_loss if self.multi_label else softmax_loss
+        losses, _ = loss(logits, self.actual.astype(np.float32))
+        by_class = 1 if self.multi_label else self.class_weights[self.actual.argmax(axis=1)]
+        return float(np.average(losses, weights=self.weights * by_class))
+
+
+def choose_metric(counts: Array, multi_label: bool, weighted: bool) -> str:
+    """Accuracy, unless it would reward ignoring small classes."""
+    if weighted:
+        return "macro_f1"
+    if multi_label:
+        return "micro_f1"
+    return "macro_f1" if counts.max() > 0.7 * counts.sum() else "accuracy"

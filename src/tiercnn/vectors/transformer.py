@@ -1,0 +1,72 @@
+"""The tokenizer and input embedding matrix of a transformer, from the hub or a folder."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+
+from tiercnn.arrays import Array
+from tiercnn.errors import TiercnnError, announce
+from tiercnn.vectors.word_tier import WordTier
+
+MEAN_NORM = 3.0
+
+_FILES = "tokenizer.json", "model.safetensors"
+_MATRIX_NAMES = "word_embeddings.weight", "embed_tokens.weight", "wte.weight", "shared.weight"
+_STATIC_MATRIX_NAMES = "embeddings", "embedding.weight"  # model2vec, sentence-transformers
+
+
+def from_hub(model_id: str) -> WordTier:
+    return _read(model_id, *(_download(model_id, name) for name in _FILES))
+
+
+def from_folder(folder: Path) -> WordTier:
+    for name in _FILES:
+        if not (folder / name).is_file():
+            raise TiercnnError(f"The --vectors folder {folder} must hold {' and '.join(_FILES)}.")
+    return _read(str(folder), *(folder / name for name in _FILES))
+
+
+def _download(model_id: str, name: str) -> Path:
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+    try:
+        cached = try_to_load_from_cache(model_id, name)
+        if isinstance(cached, str):
+            return Path(cached)
+        announce(f"Downloading {name} of {model_id} from the Hugging Face hub (once).")
+        return Path(hf_hub_download(model_id, name))
+    except Exception as error:  # which errors come depends on the hub client's HTTP library
+        unreachable = isinstance(error, errors.LocalEntryNotFoundError)
+        cause = "the hub cannot be reached" if unreachable else str(error).strip().split("\n")[0]
+        raise TiercnnError(
+            f"Cannot get {name} of {model_id}: {cause}. Give --vectors a local file or folder, "
+            "or use --vectors random, which needs no network."
+        ) from error
+
+
+def _read(source: str, tokenizer_path: Path, weights_path: Path) -> WordTier:
+    try:
+        definition = json.loads(tokenizer_path.read_bytes())
+        definition |= {"padding": None, "truncation": None}
+        with safe_open(weights_path, "np") as file:
+            names = file.keys()
+            found = [n for n in names if n.endswith(_MATRIX_NAMES) or n in _STATIC_MATRIX_NAMES]
+            if not found:
+                raise ValueError("its weights hold no token embedding matrix")
+            vectors = _standardised(file.get_tensor(found[0]))
+    except (OSError, ValueError, TypeError, SafetensorError) as error:
+        raise TiercnnError(f"Cannot use {source} as --vectors: {error}.") from error
+    return WordTier(json.dumps(definition, ensure_ascii=False, separators=(",", ":")), vectors)
+
+
+def _standardised(matrix: Array) -> Array:
+    """Centred and scaled alike for every source, so that one recipe suits them all."""
+    matrix = np.require(matrix, np.float32, "W")
+    matrix -= matrix.mean(axis=0, dtype=np.float64).astype(np.float32)
+    mean_norm = np.sqrt(np.einsum("ij,ij->i", matrix, matrix)).mean()
+    if not 0 < mean_norm < np.inf:
+        raise ValueError("its vectors are all alike, or not finite")
+    matrix *= MEAN_NORM / mean_norm
+    return matrix.astype(np.float16)
