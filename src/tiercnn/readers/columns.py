@@ -65,14 +65,19 @@ def _complete(
     return text, label
 
 
+def _find_name(table: Table, name: str) -> int | None:
+    for spelling in (str, lambda name: name.strip().lower(), names.key):
+        spelled = [spelling(column) for column in table.columns]
+        if spelling(name) in spelled:
+            return spelled.index(spelling(name))
+    return None
+
+
 def _find(table: Table, column: Column) -> int | None:
     if isinstance(column, str):
-        for spelling in (str, lambda name: name.strip().lower(), names.key):
-            spelled = [spelling(name) for name in table.columns]
-            if spelling(column) in spelled:
-                return spelled.index(spelling(column))
-        if not re.fullmatch(r"\d{1,9}", column):
-            return None
+        named = _find_name(table, column)
+        if named is not None or not re.fullmatch(r"\d{1,9}", column):
+            return named
     return int(column) - 1 if 1 <= int(column) <= len(table.columns) else None
 
 
@@ -101,13 +106,13 @@ def _remembered(table: Table, request: Request) -> tuple[tuple[int, ...], int | 
         return (text, label) if _holds_the_text(table, text, label) else ((), None)
     if not table.named:
         return (), None
-    found = {name: _find(table, name) for name in layout.text_columns}
+    found = {name: _find_name(table, name) for name in layout.text_columns}
     text = tuple(at for at in found.values() if at is not None)
     missing = [name for name, at in found.items() if at is None]
     if text and missing and not request.options.text:
         warn(f"{table.name} lacks the text column {listing(missing)} that training had.")
         text = ()
-    return text, _find(table, layout.label_column) if layout.label_column else None
+    return text, _find_name(table, layout.label_column) if layout.label_column else None
 
 
 def _holds_the_text(table: Table, text: tuple[int, ...], label: int | None) -> bool:
@@ -193,7 +198,10 @@ def _without_label_names(columns: list[Profile]) -> list[Profile]:
 
 
 def _detect_label(table: Table, columns: list[Profile]) -> int | None:
-    named = [group for group in _by_name(columns, names.LABEL) if group]
+    numbered = [  # such as 'Class Index' and label_id
+        c for c in columns if c.is_category and any(map(names.is_label, names.words(c.name)))
+    ]
+    named = [group for group in (*_by_name(columns, names.LABEL), numbered) if group]
     if named:
         label = _one(table, named[0], "label")
         passed_over = [

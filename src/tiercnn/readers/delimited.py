@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from tiercnn.readers import names
@@ -58,19 +58,21 @@ def _is_single_quoted(lines: list[str], delimiter: str) -> bool:
 
 
 def _try(lines: list[str], dialect: Dialect, request: Request) -> Trial:
+    # What follows each delimiter outside quotes: a space, a quoted cell, or something else.
+    outside = re.sub(r'"[^"]*("|$)', '"', "".join(lines[:200])[:100_000])
+    following = Counter(re.findall(f"(?<={re.escape(dialect.delimiter)})[^\r\n]", outside))
+    spaces = following[" "]
+    bare = following.total() - spaces - following['"'] - following[dialect.delimiter]
+    if spaces > 10 * bare and dialect.delimiter not in " \t":
+        dialect = replace(dialect, padded=True)
+    spaced = spaces > 1.5 * bare
+
     rows = list(islice(Splitter("", lines, dialect), SAMPLE_ROWS))
     filled = [cells for _, cells in rows if not is_blank(cells)]
-    later_cells = [cell for cells in filled for cell in cells[1:50] if cell]
-    spaced_share = sum(cell[0] == " " for cell in later_cells) / max(1, len(later_cells))
-    if spaced_share > 0.95 and not dialect.padded and dialect.delimiter != " ":
-        padded = _try(lines, Dialect(dialect.delimiter, padded=True), request)
-        named = padded.named and any(_is_header(cells, request, True) for cells in filled[:30])
-        return Trial(padded.dialect, padded.rows, padded.width, padded.agreement, named, True)
     widths = Counter(map(len, filled))
     width = max(widths, key=lambda width: (widths[width], width), default=1)
-    named = any(_is_header(cells, request, False) for cells in filled[:30])
-    agreement = widths[width] / max(1, len(filled))
-    return Trial(dialect, rows, width, agreement, named, spaced_share > 0.6)
+    named = any(_is_header(cells, request, spaced) for cells in filled[:30])
+    return Trial(dialect, rows, width, widths[width] / max(1, len(filled)), named, spaced)
 
 
 def _names_text(cell: str, request: Request) -> bool:
@@ -164,6 +166,13 @@ def _as_understood(stream: TextStream, trial: Trial, request: Request) -> list[R
     lone_header = bool(filled) and len(filled[0]) == 1 and _names_text(filled[0][0], request)
     by_position = any(str(column).isdecimal() and int(column) > 1 for column in options.text)
     prose = trial.spaced and trial.dialect.delimiter in ",;" and not by_position
-    if lone_header or prose:
+    if lone_header or (prose and not _has_label_column(trial, filled)):
         return [(line, [trial.dialect.delimiter.join(cells)]) for line, cells in trial.rows]
     return trial.rows
+
+
+def _has_label_column(trial: Trial, filled: list[list[str]]) -> bool:
+    if trial.agreement < 0.95 or trial.width < 2:
+        return False
+    edges = ({cells[at] for cells in filled} for at in (0, -1))
+    return any(len(edge) * 2 <= len(filled) and max(map(len, edge)) < 40 for edge in edges)

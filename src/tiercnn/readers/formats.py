@@ -67,7 +67,13 @@ def _open_text(stream: TextStream, request: Request) -> Table:
             return lines.read_label_text(stream, request)
         if not request.needs_labels and not delimited.is_table(stream, trial, request):
             return lines.read_plain(stream)
-    return delimited.read_delimited(stream, trial, request)
+    table = delimited.read_delimited(stream, trial, request)
+    lone_word = len(table.columns) == 1 and not table.sample and stream.head_is_all
+    if lone_word and not (
+        request.needs_labels or format or stream.suffix or request.options.header
+    ):
+        return lines.read_plain(stream)  # `echo feedback` gives a text, not an empty table
+    return table
 
 
 def _filled_lines(stream: TextStream) -> list[str]:

@@ -1,5 +1,6 @@
 """Where a grid of cells begins, whether its first row is a header, and what follows it."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -19,7 +20,7 @@ class Start:
     width: int
     header: Cells | None = None
     title_rows: int = 0
-    guessed: bool = False  # taken for a header without any familiar name in it
+    doubtful: bool = False  # the first row could be a header or data
 
     @property
     def columns(self) -> list[str]:
@@ -51,21 +52,30 @@ def find_start(name: str, rows: Sequence[Row], request: Request) -> Start:
     width = max(lengths, key=lambda length: (lengths[length], length))
     wanted = _wanted_names(request)
 
-    at = _first_plain_header(grid, wanted) if request.options.header is not False else None
-    is_header = at is not None
+    told = request.options.header
+    if told is None and set(request.options.column_names) - set(numbered_columns(width)):
+        told = True  # only a header can hold the names that were asked for
+    at = _first_plain_header(grid, wanted) if told is not False else None
+    evidence = math.inf
     if at is None:
         at = _first_full_row(grid, width)
-        is_header = request.options.header or (
-            request.options.header is None
-            and _header_evidence(grid[at], grid[at + 1 :], wanted) > 0
-        )
-    if not is_header:
-        # Without a header, a thin first row may well be data with a cell missing.
-        at = next(index for index, cells in enumerate(grid) if index == at or len(cells) > 1)
-        return Start(filled_rows[at][0] if at else rows[0][0], width, title_rows=at)
-    line, header = filled_rows[at]
-    familiar = any(_is_familiar(cell, wanted) or names.is_compound(cell) for cell in grid[at])
-    return Start(line, len(header), header, at, not familiar and not request.options.header)
+        evidence = _header_evidence(grid[at], grid[at + 1 :], wanted)
+    if told or (told is None and evidence > 0):
+        line, header = filled_rows[at]
+        familiar = any(_is_familiar(cell, wanted) or names.is_compound(cell) for cell in grid[at])
+        return Start(line, len(header), header, at, doubtful=not familiar and not told)
+
+    # Without a header, a thin first row may well be data with a cell missing.
+    set_apart = at > 0 and filled_rows[at][0] > filled_rows[at - 1][0] + 1
+    first_cells = {cells[0] for cells in grid[at:]}
+    titles = 0
+    for cells in grid[:at]:
+        lone = not any(cells[1:]) and cells[0] not in first_cells
+        if not (set_apart or (lone and (request.needs_labels or len(cells) == 1))):
+            break
+        titles += 1
+    first_line = filled_rows[titles][0] if titles or width > 1 else rows[0][0]
+    return Start(first_line, width, None, titles, told is None and width > 1 and evidence > -0.5)
 
 
 def _wanted_names(request: Request) -> set[str]:
@@ -91,20 +101,24 @@ def _first_full_row(grid: list[list[str]], width: int) -> int:
     usual_fill = sorted(sum(map(bool, cells)) for cells in grid)[len(grid) // 2]
     for at, cells in enumerate(grid[:_MOST_TITLE_ROWS]):
         filled = [cell for cell in cells if cell]
-        if len(cells) >= width and (len(filled) >= min(2, usual_fill) or names.is_text(filled[0])):
+        if len(cells) >= width and (
+            len(filled) >= min(2, usual_fill) or names.is_text("".join(filled))
+        ):
             return at
     return 0
 
 
 def _header_evidence(first: list[str], rest: list[list[str]], wanted: set[str]) -> float:
     """Positive if `first` is unlike the rows below it, in the ways that a header is."""
-    if len(first) > 1 and [cell for cell in first if cell] in (
-        [str(position) for position in range(count)] for count in (len(first), len(first) - 1)
-    ):
-        return float(first[-2:] != ["0", ""] and first[-1] != "0")  # as pandas numbers its columns
+    # A data frame with no column names is saved with 0, 1, ... in their place.
+    numbers = first[1:] if not first[0] else first
+    if len(numbers) > 1 and numbers == [str(position) for position in range(len(numbers))]:
+        return 1
+    if any(_is_familiar(cell, wanted) for cell in first):
+        rest = [row for row in rest if row != first]  # a header may be repeated
     evidence = 0.0
     for position, cell in enumerate(first):
-        below = [row[position] for row in rest[:300] if position < len(row) and row != first]
+        below = [row[position] for row in rest[:300] if position < len(row)]
         below = [value for value in below if value]
         if not cell:
             continue
@@ -112,8 +126,10 @@ def _header_evidence(first: list[str], rest: list[list[str]], wanted: set[str]) 
             evidence -= 2
         elif names.key(cell) in wanted:
             evidence += 4
-        elif names.is_known(cell) or (below and all(map(_NUMERIC.fullmatch, below))):
+        elif names.is_known(cell):
             evidence += 2
+        elif below and all(map(_NUMERIC.fullmatch, below)):
+            evidence += 1
         elif len(cell) > 40 or len(cell.split()) > 3 or cell[-1] in ".!。！":
             evidence -= 1
         elif names.is_compound(cell):
@@ -129,10 +145,11 @@ def body_rows(
     """The rows of data, each with one cell a column."""
     if start.title_rows:
         warn(f"{name}: skipped {counted(start.title_rows, 'title row')} above the table.")
-    if start.guessed:
-        warn(
-            f"{name}: took {unit} {start.first_line} for a header. If it is data, set --no-header."
+    if start.doubtful:
+        taken = (
+            "a header. If not, set --no-header" if start.header else "data. If not, set --header"
         )
+        warn(f"{name}: took {unit} {start.first_line} for {taken}.")
     width, header = start.width, start.header
     first_data_line = start.first_line + (header is not None)
     # Joining files end to end leaves a byte-order mark before the later headers.

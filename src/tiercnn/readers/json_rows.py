@@ -16,11 +16,13 @@ from tiercnn.readers.text_stream import TextStream
 _SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _OPENING = re.compile(r'\s*(\{\s*"[^"\n]*"\s*:|\[\s*(\{\s*"|\[\s*["\d]|"[^"\n]*"\s*[,\]]\s*"))')
 
+_LOOSE_OPENING = re.compile(r'^\s*[\[{]|\A"([^"\\\n]|\\.)*"\s*$', re.MULTILINE)
+
 Values = Iterator[tuple[int, Any]]
 
 
 def is_json(stream: TextStream) -> bool:
-    if stream.suffix in _SUFFIXES and re.match(r'\s*([\[{]|".*"\s*(\n|$))', stream.head):
+    if stream.suffix in _SUFFIXES and _LOOSE_OPENING.search(stream.head[:1000]):
         return True
     if stream.live and stream.head.strip() in ("[", "{"):
         stream.grow_head()
@@ -35,7 +37,8 @@ def read_json(stream: TextStream, request: Request) -> Table:
     if stream.live and not in_array:
         wanted = max(1, sum(bool(line.strip()) for line in stream.head_lines()))
     first = _first(values, wanted)
-    if len(first) == 1 and not in_array and (inner := _unwrapped(first[0][1])) is not None:
+    is_lone = len(first) == 1 and not in_array and not _is_record(first[0][1], stream, request)
+    if is_lone and (inner := _unwrapped(first[0][1])) is not None:
         format, values = "json", chain(((first[0][0], value) for value in inner), values)
         first = _first(values, SAMPLE_ROWS)
     values = chain(first, values)
@@ -66,11 +69,18 @@ def _first(values: Values, count: int) -> list[tuple[int, Any]]:
     return first
 
 
+def _is_record(document: Any, stream: TextStream, request: Request) -> bool:
+    """Whether a lone object holds a text itself, rather than wrapping the records."""
+    wanted = [*request.options.column_names, *request.remembered.text_columns]
+    return isinstance(document, dict) and any(
+        isinstance(value, str) and (stream.live or key in wanted or names.is_text(key))
+        for key, value in document.items()
+    )
+
+
 def _unwrapped(document: Any) -> list[Any] | None:
     """The records of a file that is one object: {"data": [...]}, or a list or object a column."""
     if not isinstance(document, dict) or not document:
-        return None
-    if any(isinstance(value, str) and names.is_text(key) for key, value in document.items()):
         return None
     columns, data = document.get("columns"), document.get("data")
     if isinstance(columns, list) and isinstance(data, list):

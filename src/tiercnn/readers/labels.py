@@ -19,9 +19,10 @@ Labels = tuple[str, ...]
 
 def label_key(label: str) -> str:
     """Labels with the same key are one class: they differ in case, spacing, or as 1 and 1.0."""
+    label = unicodedata.normalize("NFKC", label)
     if number := _WHOLE_NUMBER.fullmatch(label):
         return number[1]
-    return " ".join(unicodedata.normalize("NFC", label).casefold().split())
+    return " ".join(label.casefold().split())
 
 
 def hashable_cell(cell: Any) -> Hashable:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from tiercnn.errors import TiercnnError
+from tiercnn.readers import limits
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ _CHECKS: dict[str, Callable[[Any], bool]] = {
     "class_names": lambda value: (
         isinstance(value, dict) and _all_strings([*value, *value.values()])
     ),
-    "column_count": lambda value: type(value) is int and value > 0,
+    "column_count": lambda value: type(value) is int and 0 < value <= limits.COLUMNS,
     "delimiter": lambda value: isinstance(value, str) and len(value) == 1 and value not in '"\r\n',
     "label_lines": lambda value: isinstance(value, bool),
 }

@@ -56,13 +56,13 @@ def is_known(name: str) -> bool:
 
 
 def is_compound(name: str) -> bool:
-    """A name such as review_text or 'Ticket ID', as opposed to a phrase that ends in such a word."""
+    """A name such as review_text or 'Ticket ID', not a phrase that ends in such a word."""
     parts = words(name)
     return len(parts) in (2, 3) and is_known(parts[-1]) and (" " not in name or name.istitle())
 
 
 def is_bookkeeping(name: str) -> bool:
     parts = words(name)
-    if not parts or parts[-1] in _CONTENT:
+    if not 0 < len(parts) <= 4 or parts[-1] in _CONTENT:
         return False
     return parts[0] in BOOKKEEPING or parts[-1] in BOOKKEEPING

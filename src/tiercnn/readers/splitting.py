@@ -10,6 +10,8 @@ from tiercnn.errors import TiercnnError
 from tiercnn.readers import limits
 from tiercnn.readers.table import Row, Tally
 
+_FARTHEST_SEARCH = 500  # lines
+
 
 @dataclass(frozen=True)
 class Dialect:
@@ -80,20 +82,18 @@ class Splitter:
         self._first_line = first_line
         self._feed = _Feed(iter(lines))
         self._reader = dialect.reader(self._feed)
+        self._unquoted = False
         self._loose_quotes = Tally()
+        self._row_like = Tally()
 
     def __iter__(self) -> Iterator[Row]:
         feed, waiting = self._feed, self._feed.waiting
-        delimiter, quote = self._dialect.delimiter, self._dialect.quote
-        padded, one_column = self._dialect.padded, self._width == 1
+        quote, padded = self._dialect.quote, self._dialect.padded
         number = 1
         for line in feed.lines:
             while True:
-                if len(line) > limits.COLUMNS and quote not in line and not one_column:
-                    self._check_width(line)
-                if quote not in line:
-                    bare = line.rstrip("\r\n")
-                    cells, spanned = [bare] if one_column else bare.split(delimiter), 1
+                if quote not in line or self._unquoted:
+                    cells, spanned = self._literal(line), 1
                 else:
                     cells, spanned = self._quoted(line, number), len(feed.taken)
                 if cells:
@@ -104,10 +104,9 @@ class Splitter:
                 line = waiting.popleft()
         if self._width is not None:
             self._loose_quotes.report(self._name, "kept the unescaped quotes in {rows} as text")
-
-    def _check_width(self, line: str) -> None:
-        if self._width is not None:
-            limits.check_columns(self._name, line.count(self._dialect.delimiter))
+            self._row_like.report(
+                self._name, "a stray quote may have joined several lines into one cell in {rows}"
+            )
 
     def _quoted(self, line: str, number: int) -> list[str]:
         feed = self._feed
@@ -120,14 +119,21 @@ class Splitter:
             feed.keep_first_line_only()
             return self._literal(line)
         if self._dialect.delimiter == "\t" and self._quotes_are_text(cells):
+            self._loose_quotes.add(number)
             feed.keep_first_line_only()
             return self._literal(line)
         if "\\" in line and self._width not in (None, len(cells)) and len(feed.taken) == 1:
             return self._backslashed(line) or cells
+        if len(feed.taken) > 1 and len(cells) > 1 and all(map(self._is_row_like, feed.taken)):
+            self._row_like.add(number)
         return cells
 
+    def _is_row_like(self, line: str) -> bool:
+        cells = self._literal(line)
+        return len(cells) == self._width and not cells[-1].startswith(" ")
+
     def _quotes_are_text(self, cells: list[str]) -> bool:
-        """TSV is often written unquoted, so a quote in one row can seem to pair with a later one."""
+        """TSV is often written unquoted, so quotes in different cells can seem to pair up."""
         taken = self._feed.taken
         widths = {line.count("\t") + 1 for line in taken if line.strip()}
         if len(taken) == 1:
@@ -137,6 +143,8 @@ class Splitter:
     def _mended(self, line: str, number: int) -> list[str]:
         feed = self._feed
         too_long = feed.size > limits.RECORD_CHARACTERS
+        # Seeking the end of every open quote that far would take quadratic time.
+        self._unquoted = len(feed.taken) > _FARTHEST_SEARCH
         feed.keep_first_line_only()
         if cells := self._backslashed(line):
             return cells
@@ -160,7 +168,7 @@ class Splitter:
 
     def _literal(self, line: str) -> list[str]:
         bare = line.rstrip("\r\n")
-        return [bare] if self._width == 1 else bare.split(self._dialect.delimiter)
+        return [bare] if self._width == 1 else bare.split(self._dialect.delimiter, limits.COLUMNS)
 
     def _backslashed(self, line: str) -> list[str] | None:
         r"""The cells, if the line escapes its quotes as \", which database exports do."""

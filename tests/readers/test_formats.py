@@ -1,0 +1,168 @@
+import datetime
+import gzip
+import json
+import subprocess
+import sys
+
+import openpyxl
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+from tiercnn.errors import TiercnnError
+from tiercnn.readers import ReadOptions, open_records, read, read_labelled
+
+EXPECTED = (["I like it", "Not for me"], ["a", "b"])
+RECORDS = [{"text": text, "label": label} for text, label in zip(*EXPECTED, strict=True)]
+TREES = "(3 (2 It) (4 (2 -LRB-) (4 shines)))\n(2 (2 It) (2 and\\/or))\n(0 (2 It) (0 stinks))\n"
+
+
+def test_importing_loads_no_heavy_library():
+    heavy = {"numpy", "pyarrow", "python_calamine", "charset_normalizer", "huggingface_hub"}
+    code = "import sys, tiercnn.readers; print(*sys.modules)"
+    assert not heavy & set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\n\n".join(map(json.dumps, RECORDS)),
+        "".join(json.dumps(record, indent=2) for record in RECORDS),
+        json.dumps(RECORDS),
+        json.dumps(RECORDS, indent=2),
+        json.dumps({"version": "1", "data": RECORDS}),
+        json.dumps({"text": EXPECTED[0], "label": EXPECTED[1]}),
+        json.dumps({"text": dict(enumerate(EXPECTED[0])), "label": dict(enumerate(EXPECTED[1]))}),
+        json.dumps(dict(enumerate(RECORDS))),
+        json.dumps({"columns": ["text", "label"], "data": list(zip(*EXPECTED, strict=True))}),
+        '["I like it", "a"]\n["Not for me", "b"]\n',
+        '{"text": "I like it", "label": "a"}\n{"Label": "b", "Text": "Not for me"}\n',
+    ],
+)
+def test_shapes_of_json(write, content):
+    assert read(write(content, "data")) == EXPECTED
+
+
+def test_a_json_array_streams_across_chunks(write):
+    assert read(write(json.dumps(RECORDS * 10_000)))[1] == EXPECTED[1] * 10_000
+
+
+@pytest.mark.parametrize("fault", ['{"text": "cut', '{"text": "x"', "oops", "7"])
+def test_bad_json_names_its_line(write, fault):
+    line = json.dumps(RECORDS[0]) + "\n"
+    with pytest.raises(TiercnnError, match="line 3"):
+        read(write(line * 2 + fault + "\n" + line))
+
+
+def test_late_json_keys_are_named(write, warned):
+    data = read_labelled([write(json.dumps(RECORDS * 600 + [{"body": "x", "label": "a"}]))])
+    assert data.null_texts == 1
+    assert "'body'" in warned()
+
+
+def test_half_a_surrogate_pair_is_replaced(write, warned):
+    path = write('{"text": "cut \\ud83d, whole \\ud83d\\ude00", "label": "a"}')
+    assert read(path)[0] == ["cut \ufffd, whole 😀"]
+    assert "U+FFFD" in warned()
+
+
+def test_fasttext_labels_never_reach_the_text(write, texts_of):
+    path = write("__label__a __label__b Good, really\nBad __label__b\nno label\n", "data.txt")
+    assert read(path) == (["Good, really", "Bad"], [["a", "b"], ["b"]])
+    assert texts_of(path) == ["Good, really", "Bad", "no label"]
+    assert read(write("__label__a\tI like it\n__label__b Not for me\n")) == EXPECTED
+
+
+def test_lines_of_label_then_text(write):
+    path = write("3 some text , more\n1 other\x85text , too\n1\n", "data.txt")
+    assert read(path) == (["some text , more", "other\x85text , too", ""], ["3", "1", "1"])
+
+
+def test_words_as_labels_are_a_guess_unless_stated(write, warned):
+    assert read(write("a I like it\nb Not for me\n"), format="label-text") == EXPECTED
+    assert not warned()
+    path = write("ham see you\nspam win now\nham call me\nspam free gift\n", "data.txt")
+    assert read(path)[1] == ["ham", "spam"] * 2
+    assert "first word" in warned()
+
+
+def test_trees(write, warned):
+    path = write(TREES, "trees.txt")
+    assert read(path) == (["It ( shines", "It and/or", "It stinks"], ["3", "2", "0"])
+    assert read(path, format="sst1") == read(path)
+    assert read(path, format="sst2") == (["It ( shines", "It stinks"], ["positive", "negative"])
+    assert "1 neutral row" in warned()
+    phrases, _ = read(path, format="sst1-phrases")
+    assert len(phrases) == len(set(phrases)) == 9
+    polar, _ = read(path, format="sst2-phrases")
+    assert set(polar) == {"It ( shines", "( shines", "shines", "It stinks", "stinks"}
+    with pytest.raises(TiercnnError, match="line 4"):
+        read(write(TREES + "(3 (2 cut) (2"))
+
+
+def test_parquet(tmp_path, write):
+    features = {"info": {"features": {"label": {"names": ["a", "b"]}}}}
+    columns = {"label": [0, 1, None], "text": [*EXPECTED[0], None], "score": [0.5, 1.5, 2.5]}
+    table = pyarrow.table(columns, metadata={"huggingface": json.dumps(features)})
+    pyarrow.parquet.write_table(table, path := tmp_path / "data.bin")
+    assert read(path) == read(write(gzip.compress(path.read_bytes()))) == EXPECTED
+    with open_records(path) as records:
+        assert records.schema == table.schema
+        assert [record.cells for record in records] == table.to_pylist()
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+SHEET = [["text", "label"], ["I like it", 1], ["Not for me", 2.0]]
+
+
+def test_the_sheet_with_the_table_is_found(tmp_path, announced):
+    notes = [["Notes"], ["Author", "Kim"], ["text", "what the customer wrote"]]
+    offset = [[], [None, "Export"], []] + [[None, *row] for row in SHEET]
+    path = workbook(tmp_path / "a.xlsx", Notes=notes, Empty=[], Data=offset)
+    assert read(path) == (EXPECTED[0], ["1", "2"])
+    assert "sheet 'Data'" in announced()
+
+
+def test_two_likely_sheets_need_the_flag(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", Train=SHEET, Test=SHEET[:2])
+    with pytest.raises(TiercnnError, match=r"'Train', 'Test'.*--sheet"):
+        read(path)
+    assert read(path, sheet="test") == read(path, sheet="2") == (["I like it"], ["1"])
+    with pytest.raises(TiercnnError, match="no sheet 'Dev'"):
+        read(path, sheet="Dev")
+
+
+def test_workbook_cells_keep_their_types(tmp_path):
+    day = datetime.date(2024, 5, 1)
+    path = workbook(tmp_path / "a.xlsx", Data=[["id", "date", "text"], [7, day, "Hello"]])
+    with open_records(path) as records:
+        assert [repr(r.cells) for r in records] == [repr({"id": 7, "date": day, "text": "Hello"})]
+
+
+def test_a_folder_per_class(tmp_path, write, warned, texts_of):
+    write("I like it\r\n", "a/1.txt")
+    write("Not for me", "b/2", "utf-16")
+    write(b"\x00\x00\x00\x01", "b/.DS_Store")
+    write(b"\x89PNG", "b/photo.png")
+    assert read(tmp_path) == EXPECTED
+    assert "1 non-text file" in warned()
+    assert texts_of(tmp_path) == EXPECTED[0]
+    with pytest.raises(TiercnnError, match="no class folders"):
+        read(tmp_path / "a")
+
+
+def test_split_folders_are_not_taken_for_classes(tmp_path, write):
+    for name in ("train/a/1", "train/b/1", "test/a/1", "test/b/1"):
+        write("text", name)
+    with pytest.raises(TiercnnError, match="look like the classes"):
+        read_labelled([tmp_path], ReadOptions())

@@ -1,0 +1,66 @@
+import bz2
+import gzip
+import io
+import tracemalloc
+
+import openpyxl
+import pytest
+
+from tiercnn.errors import TiercnnError
+from tiercnn.readers import limits, read
+
+
+@pytest.mark.parametrize(
+    ("start", "filler"),
+    [
+        (b"text,label\nfine,a\n", b"x"),
+        (b'text,label\nfine,a\n"open', b"some words\n"),
+        (b'{"text": "a", "label": "b"}\n\n{"text": "', b"x"),
+    ],
+)
+def test_an_endless_record_is_refused_in_bounded_memory(write, monkeypatch, start, filler):
+    monkeypatch.setattr(limits, "RECORD_CHARACTERS", 500_000)
+    megabyte = gzip.compress(filler * (1_000_000 // len(filler)))
+    path = write(gzip.compress(start) + megabyte * 1000)
+    tracemalloc.start()
+    try:
+        with pytest.raises(TiercnnError, match=r"line 3.*over the limit"):
+            read(path)
+        assert tracemalloc.get_traced_memory()[1] < 30_000_000
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_bomb_of_short_rows_is_refused(write, monkeypatch):
+    monkeypatch.setattr(limits, "PACKING_ALLOWANCE", 100_000)
+    with pytest.raises(TiercnnError, match="times its size"):
+        read(write(bz2.compress(b"\n" * 10_000_000)))
+
+
+@pytest.mark.parametrize("depth", [limits.JSON_DEPTH + 1, 100_000])
+def test_deep_json_is_refused(write, depth):
+    with pytest.raises(TiercnnError, match="nested"):
+        read(write('{"text": "a", "label": "b", "x": ' + "[" * depth + "]" * depth + "}"))
+
+
+def test_too_many_columns_are_refused(write):
+    with pytest.raises(TiercnnError, match="10,000 columns"):
+        read(write("text,label" + ",x" * 20_000 + "\n"))
+
+
+def saved(book):
+    book.save(out := io.BytesIO())
+    return out.getvalue()
+
+
+def test_a_far_flung_cell_is_refused_before_the_sheet_is_built(write):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = "text"
+    with pytest.raises(TiercnnError, match="1,048,576 rows and 16,384 columns"):
+        read(write(saved(book)))
+
+
+def test_a_workbook_is_refused_by_its_unpacked_size(write, monkeypatch):
+    monkeypatch.setattr(limits, "WORKBOOK_BYTES", 1000)
+    with pytest.raises(TiercnnError, match="unpacks to"):
+        read(write(saved(openpyxl.Workbook())))

@@ -1,0 +1,133 @@
+import bz2
+import csv
+import gzip
+import io
+import json
+import lzma
+import re
+
+import openpyxl
+import pyarrow
+import pyarrow.parquet
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tiercnn.errors import TiercnnError
+from tiercnn.readers import FORMATS, Layout, ReadOptions, open_records, read, read_labelled
+
+many = settings(max_examples=150)
+SUFFIXES = ["", ".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx", ".csv.gz"]
+PIECES = [
+    *["text", "label", "id", "title", "a b", "1", "0", " ", "é", "\x00", "\\", "'", "sep="],
+    *[",", ";", "\t", "|", '"', "\n", "\n", "\r", "{", "}", "[", "]", ":", "null", '"text":'],
+    *["__label__", "\\ud83d", "(2 ", ")", "\ufeff", ", "],
+]
+LAYOUTS = [
+    None,
+    Layout(("text",), "label", label_lines=True),
+    Layout(("column_2",), "column_1", ",", {"1": "a"}, 2, ","),
+]
+json_values = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.integers() | st.sampled_from(PIECES),
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.dictionaries(st.sampled_from(["text", "label", "data", "columns"]), inner)
+    ),
+    max_leaves=8,
+)
+contents = st.one_of(
+    st.binary(max_size=100),
+    st.lists(st.sampled_from(PIECES), max_size=30).map(lambda pieces: "".join(pieces).encode()),
+    st.lists(json_values, max_size=3).map(lambda xs: "\n".join(map(json.dumps, xs)).encode()),
+)
+options = st.just(ReadOptions()) | st.builds(
+    ReadOptions,
+    text=st.sampled_from([(), (), (1,), ("text",)]),
+    label=st.sampled_from([None, None, 2]),
+    header=st.sampled_from([None, True, False]),
+    format=st.none() | st.sampled_from(FORMATS),
+    encoding=st.sampled_from([None, None, "utf-16", "latin-1"]),
+)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("properties")
+
+
+@pytest.fixture(scope="module")
+def sound_files():
+    rows = [["text", "label"], ['café, "quoted"', "a"], ["two\nlines", "b"]]
+    csv.writer(text := io.StringIO()).writerows(rows)
+    plain = text.getvalue().encode()
+    records = [dict(zip(rows[0], row, strict=True)) for row in rows[1:]]
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(records), parquet := io.BytesIO())
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(xlsx := io.BytesIO())
+    packed = [gzip.compress(plain, mtime=0), bz2.compress(plain), lzma.compress(plain)]
+    texts = [plain, text.getvalue().encode("utf-16"), json.dumps(records).encode()]
+    return [*texts, *packed, parquet.getvalue(), xlsx.getvalue()]
+
+
+def assert_result_or_clear_error(path, options, remembered=None):
+    try:
+        data = read_labelled([path], options, remembered)
+        assert len(data.texts) == len(data.labels) > 0
+        assert not re.search("[\ud800-\udfff]", "".join(data.texts))
+    except TiercnnError as error:
+        message = str(error)
+        assert path.name in message
+    try:
+        with open_records(path, options, remembered) as records:
+            for record in records:
+                assert isinstance(record.text, str)
+                assert list(record.cells) == records.columns
+    except TiercnnError as error:
+        message = str(error)
+        assert path.name in message
+
+
+@many
+@given(contents, st.sampled_from(SUFFIXES), options, st.sampled_from(LAYOUTS))
+def test_arbitrary_bytes(folder, content, suffix, options, remembered):
+    (path := folder / f"data{suffix}").write_bytes(content)
+    assert_result_or_clear_error(path, options, remembered)
+
+
+@many
+@given(st.integers(0, 7), st.integers(0, 10_000), st.none() | st.binary(min_size=1, max_size=2))
+def test_cut_off_and_altered_files(folder, sound_files, which, place, patch):
+    content = sound_files[which]
+    at = place % len(content)
+    damaged = content[:at] if patch is None else content[:at] + patch + content[at + len(patch) :]
+    (path := folder / "damaged").write_bytes(damaged)
+    assert_result_or_clear_error(path, ReadOptions())
+
+
+cell = st.text(st.sampled_from(list("ab ,;|\t\"'\\\n\ré中\x85\u2028")), max_size=12)
+rows = st.lists(st.tuples(cell, st.sampled_from(["yes", "no", "NA"])), min_size=1, max_size=6)
+
+
+@many
+@given(rows, st.sampled_from(",;|\t"), st.sampled_from(["utf-8", "utf-16"]), st.booleans())
+def test_written_tables_come_back(folder, rows, delimiter, encoding, quote_all):
+    if delimiter == "\t":
+        # A cell with both a tab and a line break can equally be read as unquoted rows.
+        rows = [
+            (text.replace("\t", " ") if {"\r", "\n"} & set(text) else text, y) for text, y in rows
+        ]
+    with (path := folder / "table").open("w", newline="", encoding=encoding) as file:
+        writer = csv.writer(file, delimiter=delimiter, quoting=int(quote_all))
+        writer.writerows([("text", "label"), *rows])
+    assert list(zip(*read(path), strict=True)) == rows
+
+
+@many
+@given(st.lists(cell, min_size=1, max_size=5), st.booleans())
+def test_written_json_lines_come_back(folder, texts, escaped):
+    lines = [json.dumps({"text": text, "label": "a"}, ensure_ascii=escaped) for text in texts]
+    (path := folder / "lines").write_bytes("\n".join(lines).encode())
+    assert read(path)[0] == texts

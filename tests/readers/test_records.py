@@ -1,0 +1,128 @@
+import gzip
+import io
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tiercnn.readers import Layout, open_records, read
+
+HEADERLESS = Layout(("column_2", "column_3"), "column_1", None, {"1": "a", "2": "b"}, 3, ",")
+LABEL_LINES = Layout(("text",), "label", label_lines=True)
+
+
+@pytest.fixture
+def stdin(monkeypatch):
+    def feed(content):
+        content = content if isinstance(content, bytes) else content.encode()
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
+        return "-"
+
+    return feed
+
+
+@pytest.mark.parametrize("remembered", [None, HEADERLESS, LABEL_LINES])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["Arrived late. Still, I love it."],
+        ["Late, broken, awful", "Quick, cheap, fine", "Well, yes, no"],
+        ["3 stars is generous"],
+        ["5 stars from me", "1 star at most", "5 stars again"],
+        ["1,000 thanks,really"],
+        ["good", "", "   ", "bad"],
+        ["", "after a blank"],
+        ['"Great" they said', '"never closed', "[1] a footnote", "{sigh}"],
+        ["Thanks, message, bye"],
+        ["[deleted]"],
+    ],
+)
+def test_prose_stays_whole_lines(write, stdin, texts_of, lines, remembered):
+    content = "\n".join(lines) + "\n"
+    assert texts_of(stdin(content), remembered) == lines
+    assert texts_of(write(content, "notes.txt"), remembered) == lines
+
+
+@pytest.mark.parametrize(
+    ("content", "remembered", "expected"),
+    [
+        ("", None, []),
+        ("feedback\n", None, ["feedback"]),
+        ("id,text\n1,a b\n2,\n,\n", None, ["a b", "", ""]),
+        ('text\nwell, yes\n\n"a, b"\n', None, ["well, yes", "", "a, b"]),
+        ("verdict;note\nx;a b\n", Layout(("note",), "verdict"), ["a b"]),
+        ('{"text": "a"}\n{"text": null}\n', None, ["a", ""]),
+        ("__label__x a b\n", None, ["a b"]),
+        ('"1","Title","Body, here"\n', HEADERLESS, ["Title\n\nBody, here"]),
+        ("0 what is it\n1 who was she\n", LABEL_LINES, ["what is it", "who was she"]),
+        (gzip.compress(b"label,review\nx,a b\n"), None, ["a b"]),
+    ],
+)
+def test_standard_input_is_recognised(stdin, texts_of, content, remembered, expected):
+    assert texts_of(stdin(content), remembered) == expected
+
+
+def test_flags_make_a_table_or_lines(stdin, texts_of):
+    assert texts_of(stdin("x,a b\n"), text=(2,)) == ["a b"]
+    assert texts_of(stdin("id,text\n"), format="lines") == ["id,text"]
+
+
+def test_labelled_data_on_standard_input(stdin):
+    assert read(stdin("text,label\nfine,a\n")) == (["fine"], ["a"])
+
+
+def test_cells_hold_every_column(write):
+    with open_records(write("id,text,id,\n1,hello there,2,3\n")) as records:
+        assert records.columns == ["id", "text", "id_3", "column_4"]
+        assert records.schema is None
+        assert [list(record.cells.values()) for record in records] == [
+            ["1", "hello there", "2", "3"]
+        ]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("Late, broken\nQuick, cheap\n", ["Late, broken", "Quick, cheap"]),
+        ('"Late, broken"\nFine by me\n', ["Late, broken", "Fine by me"]),
+        ("a, one two\nb, three four\n" * 2, ["one two", "three four"] * 2),
+        ("a,one two\nb,three four\n" * 2, ["one two", "three four"] * 2),
+        ("one two,\nthree four,a\nfive six,a\n", ["one two", "three four", "five six"]),
+    ],
+)
+def test_a_csv_file_without_a_header(write, texts_of, content, expected):
+    assert texts_of(write(content)) == expected
+
+
+def test_headerless_columns_without_their_label(write, texts_of):
+    assert texts_of(write("Tops,The body here\n"), HEADERLESS) == ["Tops\n\nThe body here"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "remembered"),
+    [
+        ("a\n", "b\r\n", None),
+        ('{"text": "a"}\n', '{"text": "b"}\n', None),
+        ("__label__x a\n", "__label__y b\n", None),
+        ("id,text\n1,a\n", '2,"b"\n', None),
+        ("1,,a\n", "2,,b\n", HEADERLESS),
+    ],
+)
+def test_a_slow_writer_gets_each_record_at_once(tmp_path, first, second, remembered):
+    os.mkfifo(pipe := tmp_path / "pipe")
+
+    def texts():
+        with open_records(pipe, remembered=remembered) as records:
+            yield from (record.text for record in records)
+
+    reader = texts()
+    with ThreadPoolExecutor(1) as pool:
+        answer = pool.submit(next, reader)
+        with pipe.open("wb", buffering=0) as writer:
+            writer.write(first.encode())
+            # The timeouts only turn a hang into a failure.
+            assert answer.result(timeout=30) == "a"
+            writer.write(second.encode())
+            assert pool.submit(next, reader).result(timeout=30) == "b"
+    assert list(reader) == []
