@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import accumulate
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,9 @@ from tiercnn.text.documents import chunks
 from tiercnn.text.inputs import as_texts
 
 Texts = Iterable[str | None]
+
+# Texts and characters: so few that a chunk's sentence vectors stay in the processor's cache.
+_CHUNK_LIMITS = 256, 60_000
 
 
 def load(path: str | PathLike[str], threads: int | None = None) -> "Model":
@@ -100,6 +104,15 @@ class Model:
         return sorted(passing, key=lambda i: -probabilities[i])
 
     def _map(self, compute: Callable[[list[str]], Floats], texts: Texts) -> Floats:
-        # Small enough that a chunk's sentence vectors stay in the processor's cache.
-        groups = list(chunks((text or "" for text in as_texts(texts)), 256, 60_000)) or [[]]
+        groups = list(chunks((text or "" for text in as_texts(texts)), *_CHUNK_LIMITS)) or [[]]
         return np.concatenate(self._pool.run([partial(compute, group) for group in groups]))
+
+
+def embed_sentences(model: Model, texts: list[str]) -> tuple[Floats, list[list[int]]]:
+    """A vector for each sentence, and its [text's position, start, end]."""
+    groups = list(chunks(texts, *_CHUNK_LIMITS))
+    parts = model._pool.run([partial(model._predictor.sentence_vectors, group) for group in groups])
+    for (_, places), first in zip(parts, accumulate(map(len, groups), initial=0), strict=False):
+        places[:, 0] += first
+    vectors, places = map(np.concatenate, zip(*parts, strict=True))
+    return vectors, places.tolist()

@@ -1,7 +1,7 @@
 """Layers. Each is a forward pass that hands back its own backward pass.
 
 A backward pass takes the gradient of the output and returns that of the input. It puts its
-weights' gradients into the dictionary that it is given, and skips that work if given None.
+weights' gradients into the dictionary that it is given.
 """
 
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from tiercnn.network.activations import ACTIVATIONS
 from tiercnn.ops.cpu import CpuOps
 
 Parameters = dict[str, Floats]
-Backward = Callable[[Floats, Parameters | None], Floats]
+Backward = Callable[[Floats, Parameters], Floats]
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,11 @@ class Tier:
         maxima, winners = ops.convolve_max(vectors, weight, index, offsets, widths)
         features = activation.apply(maxima + parameters[f"{self.name}.bias"])  # (items, features)
 
-        def backward(d_features: Floats, gradients: Parameters | None) -> Floats:
+        def backward(d_features: Floats, gradients: Parameters) -> Floats:
             d_maxima = d_features * activation.slope(features)
             entries = ops.winning_entries(d_maxima, winners, index, offsets, widths)
-            if gradients is not None:
-                gradients[f"{self.name}.weight"] = ops.sparse_matmul(entries, vectors)
-                gradients[f"{self.name}.bias"] = d_maxima.sum(axis=0)
+            gradients[f"{self.name}.weight"] = ops.sparse_matmul(entries, vectors)
+            gradients[f"{self.name}.bias"] = d_maxima.sum(axis=0)
             if fixed_input:
                 return vectors[:0]
             return ops.sparse_matmul(entries.transposed(len(vectors)), weight)
@@ -64,10 +63,9 @@ class Tier:
 def linear(ops: CpuOps, parameters: Parameters, inputs: Floats) -> tuple[Floats, Backward]:
     weight = parameters["output.weight"]  # (labels, features)
 
-    def backward(d_logits: Floats, gradients: Parameters | None) -> Floats:
-        if gradients is not None:
-            gradients["output.weight"] = ops.matmul(d_logits.T, inputs.T)
-            gradients["output.bias"] = d_logits.sum(axis=0)
+    def backward(d_logits: Floats, gradients: Parameters) -> Floats:
+        gradients["output.weight"] = ops.matmul(d_logits.T, inputs.T)
+        gradients["output.bias"] = d_logits.sum(axis=0)
         return ops.matmul(d_logits, weight.T)
 
     return ops.matmul(inputs, weight) + parameters["output.bias"], backward

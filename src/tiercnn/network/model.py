@@ -73,7 +73,7 @@ class Network:
         logits, through_output = linear(ops, parameters, features)
         steps += [through_dropout, through_output]
 
-        def backward(gradient: Floats, gradients: Parameters | None) -> Floats:
+        def backward(gradient: Floats, gradients: Parameters) -> Floats:
             for step in reversed(steps):
                 gradient = step(gradient, gradients)
             return gradient

@@ -109,8 +109,8 @@ class CpuOps:
         columns = gradient.shape[1] // len(widths) * int(widths.sum())
         entries = Sparse.empty(columns, len(gradient) * columns + 1)
         if len(index):
-            transposed = np.ascontiguousarray(gradient.T), np.ascontiguousarray(winners.T)
-            windows.winning_entries(*transposed, index, offsets, widths, *entries)
+            gradient, winners = np.ascontiguousarray(gradient.T), np.ascontiguousarray(winners.T)
+            windows.winning_entries(gradient, winners, index, offsets, widths, *entries)
         return entries
 
     def sparse_matmul(self, sparse: Sparse, dense: Floats) -> Floats:

@@ -77,7 +77,7 @@ def convolve_max(
     panels = np.empty((panel_count * depth, LANES), np.float32)
     pack_panels(weight, chosen, panels)
     projected = np.empty((len(vectors), columns), np.float32)
-    multiply_panels(vectors, panels, projected, np.intp(0), panel_count)
+    multiply_panels(vectors, panels, projected, 0, panel_count)
     best, places = np.empty((items, count), np.float32), np.empty((items, count), np.int32)
     window_max(projected, index, offsets, widths[group : group + 1], best, places)
     for item in range(items):
@@ -121,7 +121,7 @@ def winning_entries(
 def transpose_entries(
     starts: Offsets, rows: Ids, values: Floats, new_starts: Offsets, columns: Ids, moved: Floats
 ) -> None:
-    """Transpose a CSR matrix by a counting sort. `new_starts` comes zeroed, with one spare place."""
+    """Transpose a CSR matrix by a counting sort. `new_starts` comes zeroed, one place too long."""
     for entry in range(starts[-1]):
         new_starts[np.uintp(rows[entry] + 2)] += 1
     for row in range(2, len(new_starts)):

@@ -21,7 +21,7 @@ def as_list(column: Any, name: str) -> list[Any]:
     if isinstance(column, Mapping | Set) or not isinstance(column, Iterable):
         raise TiercnnError(f"{name} must be a list or a column, not {type(column).__name__}.")
     table: Any = column
-    shape = getattr(table, "shape", (None,))
+    shape: tuple[Any, ...] = getattr(table, "shape", (None,))
     if len(shape) == 2 and shape[1] == 1:
         return list((table.to_numpy() if hasattr(table, "to_numpy") else table)[:, 0].tolist())
     if len(shape) != 1:

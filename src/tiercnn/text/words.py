@@ -32,6 +32,17 @@ class WordRules:
     lowercase: bool = True
     split_characters: bool = True  # each Chinese or Japanese character is a word
 
+    @classmethod
+    def behind(cls, definition: str) -> "tuple[WordRules, list[str]] | None":
+        """The rules and words that made a definition; None for any other tokenizer."""
+        parsed = json.loads(definition)
+        for split_characters in (True, False):
+            rules = cls(parsed.get("normalizer") is not None, split_characters)
+            if parsed.get("pre_tokenizer") == json.loads(rules.definition([]))["pre_tokenizer"]:
+                vocabulary = parsed["model"]["vocab"]
+                return rules, sorted(vocabulary, key=vocabulary.get)[1:]
+        return None
+
     def definition(self, words: Iterable[str]) -> str:
         """A tokenizer.json in which id 0 is any unknown word, and `words` follow."""
         split = {"Regex": _pattern(self.split_characters)}

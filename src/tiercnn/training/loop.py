@@ -1,4 +1,4 @@
-"""The training loop. All randomness comes from (seed, step), so a resumed run equals a whole one."""
+"""The training loop. Randomness comes from (seed, step), so a resumed run equals a whole one."""
 
 import math
 from collections.abc import Callable
@@ -119,28 +119,30 @@ class Trainer:
         targets = course.targets.matrix(rows).astype(np.float32)
         weights = course.targets.weights[rows]
 
-        def differentiate(vectors: Floats, gradients: Parameters | None) -> tuple[float, Floats]:
+        fixed = self._fixed_words and not settings.adversarial_step
+
+        def differentiate(vectors: Floats) -> tuple[float, Parameters]:
             rng = self._random(_DROPOUT, state.step)  # both passes drop the same features
-            fixed = self._fixed_words and gradients is not None
             logits, backward = self._network.forward(
                 parameters, vectors, batch.documents, rng, fixed
             )
             losses, d_logits = self._loss(logits, targets, settings.label_smoothing)
-            d_logits *= (weights / len(rows))[:, None]
-            return float((losses * weights).sum()), backward(d_logits, gradients)
+            gradients: Parameters = {}
+            gradients[WORDS] = backward(d_logits * (weights / len(rows))[:, None], gradients)
+            return float((losses * weights).sum()), gradients
 
         vectors = self._network.ops.gather(parameters[WORDS], batch.word_rows)
-        if settings.adversarial_step:
-            # Learn from vectors that are each pushed the way that most raises the loss.
-            _, push = differentiate(vectors, None)
-            lengths = np.sqrt(np.einsum("ij,ij->i", push, push))
-            push *= (settings.adversarial_step / (lengths + 1e-12))[:, None]
-            vectors += push
-        gradients: Parameters = {}
-        loss, d_vectors = differentiate(vectors, gradients)
+        loss, gradients = differentiate(vectors)
         self._check_finite(state, loss)
-        if not self._fixed_words:
-            gradients[WORDS] = d_vectors
+        if settings.adversarial_step:
+            # Learn also from vectors that are each pushed the way that most raises the loss.
+            push = gradients[WORDS]
+            lengths = np.sqrt(np.einsum("ij,ij->i", push, push))
+            vectors += push * (settings.adversarial_step / (lengths + 1e-12))[:, None]
+            for name, gradient in differentiate(vectors)[1].items():
+                gradients[name] += gradient
+        if self._fixed_words:
+            del gradients[WORDS]
         for name in gradients.keys() & course.update_masks.keys():
             mask = course.update_masks[name]
             gradients[name] *= mask[batch.word_rows] if name == WORDS and len(mask) > 1 else mask
@@ -168,7 +170,7 @@ class Trainer:
             record |= {f"validation_{name}": score for name, score in scores.items()}
             metric = validation.judge.metric
             line += f", validation {metric.replace('_f1', '-F1')} {scores[metric]:.1%}"
-            if scores[metric] >= max(past[f"validation_{metric}"] for past in state.history):
+            if validation.judge.best_epoch(state.history) == epoch:
                 state.best, state.best_epoch = _copy(state.parameters), epoch
             if epoch == self.epochs:
                 state.parameters = _copy(state.best)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tiercnn.errors import TiercnnError, announce, counted
+from tiercnn.errors import TiercnnError, announce, counted, warn
 from tiercnn.inference.table import table_scales
 from tiercnn.model_file import MULTI_LABEL, SINGLE_LABEL, Label, Manifest, StoredModel
 from tiercnn.network.layers import Parameters
@@ -23,7 +23,7 @@ from tiercnn.training.course import plan_course
 from tiercnn.training.loop import Course, OnStep, Trainer
 from tiercnn.training.starting_point import StartingPoint, from_vectors
 from tiercnn.training.state import WORDS, State
-from tiercnn.training.targets import Examples, Targets, check_class_count, check_class_sizes
+from tiercnn.training.targets import Examples, Targets, check_class_count, class_size_problem
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,8 @@ def train(
     classes = known + sorted(set(examples.all_labels()) - set(known))
     check_class_count(classes, examples.multi_label)
     targets = Targets.of(examples, classes)
-    check_class_sizes(targets, classes)
+    if problem := class_size_problem(targets, classes):
+        warn(problem)
     if validation and validation.multi_label != examples.multi_label:
         raise TiercnnError("Training and validation data must both have one label a row, or lists.")
 

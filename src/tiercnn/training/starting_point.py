@@ -30,7 +30,7 @@ class StartingPoint:
 
 
 def from_vectors(examples: Examples, settings: Settings) -> StartingPoint:
-    words = load_word_tier(settings, examples.texts, np.random.default_rng([settings.seed, 0, 0]))
+    words = load_word_tier(settings, examples.texts)
     encoder = Encoder(Tokenizer(words.tokenizer_definition), settings.language)
     sample = spread_sample(examples.texts, len(examples.labels))
     advice = measure_coverage(encoder.tokenizer, sample).advice()

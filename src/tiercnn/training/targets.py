@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tiercnn.arrays import Array, Floats, Ids, Offsets, offsets_of, take_ragged
-from tiercnn.errors import TiercnnError, listing, warn
+from tiercnn.errors import TiercnnError, listing
 from tiercnn.model_file import Label
 
 MOST_CLASSES = 20_000
@@ -77,16 +77,18 @@ def check_class_count(classes: Sequence[Label], multi_label: bool) -> None:
         )
 
 
-def check_class_sizes(targets: Targets, classes: Sequence[Label]) -> None:
+def class_size_problem(targets: Targets, classes: Sequence[Label]) -> str | None:
+    """Names the classes with very few rows, and refuses data that has nothing else."""
     counts = targets.counts()
     if (counts == 1).sum() > 0.9 * len(targets.ids):
         raise TiercnnError(
             f"All or nearly all of the {len(targets):,} rows are each a class of their own, so "
             f"there is nothing to learn. {_WRONG_COLUMN}"
         )
-    thin = [classes[i] for i in np.flatnonzero((counts > 0) & (counts < _THIN_CLASS))]
-    if thin:
-        warn(f"Fewer than {_THIN_CLASS} rows have the label {listing(thin)}: add more if you can.")
+    thin = [classes[i] for i in np.flatnonzero((counts > 0) & (counts < _THIN_CLASS)).tolist()]
+    if not thin:
+        return None
+    return f"Fewer than {_THIN_CLASS} rows have the label {listing(thin)}: add more if you can."
 
 
 def class_weights(

@@ -1,6 +1,7 @@
 """Judging an epoch on validation rows, and what is fitted to them: thresholds and temperature."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ _THRESHOLDS = np.arange(0.02, 0.99, 0.02)
 _TEMPERATURES = np.geomspace(0.4, 2.5, 41)
 _ROWS_FOR_OWN_THRESHOLD = 10
 _ROWS_FOR_TEMPERATURE = 100
+_ROWS_FOR_METRIC = 200
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,12 @@ class Judge:
             predicted = np.arange(logits.shape[1]) == logits.argmax(axis=1)[:, None]
         return {**self._counts(predicted).scores(), "loss": self._loss(logits)}
 
+    def best_epoch(self, history: list[dict[str, Any]]) -> int:
+        """By the metric, the later winning a tie. On few rows that is luck, so then by the loss."""
+        few = len(self.actual) < _ROWS_FOR_METRIC
+        key, sign = ("validation_loss", -1) if few else (f"validation_{self.metric}", 1)
+        return int(max(reversed(history), key=lambda record: sign * record[key])["epoch"])
+
     def thresholds(self, logits: Floats) -> Array:
         """One threshold for all labels; for macro-F1, its own for each label with enough rows."""
         probabilities = sigmoid(logits)
@@ -41,7 +49,8 @@ class Judge:
         shared = candidates[np.argmax([count.scores()[self.metric] for count in counts])]
         own = candidates[np.argmax([count.f1 for count in counts], axis=0)]
         enough = self.actual.sum(axis=0) >= _ROWS_FOR_OWN_THRESHOLD
-        return np.where(enough & (self.metric == "macro_f1"), own, shared)
+        chosen: Array = np.where(enough & (self.metric == "macro_f1"), own, shared)
+        return chosen
 
     def temperature(self, logits: Floats) -> float:
         """What to divide the logits by for the likeliest probabilities."""

@@ -21,6 +21,10 @@ def from_hub(model_id: str) -> WordTier:
     return _read(model_id, *(_download(model_id, name) for name in _FILES))
 
 
+def hub_tokenizer(model_id: str) -> str:
+    return _definition(_download(model_id, _FILES[0]))
+
+
 def from_folder(folder: Path) -> WordTier:
     for name in _FILES:
         if not (folder / name).is_file():
@@ -48,8 +52,7 @@ def _download(model_id: str, name: str) -> Path:
 
 def _read(source: str, tokenizer_path: Path, weights_path: Path) -> WordTier:
     try:
-        definition = json.loads(tokenizer_path.read_bytes())
-        definition |= {"padding": None, "truncation": None}
+        definition = _definition(tokenizer_path)
         with safe_open(weights_path, "np") as file:
             names = file.keys()
             found = [n for n in names if n.endswith(_MATRIX_NAMES) or n in _STATIC_MATRIX_NAMES]
@@ -58,7 +61,12 @@ def _read(source: str, tokenizer_path: Path, weights_path: Path) -> WordTier:
             vectors = _standardised(file.get_tensor(found[0]))
     except (OSError, ValueError, TypeError, SafetensorError) as error:
         raise TiercnnError(f"Cannot use {source} as --vectors: {error}.") from error
-    return WordTier(json.dumps(definition, ensure_ascii=False, separators=(",", ":")), vectors)
+    return WordTier(definition, vectors)
+
+
+def _definition(path: Path) -> str:
+    definition = json.loads(path.read_bytes()) | {"padding": None, "truncation": None}
+    return json.dumps(definition, ensure_ascii=False, separators=(",", ":"))
 
 
 def _standardised(matrix: Array) -> Array:

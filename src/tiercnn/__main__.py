@@ -1,0 +1,3 @@
+from tiercnn.cli.main import main
+
+main()

@@ -1,0 +1,82 @@
+"""The `tiercnn` command, and how it ends when something goes wrong."""
+
+import os
+import signal
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from tiercnn.cli import describe, embed, evaluate, predict, train
+from tiercnn.errors import TiercnnError
+from tiercnn.reports.notices import announcements_shown, notify, warnings_as_lines
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+for command, example in [
+    (train.train, "train reviews.csv -o reviews.tiercnn"),
+    (evaluate.evaluate, "evaluate reviews.tiercnn test.csv"),
+    (predict.predict, "predict reviews.tiercnn new.csv -o labelled.csv"),
+    (embed.embed, "embed reviews.tiercnn reviews.csv -o vectors.parquet --keep id"),
+    (describe.check, "check reviews.csv"),
+    (describe.info, "info reviews.tiercnn"),
+]:
+    app.command(epilog=f"Example: tiercnn {example}")(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"tiercnn {version('tiercnn')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Turn labelled text into a classifier, and into sentence and paragraph vectors."""
+
+
+def _exit_on_signal(number: int, frame: object) -> NoReturn:
+    raise SystemExit(128 + number)  # unwinds, so that partial files are removed
+
+
+def run(arguments: list[str]) -> int:
+    """Carry out a command line, and give its exit status."""
+    try:
+        with announcements_shown(), warnings_as_lines():
+            try:
+                app(arguments, prog_name="tiercnn")
+            finally:
+                sys.stdout.flush()
+    except SystemExit as ending:
+        return ending.code if isinstance(ending.code, int) else 0
+    except BrokenPipeError:  # the reader has all that it wants
+        pass
+    except TiercnnError as error:
+        notify(f"Error: {error}")
+        return 2
+    except OSError as error:  # such as a full disk under the work folder or standard output
+        place = f" ({error.filename})" if error.filename else ""
+        notify(f"Error: {error.strerror or error}{place}. Mend that, and run the command again.")
+        return 2
+    except MemoryError:
+        notify("Error: there is not enough memory. Free some, or use smaller settings.")
+        return 2
+    return 0
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, _exit_on_signal)
+    if hasattr(sys.stdout, "reconfigure"):
+        # Records in a pipe are UTF-8 whatever the locale; a terminal shows what it can.
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+    status = run(sys.argv[1:])
+    # Python's own shutdown would wait for a thread that is blocked on standard input, and
+    # complain of a closed pipe. All files are closed by now.
+    os._exit(status)

@@ -1,0 +1,154 @@
+"""The scikit-learn estimator."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+)
+from sklearn.utils.validation import check_is_fitted, check_random_state
+
+from tiercnn.arrays import Array, Floats
+from tiercnn.errors import TiercnnError
+from tiercnn.inference.model import Model, Texts
+from tiercnn.reports.notices import announcements_shown, progress_bar
+from tiercnn.settings import Settings, choose_settings, with_recipe
+from tiercnn.training.columns import examples_from, label_rows
+from tiercnn.training.pipeline import Run, train
+
+_SETTING_ARGUMENTS = (
+    *("vectors", "epochs", "variant", "widths", "filters"),
+    *("dropout", "learning_rate", "class_weight"),
+)
+
+
+class TextClassifier(
+    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
+    ClassifierMixin,  # type: ignore[misc]
+    TransformerMixin,  # type: ignore[misc]
+    BaseEstimator,  # type: ignore[misc]
+):
+    """A convolutional text classifier, which also turns texts into task-specific vectors.
+
+    An argument left at None takes the recipe's value, and `settings` holds any other key of
+    docs/settings.md. `n_jobs` is the number of threads (None: all); it never changes a result.
+    """
+
+    def __init__(
+        self,
+        recipe: str = "default",
+        tiers: int | str = "auto",
+        vectors: str | PathLike[str] | None = None,
+        epochs: int | None = None,
+        variant: str | None = None,
+        widths: Sequence[int] | None = None,
+        filters: int | None = None,
+        dropout: float | None = None,
+        learning_rate: float | None = None,
+        class_weight: str | Mapping[Any, float] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.recipe = recipe
+        self.tiers = tiers
+        self.vectors = vectors
+        self.epochs = epochs
+        self.variant = variant
+        self.widths = widths
+        self.filters = filters
+        self.dropout = dropout
+        self.learning_rate = learning_rate
+        self.class_weight = class_weight
+        self.settings = settings
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(
+        self,
+        texts: Texts,
+        labels: Any,
+        sample_weight: Any = None,
+        validation_data: tuple[Texts, Any] | None = None,
+    ) -> Self:
+        """`labels` holds a label a text; or, for several, lists of labels or a 0/1 matrix."""
+        settings = self._settings()
+        examples, indicator_names = examples_from(texts, labels, sample_weight)
+        validation = None
+        if validation_data is not None:
+            if not isinstance(validation_data, tuple | list) or len(validation_data) != 2:
+                raise TiercnnError("validation_data must be a pair: (texts, labels).")
+            validation, _ = examples_from(*validation_data)
+        with ExitStack() as stack:
+            on_step = None
+            if self.verbose:
+                stack.enter_context(announcements_shown())
+                on_step = stack.enter_context(progress_bar("Training"))
+            run = Run(self.n_jobs, on_step=on_step)
+            self._stored = train(examples, settings, run, validation, classes=indicator_names)
+        self._model = Model(self._stored, self.n_jobs)
+        self._multi_label, self._as_indicator = examples.multi_label, bool(indicator_names)
+        self._n_features_out = self._stored.manifest.tiers[-1].features
+        self.classes_ = np.array(self._model.labels)
+        self.history_ = self._stored.manifest.training["history"]
+        return self
+
+    def predict(self, texts: Texts) -> Any:
+        """Labels in the form that `fit` was given: an array, lists, or a 0/1 matrix."""
+        predicted = self._fitted().predict(texts)
+        if self._as_indicator:
+            marks = [[label in row for label in self._model.labels] for row in predicted]
+            return np.array(marks, int).reshape(len(predicted), len(self.classes_))
+        return predicted if self._multi_label else np.array(predicted, self.classes_.dtype)
+
+    def predict_proba(self, texts: Texts) -> Array:
+        """(texts, classes), in the order of `classes_`."""
+        return self._fitted().predict_proba(texts)
+
+    def transform(self, texts: Texts) -> Floats:
+        """(texts, features): each text's paragraph vector."""
+        return self._fitted().embed(texts)
+
+    def score(self, texts: Texts, labels: Any, sample_weight: Any = None) -> float:
+        """Accuracy. With several labels a text, the share of texts that have them all right."""
+        pairs = zip(self._fitted().predict(texts), label_rows(labels)[0], strict=True)
+        right = [set(a) == set(b or ()) if self._multi_label else a == b for a, b in pairs]
+        return float(np.average(right, weights=sample_weight))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model file that `tiercnn.load` and the command line read."""
+        check_is_fitted(self)
+        self._stored.save(Path(path))
+
+    def _fitted(self) -> Model:
+        check_is_fitted(self)
+        return self._model
+
+    def _settings(self) -> Settings:
+        seed: Any = self.random_state
+        if seed is None or isinstance(seed, np.random.RandomState):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        if not isinstance(self.settings, Mapping | None):
+            raise TiercnnError("settings must be a dictionary, such as {'batch_size': 32}.")
+        arguments = {name: getattr(self, name) for name in _SETTING_ARGUMENTS}
+        # An argument at its default gives way to `settings` and to the recipe.
+        for name, value in {"recipe": self.recipe, "tiers": self.tiers, "seed": seed}.items():
+            arguments[name] = None if value == getattr(Settings, name) else value
+        return with_recipe(choose_settings(self.settings or {}, arguments))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.one_d_array = True
+        tags.input_tags.two_d_array = False
+        tags.classifier_tags.multi_label = True
+        tags.transformer_tags.preserves_dtype = []
+        return tags

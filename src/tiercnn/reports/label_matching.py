@@ -1,0 +1,26 @@
+"""A file's labels are strings as someone typed them. A model's have one spelling, and a type."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tiercnn.model_file import Label
+from tiercnn.readers import LabelledData, label_key
+
+
+def in_known_spelling(data: LabelledData, known: Sequence[Label], as_lists: bool) -> list[Any]:
+    """Each row's label (or list of them), replaced by the known label that it means, if any."""
+    exact = {str(label): label for label in known}
+    loose = {label_key(spelling): label for spelling, label in exact.items()}
+    for number, name in data.layout.class_names.items():  # a model of numbers, a file of names
+        if number in loose:
+            loose.setdefault(label_key(name), loose[number])
+
+    def respelled(label: str) -> Label:
+        if label not in exact:
+            exact[label] = loose.get(label_key(label), label)
+        return exact[label]
+
+    rows: Sequence[Any] = data.labels
+    if data.multi_label:
+        return [[respelled(label) for label in row] for row in rows]
+    return [[respelled(row)] if as_lists else respelled(row) for row in rows]

@@ -1,0 +1,130 @@
+"""Writing records to CSV, TSV, JSON Lines or Parquet, a batch at a time."""
+
+import csv
+import io
+import json
+import math
+import pickle
+import re
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from tiercnn.errors import TiercnnError, counted, warn
+from tiercnn.output_file import replacing
+from tiercnn.text.sentences import well_formed
+
+Batch = list[dict[str, Any]]
+SUFFIXES = ".csv", ".tsv", ".jsonl", ".parquet"
+
+# What a spreadsheet would run as a formula. A plain signed number is safe.
+_FORMULA = re.compile(r"(?![-+]\d*\.?\d+(?:[eE][-+]?\d+)?\Z)(?:\s*[-+=@]|[\t\r])")
+
+
+def check_suffix(path: Path, allowed: Iterable[str]) -> None:
+    if path.suffix.lower() not in allowed:
+        raise TiercnnError(f"The name of the output {path} must end in {' or '.join(allowed)}.")
+
+
+def json_line(value: object) -> str:
+    try:
+        return json.dumps(value, ensure_ascii=False, allow_nan=False, default=str)
+    except ValueError:
+        return json_line(_finite(value))
+
+
+def _finite(value: object) -> object:
+    """JSON has no NaN or infinity."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _cell_text(value: object) -> str:
+    if isinstance(value, list | tuple | dict):
+        return json_line(value)
+    return "" if value is None else well_formed(str(value))
+
+
+def write_records(
+    path: Path, columns: list[str], batches: Iterable[Batch], types: Mapping[str, Any] | None = None
+) -> None:
+    """The format follows the suffix. `types` gives Arrow types for the columns that have one."""
+    suffix = path.suffix.lower()
+    with replacing(path) as file:
+        if suffix == ".jsonl":
+            for batch in batches:
+                lines = "".join(json_line(record) + "\n" for record in batch)
+                file.write(lines.encode(errors="backslashreplace"))
+        elif suffix == ".parquet":
+            _write_parquet(file, columns, batches, dict(types or {}), path.parent)
+        else:
+            _write_delimited(file, columns, batches, "\t" if suffix == ".tsv" else ",")
+
+
+def _write_delimited(
+    file: BinaryIO, columns: list[str], batches: Iterable[Batch], delimiter: str
+) -> None:
+    escaped = 0
+
+    def write(rows: Iterable[Iterable[object]]) -> None:
+        nonlocal escaped
+        texts = [[_cell_text(cell) for cell in row] for row in rows]
+        for row in texts:
+            for i, text in enumerate(row):
+                if _FORMULA.match(text):
+                    row[i] = "'" + text
+                    escaped += 1
+        buffer = io.StringIO()
+        csv.writer(buffer, delimiter=delimiter).writerows(texts)
+        file.write(buffer.getvalue().encode())
+
+    write([columns])
+    for batch in batches:
+        write([record.get(column) for column in columns] for record in batch)
+    if escaped:
+        warn(
+            f"Put ' before {counted(escaped, 'cell')} that a spreadsheet would run as a formula. "
+            "Write .jsonl or .parquet to keep them unchanged."
+        )
+
+
+def _write_parquet(
+    file: BinaryIO,
+    columns: list[str],
+    batches: Iterable[Batch],
+    types: dict[str, Any],
+    folder: Path,
+) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    # A column's type is known only after its last value, so the batches wait in a private file.
+    seen: dict[str, Any] = {column: pa.null() for column in columns if column not in types}
+    as_text: set[str] = set()
+    with tempfile.TemporaryFile(dir=folder) as waiting:
+        count = 0
+        for batch in batches:
+            for column in seen.keys() - as_text:
+                try:
+                    found = pa.array([record.get(column) for record in batch]).type
+                    both = [pa.schema([(column, kind)]) for kind in (seen[column], found)]
+                    seen[column] = pa.unify_schemas(both, promote_options="permissive").types[0]
+                    pq.ParquetWriter(pa.BufferOutputStream(), pa.schema([(column, seen[column])]))
+                except (pa.ArrowException, OverflowError, UnicodeError):
+                    as_text.add(column)
+            pickle.dump(batch, waiting)
+            count += 1
+        types |= seen | dict.fromkeys(as_text, pa.string())
+        schema = pa.schema([(well_formed(column), types[column]) for column in columns])
+        waiting.seek(0)
+        with pq.ParquetWriter(file, schema) as writer:
+            for _ in range(count):
+                batch = pickle.load(waiting)
+                values = {column: [record.get(column) for record in batch] for column in columns}
+                for column in as_text:
+                    values[column] = [None if x is None else _cell_text(x) for x in values[column]]
+                writer.write_table(pa.table(list(values.values()), schema=schema))

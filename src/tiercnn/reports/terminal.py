@@ -1,0 +1,158 @@
+"""Results as tables on standard output."""
+
+import json
+import shutil
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich.cells import set_cell_size
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from tiercnn.errors import counted, listing
+from tiercnn.reports.notices import printable
+
+Report = dict[str, Any]
+
+_METRIC_NAMES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "micro_f1": "micro-F1"}
+
+
+def print_json(report: Report) -> None:
+    print(json.dumps(report, indent=2))
+
+
+def print_table(
+    headings: Sequence[str] | None, rows: Iterable[Sequence[Any]], left: int = 1
+) -> None:
+    """The first `left` columns hold text and the rest figures. Nothing is read as markup."""
+    cells = [[Text(printable(cell)) for cell in row] for row in rows]
+    table = Table(box=None, show_header=headings is not None, pad_edge=False)
+    for number, heading in enumerate(headings or [""] * len(cells[0])):
+        justify: Any = "left" if number < left else "right"
+        table.add_column(Text(printable(heading)), justify=justify, overflow="fold")
+    for row in cells:
+        table.add_row(*row)
+    console = Console()
+    if not console.is_terminal:  # a pipe has no width to wrap to
+        console.width = 10_000
+    with console.capture() as captured:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def scores_line(scores: Report, multi_label: bool) -> str:
+    names = ("micro_f1", "macro_f1", "accuracy") if multi_label else ("accuracy", "macro_f1")
+    figures = ", ".join(f"{_METRIC_NAMES[name]} {scores[name]:.1%}" for name in names)
+    return f"{figures} on {counted(scores['rows'], 'row')}"
+
+
+def print_evaluation(report: Report, multi_label: bool) -> None:
+    print(scores_line(report, multi_label) + "\n")
+    figures = "precision", "recall", "f1"
+    print_table(
+        ["label", "precision", "recall", "F1", "rows"],
+        [
+            [c["label"], *(f"{c[k]:.1%}" for k in figures), f"{c['rows']:,}"]
+            for c in report["classes"]
+        ],
+    )
+    if report["confusions"]:
+        print("\nCommonest confusions")
+        confusions = [[c["label"], c["predicted"], f"{c['rows']:,}"] for c in report["confusions"]]
+        print_table(["label", "predicted as", "rows"], confusions, left=2)
+
+
+def print_description(report: Report) -> None:
+    training, validation = report["training"], report["training"].get("validation")
+    rows = [
+        ["task", report["task"]],
+        ["labels", f"{len(report['labels']):,}: {listing(report['labels'], 20)}"],
+        ["vectors", report["settings"].get("vectors")],
+        ["vocabulary", f"{report['vocabulary']:,} tokens x {report['word_dimensions']}"],
+    ]
+    for name, tier in zip(("first tier", "second tier"), report["tiers"], strict=False):
+        widths = ", ".join(map(str, tier["widths"]))
+        rows.append([name, f"widths {widths} x {tier['filters']} filters, {tier['activation']}"])
+    rows += [
+        ["embedding", f"{report['dimensions']} dimensions"],
+        ["language", report["language"]],
+        ["text columns", listing(report["text_columns"]) or "none remembered"],
+        ["trained on", counted(training.get("rows", 0), "row")],
+        ["best epoch", f"{training.get('best_epoch')} of {report['settings'].get('epochs')}"],
+        [
+            "validation",
+            scores_line(validation, report["task"] != "single-label") if validation else "none",
+        ],
+        ["file", f"{report['bytes'] / 1e6:.1f} MB, format version {report['format_version']}"],
+        ["checksum", report["checksum"]],
+    ]
+    print_table(None, rows, left=2)
+
+
+def print_data_check(report: Report) -> None:
+    rows = []
+    for file in report["files"]:
+        traits = [file["format"], file["compression"], file["encoding"]]
+        traits += [f"{key} {file[key]!r}" for key in ("delimiter", "sheet") if file[key]]
+        traits += ["no header" if file["header"] is False else None]
+        rows.append(["file", f"{file['path']}: {', '.join(filter(None, traits))}"])
+        rows.append(
+            ["columns", f"text {listing(file['text_columns'])}, label {file['label_column']!r}"]
+        )
+    skipped = f"{report['unlabelled_rows']:,} with no label, {report['null_texts']:,} with no text"
+    rows += [
+        ["rows", f"{report['rows']:,} usable, {report['blank_texts']:,} of them blank"],
+        ["skipped", skipped],
+        ["words a text", "{least:,} to {most:,}, median {median:,.0f}".format(**report["words"])],
+        ["repeated texts", counted(report["repeated_rows"], "row")],
+    ]
+    if report["unknown_token_share"] is not None:
+        rows.append(
+            ["unknown tokens", f"{report['unknown_token_share']:.1%} by the default vectors"]
+        )
+    for kept, others in report["merged_spellings"].items():
+        rows.append(["respelled", f"{listing(others)} as {kept!r}"])
+    for conflict in report["conflicts"]:
+        rows.append(["conflict", f"{conflict['text'][:60]!r} is {listing(conflict['labels'])}"])
+    print_table(None, rows, left=2)
+
+    counts = [[x, f"{n:,}", f"{n / report['rows']:.1%}"] for x, n in report["labels"].items()]
+    if len(counts) > 30:
+        counts[20:-5] = [[f"({len(counts) - 25:,} more)", "", ""]]
+    print()
+    print_table(["label", "rows", "share"], counts)
+    print()
+    for problem in report["problems"] or ["No problems found."]:
+        print(printable(problem))
+
+
+class PredictionTable:
+    """Prints each prediction as it comes, so the columns' widths are fixed beforehand."""
+
+    def __init__(self, labels: Sequence[object], multi_label: bool, top_k: int) -> None:
+        longest = max(len(printable(label)) for label in labels)
+        self._width = max((longest + 9) * (2 if multi_label and top_k == 1 else 1), 18)
+        self._print("label (probability)", "text")
+
+    def add(self, text: str, record: Report) -> None:
+        label, probability = record["label"], record["probability"]
+        pairs = (
+            zip(label, probability, strict=True)
+            if isinstance(label, list)
+            else [(label, probability)]
+        )
+        answers = [_answer(*pair) for pair in pairs]
+        self._print(", ".join(answers) or "-", " ".join(text[:1000].split()))
+        for candidate in record.get("candidates", []):
+            if (other := _answer(**candidate)) not in answers:
+                print(f"  {other}")
+
+    def _print(self, answer: str, text: str) -> None:
+        answer = answer.ljust(self._width + 2)
+        room = max(shutil.get_terminal_size().columns - len(answer) - 2, 10)
+        print(answer, set_cell_size(printable(text), room).rstrip())
+
+
+def _answer(label: object, probability: float) -> str:
+    return f"{'-' if label is None else printable(label)} ({probability:.1%})"

@@ -1,0 +1,65 @@
+"""Writing vectors, with a record that says what each one stands for."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from tiercnn.arrays import Floats
+from tiercnn.errors import announce
+from tiercnn.output_file import replacing
+from tiercnn.reports.record_files import Batch, write_records
+
+VectorBatch = tuple[Floats, Batch]
+
+
+def unit_length(vectors: Floats) -> Floats:
+    """A zero vector stays zero."""
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return np.asarray(vectors / np.where(lengths > 0, lengths, 1), np.float32)
+
+
+def write_vectors(
+    path: Path,
+    dimensions: int,
+    columns: list[str],
+    batches: Iterable[VectorBatch],
+    types: Mapping[str, Any],
+) -> int:
+    """Write Parquet, or .npy with the records beside it if they say more than the row."""
+    count = 0
+
+    def records(matrix_file: BinaryIO | None) -> Iterator[Batch]:
+        nonlocal count
+        for vectors, batch in batches:
+            count += len(vectors)
+            if matrix_file:
+                matrix_file.write(vectors.astype("<f4").tobytes())
+                yield batch
+            else:
+                yield [record | {"vector": v} for record, v in zip(batch, vectors, strict=True)]
+
+    if path.suffix.lower() == ".parquet":
+        import pyarrow as pa
+
+        types = {**types, "row": pa.int64(), "vector": pa.list_(pa.float32(), dimensions)}
+        write_records(path, [*columns, "vector"], records(None), types)
+        return count
+    with replacing(path) as file:
+        _write_npy_header(file, 0, dimensions)
+        if columns == ["row"]:
+            for _ in records(file):
+                pass
+        else:
+            index = path.with_name(path.name + ".csv")
+            write_records(index, columns, records(file))
+            announce(f"{index} says what each vector stands for.")
+        file.seek(0)
+        _write_npy_header(file, count, dimensions)  # numpy leaves room for the count to grow
+    return count
+
+
+def _write_npy_header(file: BinaryIO, rows: int, dimensions: int) -> None:
+    header = {"descr": "<f4", "fortran_order": False, "shape": (rows, dimensions)}
+    np.lib.format.write_array_header_1_0(file, header)

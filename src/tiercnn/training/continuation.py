@@ -1,0 +1,58 @@
+"""Going on from a trained model, with new data."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+from tiercnn.errors import TiercnnError, announce, listing, warn
+from tiercnn.model_file import MULTI_LABEL, StoredModel
+from tiercnn.settings import Settings, choose_settings, with_recipe
+from tiercnn.text.documents import Encoder
+from tiercnn.text.tokenizer import Tokenizer
+from tiercnn.training.starting_point import StartingPoint
+from tiercnn.training.targets import Examples
+from tiercnn.vectors.sources import with_new_words
+from tiercnn.vectors.word_tier import WordTier
+
+_BUILT_IN = (
+    *("vectors", "dimensions", "lowercase", "language", "tiers", "activation"),
+    *("widths", "filters", "paragraph_widths", "paragraph_filters"),
+)
+_FOR_ONE_RUN = "epochs", "seed", "class_weight"
+
+
+def continued_settings(model: StoredModel, chosen: Mapping[str, Any]) -> Settings:
+    """The model's own settings, under those that the user chose."""
+    names = {setting.name for setting in fields(Settings)} - set(_FOR_ONE_RUN)
+    own = choose_settings({k: v for k, v in model.manifest.settings.items() if k in names})
+    for name in _BUILT_IN:
+        if chosen.get(name, "auto") not in ("auto", own.get(name)):
+            raise TiercnnError(
+                f"With --from, {name} stays as the model has it ({own.get(name)}). "
+                f"Leave {name} out, or train a new model."
+            )
+    if "optimizer" in chosen:  # a rate does not carry over from one rule to another
+        own.pop("learning_rate", None)
+    return with_recipe({**own, **chosen})
+
+
+def from_model(model: StoredModel, examples: Examples, settings: Settings) -> StartingPoint:
+    """`examples` must spell the labels that the model knows as it does."""
+    manifest, present = model.manifest, set(examples.all_labels())
+    if examples.multi_label and manifest.task != MULTI_LABEL:
+        raise TiercnnError(
+            "The data has several labels a row, and the --from model gives one. Train a new "
+            "model; --vectors MODEL starts it from this one's word vectors."
+        )
+    if new := sorted(present - set(manifest.labels), key=str):
+        announce(f"New labels: {listing(new)}.")
+    if absent := [label for label in manifest.labels if label not in present]:
+        warn(
+            f"The new data has no row of {listing(absent)}. The model keeps them, but grows less "
+            "sure of them: add some of their rows to prevent that."
+        )
+    words = WordTier(model.tokenizer_definition, model.tensors["words.vectors"])
+    words = with_new_words(words, examples.texts, settings)
+    encoder = Encoder(Tokenizer(words.tokenizer_definition), manifest.language)
+    learnt = {k: v for k, v in model.tensors.items() if k.endswith((".weight", ".bias"))}
+    return StartingPoint(words, encoder, manifest.tiers, learnt, manifest.labels)
