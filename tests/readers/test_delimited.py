@@ -185,7 +185,7 @@ def test_a_repeated_header_is_not_a_class(write, warned):
         (zipped(CLEAN, ["a.csv", "b.csv"]), "several files"),
         (b"<!DOCTYPE html>\n<html>Sign in, please</html>", "web page"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "git lfs pull"),
-        (b"Just a sentence.\nAnd then another one.\n", "no labels"),
+        (b"The cat sat.\nThe dog ran.\nI went home.\nI came back.\n", "no labels"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from tiercnn.errors import TiercnnError
-from tiercnn.readers import limits, read
+from tiercnn.readers import limits, read, read_labelled
 
 
 @pytest.mark.parametrize(
@@ -20,6 +20,8 @@ from tiercnn.readers import limits, read
 )
 def test_an_endless_record_is_refused_in_bounded_memory(write, monkeypatch, start, filler):
     monkeypatch.setattr(limits, "RECORD_CHARACTERS", 500_000)
+    monkeypatch.setattr(limits, "PACKING_RATIO", 10_000)
+    monkeypatch.setattr(limits, "PACKING_ALLOWANCE", 0)
     megabyte = gzip.compress(filler * (1_000_000 // len(filler)))
     path = write(gzip.compress(start) + megabyte * 1000)
     tracemalloc.start()
@@ -31,10 +33,17 @@ def test_an_endless_record_is_refused_in_bounded_memory(write, monkeypatch, star
         tracemalloc.stop()
 
 
-def test_a_bomb_of_short_rows_is_refused(write, monkeypatch):
-    monkeypatch.setattr(limits, "PACKING_ALLOWANCE", 100_000)
+def test_a_bomb_of_short_rows_is_refused_before_it_is_parsed(write):
+    path = write(gzip.compress(b"text,label\n") + gzip.compress(b"a,b\n" * 1_000_000) * 500)
+    texts = []
     with pytest.raises(TiercnnError, match="times its size"):
-        read(write(bz2.compress(b"\n" * 10_000_000)))
+        read_labelled([path], texts=texts)
+    assert len(texts) < 1_000_000  # of the 8 million within the allowance
+
+
+def test_a_small_file_may_pack_as_well_as_it_likes(write):
+    texts, _ = read(write(bz2.compress(b"text,label\n" + (b"word " * 100 + b",a\n") * 2000)))
+    assert len(texts) == 2000
 
 
 @pytest.mark.parametrize("depth", [limits.JSON_DEPTH + 1, 100_000])

@@ -179,7 +179,7 @@ def _detect_text(table: Table, columns: list[Profile], label_is_due: bool) -> tu
         )
     if label_is_due or not table.named:
         unnamed = [c for c in unnamed if c.is_prose or not c.is_category] or unnamed
-    longest = max(unnamed, key=lambda column: column.length)
+    longest = max(unnamed, key=lambda c: (c.is_prose and not c.is_category, c.length))
     others = [c for c in unnamed if c is not longest and c.is_prose and not c.is_category]
     if table.named:
         rivals = [column for column in others if column.length * 2 > longest.length]

@@ -75,7 +75,8 @@ def find_start(name: str, rows: Sequence[Row], request: Request) -> Start:
             break
         titles += 1
     first_line = filled_rows[titles][0] if titles or width > 1 else rows[0][0]
-    return Start(first_line, width, None, titles, told is None and width > 1 and evidence > -0.5)
+    doubtful = told is None and evidence > -0.5
+    return Start(first_line, width, None, titles, doubtful)
 
 
 def _wanted_names(request: Request) -> set[str]:

@@ -71,7 +71,9 @@ class JsonValues:
         held = len(self._buffer) - self._at
         if held > limits.RECORD_CHARACTERS:
             raise self._too_long()
-        more = take(self._chunks, 1 if self._live and held < 200_000 else held + 1)
+        # Doubling keeps the repeated parsing of a long value linear.
+        wanted = min(held, limits.RECORD_CHARACTERS - held) + 1
+        more = take(self._chunks, 1 if self._live and held < 200_000 else wanted)
         self._buffer, self._at = self._buffer[self._at :] + more, 0
         return bool(more)
 

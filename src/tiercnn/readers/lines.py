@@ -8,6 +8,7 @@ from tiercnn.readers.table import Choice, Request, Row, Table
 from tiercnn.readers.text_stream import TextStream
 
 LABEL_THEN_TEXT = Choice(text=(1,), label=0)
+_SENTENCE_OPENERS = {"The", "the", "This", "this", "It", "it", "I", "My", "We", "How", "What"}
 _PREFIX = "__label__"
 _PREFIXED = re.compile(r"(?<!\S)__label__(\S+)\s*")
 # A delimiter after the number makes it a padded table.
@@ -61,6 +62,8 @@ def has_word_labels(filled_lines: list[str]) -> bool:
     starts = [line.split(None, 2)[:2] for line in filled_lines]
     first_words = {start[0] for start in starts}
     if len(starts) < 4 or not all(re.fullmatch(r"[\w:/.+-]+", word) for word in first_words):
+        return False
+    if first_words & _SENTENCE_OPENERS:
         return False
     varied = len({start[-1] for start in starts}) > len(first_words)
     return varied and len(first_words) <= max(2, len(starts) // 10)

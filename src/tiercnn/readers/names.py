@@ -14,7 +14,7 @@ TEXT = [
         "document utterance sms feedback abstract article paragraph passage narrative "
         "texte texto testo tekst kommentar comentario commentaire 文本 内容 评论 текст"
     ),
-    _group("description question query prompt input phrase post doc"),
+    _group("description question answer query prompt input phrase post doc"),
 ]
 TITLE = _group("title subject headline heading summary titel titre titulo título 标题")
 LABEL = [

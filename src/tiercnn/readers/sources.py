@@ -28,6 +28,7 @@ UNPACKING_ERRORS = (
 )
 
 _MAGIC_BYTES = 10
+_USUAL_PACKING_RATIO = 20
 _PACKED_SUFFIXES = {".gz", ".gzip", ".bz2", ".xz", ".zip"}
 _PACKINGS: list[tuple[str, bytes, Callable[[Any], Any]]] = [
     ("gzip", rb"\x1f\x8b", gzip.open),
@@ -142,7 +143,7 @@ class _ChunkFile(io.RawIOBase):
 
 def _decompressed(source: Source, compression: str, opener: Callable[[Any], Any]) -> Source:
     packed = _ChunkFile(source.chunks)
-    file = source.resources.enter_context(opener(io.BufferedReader(packed)))
+    file = source.resources.enter_context(opener(io.BufferedReader(packed, 4096)))
     chunks = _unpacked_chunks(file, source.name, compression, lambda: packed.taken)
     return Source(source.name, source.suffix, chunks, source.resources, compression=compression)
 
@@ -172,6 +173,7 @@ def _unpacked_chunks(
     file: IO[bytes], name: str, compression: str, packed_size: Callable[[], int]
 ) -> Iterator[bytes]:
     size = 0
+    held: list[bytes] = []
     while True:
         try:
             chunk = file.read(CHUNK_BYTES)
@@ -179,11 +181,15 @@ def _unpacked_chunks(
             raise
         except UNPACKING_ERRORS as error:
             raise damaged(name, compression, error) from None
-        if not chunk:
-            return
         size += len(chunk)
         limits.check_packing(name, packed_size(), size)
-        yield chunk
+        held.append(chunk)
+        # Unpacking is far quicker than parsing, so what may be a bomb waits for its verdict.
+        if not (chunk and _USUAL_PACKING_RATIO * packed_size() < size <= limits.PACKING_ALLOWANCE):
+            yield from filter(None, held)
+            held.clear()
+        if not chunk:
+            return
 
 
 def damaged(name: str, kind: str, error: BaseException) -> TiercnnError:
