@@ -5,6 +5,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from tiercnn.errors import TiercnnError
+from tiercnn.hub import fetch
 
 PREFIX = "hf://"
 _ADDRESS = re.compile(
@@ -19,15 +20,11 @@ def download(address: str) -> Path:
     if parts is None or ".." in parts["path"].split("/"):
         raise TiercnnError(f"{address} names no file. Write hf://datasets/OWNER/NAME/PATH.")
 
-    from huggingface_hub import errors, hf_hub_download
+    from huggingface_hub import errors
 
     revision = parts["revision"] and unquote(parts["revision"])
     try:
-        return Path(
-            hf_hub_download(
-                parts["repository"], parts["path"], repo_type="dataset", revision=revision
-            )
-        )
+        return fetch(parts["repository"], parts["path"], "dataset", revision)
     except errors.LocalEntryNotFoundError:
         cause = "the hub cannot be reached and the file is not cached. Check the connection."
     except errors.EntryNotFoundError:

@@ -48,8 +48,8 @@ def from_model(model: StoredModel, examples: Examples, settings: Settings) -> St
         announce(f"New labels: {listing(new)}.")
     if absent := [label for label in manifest.labels if label not in present]:
         warn(
-            f"The new data has no row of {listing(absent)}. The model keeps them, but grows less "
-            "sure of them: add some of their rows to prevent that."
+            f"The new data has no row of {listing(absent)}. The model keeps them, but cannot "
+            "learn to tell them from new labels: add some of their rows for that."
         )
     words = WordTier(model.tokenizer_definition, model.tensors["words.vectors"])
     words = with_new_words(words, examples.texts, settings)

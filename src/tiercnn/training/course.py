@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tiercnn.arrays import Array, Floats, Ids
+from tiercnn.arrays import Floats, Ids
 from tiercnn.errors import TiercnnError, listing, warn
 from tiercnn.model_file import Label
 from tiercnn.settings import Settings
@@ -60,7 +60,7 @@ def plan_course(
         validation=validation,
         row_of_token=_number_used_tokens(corpora, len(start.words.vectors)),
         logit_shift=np.log(weights),
-        update_masks=_update_masks(settings, targets.counts()),
+        update_masks=_update_masks(settings),
     )
 
 
@@ -73,7 +73,7 @@ def _number_used_tokens(corpora: list[Documents], vocabulary: int) -> Ids:
     return np.where(used, np.cumsum(used) - 1, -1).astype(np.int32)
 
 
-def _update_masks(settings: Settings, class_counts: Array) -> dict[str, Floats]:
+def _update_masks(settings: Settings) -> dict[str, Floats]:
     masks = {}
     if settings.variant == "static":
         masks[WORDS] = np.zeros((1, 1), np.float32)

@@ -26,6 +26,7 @@ OnStep = Callable[[int, int], None]  # steps done, steps in all
 _ORDER, _TOKENS, _DROPOUT = range(1, 4)  # streams of randomness
 _WARM_UP_SHARE = 0.1
 _FINAL_PASS_RATE = 0.3  # of the learning rate
+_ADVERSARIAL_STEP = 0.08
 _VALIDATION_BATCH = 500
 _LARGEST_WEIGHT = 1e4  # word vectors must fit float16
 
@@ -63,6 +64,10 @@ class Trainer:
         self._optimizer = Optimizer(network.ops, settings.optimizer)
         self._rate = settings.learning_rate or DEFAULT_RATES[settings.optimizer]
         self._loss = sigmoid_loss if course.multi_label else softmax_loss
+        self._adversarial_step = settings.adversarial_step
+        if self._adversarial_step is None:  # it doubles the time, and pays only on short texts
+            self._adversarial_step = _ADVERSARIAL_STEP if len(network.tiers) == 1 else 0.0
+        self._present = course.targets.counts() > 0
         self._fixed_words = not course.update_masks.get(WORDS, np.ones(1)).any()
         self.epochs = settings.epochs or default_epochs(len(course.rows), len(network.tiers))
         self._epoch_steps = math.ceil(len(course.rows) / settings.batch_size)
@@ -119,14 +124,14 @@ class Trainer:
         targets = course.targets.matrix(rows).astype(np.float32)
         weights = course.targets.weights[rows]
 
-        fixed = self._fixed_words and not settings.adversarial_step
+        fixed = self._fixed_words and not self._adversarial_step
 
         def differentiate(vectors: Floats) -> tuple[float, Parameters]:
             rng = self._random(_DROPOUT, state.step)  # both passes drop the same features
             logits, backward = self._network.forward(
                 parameters, vectors, batch.documents, rng, fixed
             )
-            losses, d_logits = self._loss(logits, targets, settings.label_smoothing)
+            losses, d_logits = self._loss_over_present(logits, targets)
             gradients: Parameters = {}
             gradients[WORDS] = backward(d_logits * (weights / len(rows))[:, None], gradients)
             return float((losses * weights).sum()), gradients
@@ -134,11 +139,11 @@ class Trainer:
         vectors = self._network.ops.gather(parameters[WORDS], batch.word_rows)
         loss, gradients = differentiate(vectors)
         self._check_finite(state, loss)
-        if settings.adversarial_step:
+        if self._adversarial_step:
             # Learn also from vectors that are each pushed the way that most raises the loss.
             push = gradients[WORDS]
             lengths = np.sqrt(np.einsum("ij,ij->i", push, push))
-            vectors += push * (settings.adversarial_step / (lengths + 1e-12))[:, None]
+            vectors += push * (self._adversarial_step / (lengths + 1e-12))[:, None]
             for name, gradient in differentiate(vectors)[1].items():
                 gradients[name] += gradient
         if self._fixed_words:
@@ -154,6 +159,17 @@ class Trainer:
         self._optimizer.step(parameters, state.optimizer, gradients, touched, state.step, rates)
         if settings.max_norm:
             limit_row_norms(parameters["output.weight"], settings.max_norm)
+
+    def _loss_over_present(self, logits: Floats, targets: Floats) -> tuple[Floats, Floats]:
+        """A class with no rows stays out of the loss, which would only teach never to choose it."""
+        smoothing, present = self._settings.label_smoothing, self._present
+        if present.all():
+            return self._loss(logits, targets, smoothing)
+        d_logits = np.zeros_like(logits)
+        losses, d_logits[:, present] = self._loss(
+            logits[:, present], targets[:, present], smoothing
+        )
+        return losses, d_logits
 
     def _close_epoch(self, state: State, epoch: int) -> None:
         self._check_weights(state)

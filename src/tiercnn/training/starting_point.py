@@ -16,7 +16,7 @@ from tiercnn.vectors.coverage import measure_coverage, spread_sample
 from tiercnn.vectors.sources import load_word_tier
 from tiercnn.vectors.word_tier import WordTier
 
-_SENTENCES_FOR_TWO_TIERS = 2.0  # a text, on average
+_SENTENCES_FOR_TWO_TIERS = 1.8  # a text, on average
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from safetensors import SafetensorError, safe_open
 
 from tiercnn.arrays import Array
 from tiercnn.errors import TiercnnError, announce
+from tiercnn.hub import fetch
 from tiercnn.vectors.word_tier import WordTier
 
 MEAN_NORM = 3.0
@@ -33,14 +34,14 @@ def from_folder(folder: Path) -> WordTier:
 
 
 def _download(model_id: str, name: str) -> Path:
-    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import errors, try_to_load_from_cache
 
     try:
         cached = try_to_load_from_cache(model_id, name)
         if isinstance(cached, str):
             return Path(cached)
         announce(f"Downloading {name} of {model_id} from the Hugging Face hub (once).")
-        return Path(hf_hub_download(model_id, name))
+        return fetch(model_id, name)
     except Exception as error:  # which errors come depends on the hub client's HTTP library
         unreachable = isinstance(error, errors.LocalEntryNotFoundError)
         cause = "the hub cannot be reached" if unreachable else str(error).strip().split("\n")[0]

@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from support import filter_widths, item_lengths, ragged, seeds
+
+from tiercnn.ops import cpu
+from tiercnn.ops.cpu import CpuOps, Sparse
+
+sizes = st.integers(1, 140)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def share_even_tiny_work():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cpu, "_LEAST_SHARE", 1)
+        yield
+
+
+def plain_window_max(projected, index, offsets, widths):
+    slots = projected.reshape(len(projected), sum(widths), -1)
+    maxima = np.zeros((len(offsets) - 1, len(widths), slots.shape[2]), projected.dtype)
+    winners = np.zeros(maxima.shape, int)
+    for item in range(len(maxima)):
+        rows = index[offsets[item] : offsets[item + 1]]
+        for group, width in enumerate(widths if len(rows) else []):
+            padded = np.pad(slots[rows], [(width - 1, width - 1), (0, 0), (0, 0)])
+            first, count = sum(widths[:group]), len(rows) + width - 1
+            values = sum(padded[k : k + count, first + k] for k in range(width))
+            maxima[item, group], winners[item, group] = values.max(0), values.argmax(0) + 1 - width
+    return maxima.reshape(len(maxima), -1), winners.reshape(len(maxima), -1)
+
+
+def to_dense(sparse, columns):
+    dense = np.zeros((len(sparse.starts) - 1, columns), np.float32)
+    rows = np.repeat(np.arange(len(dense)), np.diff(sparse.starts))
+    np.add.at(dense, (rows, sparse.columns[: len(rows)]), sparse.values[: len(rows)])
+    return dense
+
+
+@given(seeds, st.integers(0, 140), sizes, sizes)
+def test_matmul_equals_numpy_and_ignores_batch_and_threads(seed, rows, depth, outputs):
+    rng = np.random.default_rng(seed)
+    inputs, weight = (rng.standard_normal((n, depth), np.float32) for n in (rows, outputs))
+    product = CpuOps(1).matmul(inputs, weight)
+    assert_allclose(product, inputs.astype(float) @ weight.T, atol=1e-4)
+    assert_array_equal(CpuOps(3).matmul(inputs, CpuOps().pack(weight)), product)
+    assert_array_equal(CpuOps(1).matmul(inputs[rows // 2 :], weight), product[rows // 2 :])
+
+
+@given(seeds, item_lengths, filter_widths, st.integers(1, 70), st.sampled_from(["f4", "i2"]))
+def test_window_max_equals_reference(seed, lengths, widths, filters, dtype):
+    rng = np.random.default_rng(seed)
+    projected = rng.integers(-900, 900, (7, sum(widths) * filters)).astype(dtype)
+    batch = ragged(lengths, 7, rng)
+    maxima = CpuOps().window_max(projected, *batch, np.array(widths, np.int32))
+    assert_array_equal(maxima, plain_window_max(projected, *batch, widths)[0])
+
+
+@given(seeds, item_lengths, filter_widths, st.integers(1, 70), st.integers(1, 3))
+def test_convolve_max_gives_ties_to_the_first_window(seed, lengths, widths, filters, threads):
+    rng = np.random.default_rng(seed)
+    vectors = rng.integers(-2, 3, (4, 5)).astype("f4")  # small whole numbers: exact, and often tied
+    weight = rng.integers(-2, 3, (sum(widths) * filters, 5)).astype("f4")
+    batch = ragged(lengths, 4, rng)
+    found = CpuOps(threads).convolve_max(vectors, weight, *batch, np.array(widths, np.int32))
+    assert_array_equal(found, plain_window_max(vectors @ weight.T, *batch, widths))
+
+
+@given(seeds, item_lengths, filter_widths, st.integers(1, 5))
+def test_winning_entries_equal_reference(seed, lengths, widths, filters):
+    rng = np.random.default_rng(seed)
+    index, offsets = ragged(lengths, 6, rng)
+    projected = rng.standard_normal((6, sum(widths) * filters))
+    winners = plain_window_max(projected, index, offsets, widths)[1].astype(np.int32)
+    gradient = rng.integers(-1, 2, winners.shape).astype("f4")
+    expected = np.zeros(projected.shape)
+    for (item, feature), start in np.ndenumerate(winners):
+        group, lane = divmod(feature, filters)
+        for slot in range(widths[group]):
+            if 0 <= start + slot < lengths[item]:
+                column = (sum(widths[:group]) + slot) * filters + lane
+                expected[index[offsets[item] + start + slot], column] += gradient[item, feature]
+    entries = CpuOps().winning_entries(gradient, winners, index, offsets, np.array(widths, "i4"))
+    assert_array_equal(to_dense(entries, 6), expected.T)
+    assert_array_equal(to_dense(entries.transposed(6), expected.shape[1]), expected)
+
+
+@given(seeds, item_lengths, sizes, st.integers(1, 3))
+def test_sparse_matmul_equals_dense(seed, lengths, width, threads):
+    rng = np.random.default_rng(seed)
+    columns, starts = ragged(lengths, 5, rng)
+    sparse = Sparse(starts, columns, rng.standard_normal(len(columns), np.float32))
+    dense = rng.standard_normal((5, width), np.float32)
+    product = CpuOps(threads).sparse_matmul(sparse, dense)
+    assert_allclose(product, to_dense(sparse, 5) @ dense, atol=1e-5)
+
+
+@given(seeds, st.lists(st.integers(0, 8), max_size=12), sizes)
+def test_gather_equals_indexing(seed, rows, width):
+    matrix = np.random.default_rng(seed).standard_normal((9, width), np.float32)
+    assert_array_equal(CpuOps().gather(matrix, np.array(rows, np.int32)), matrix[rows])

@@ -1,0 +1,48 @@
+import threading
+
+import pytest
+
+from tiercnn import TiercnnError
+from tiercnn.ops.threads import Pool, available_threads, thread_count
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({}, 8),
+        ({"cpu.max": "max 100000"}, 8),
+        ({"cpu.max": "250000 100000"}, 3),
+        ({"cpu.max": "6400000 100000"}, 8),
+        ({"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
+    ],
+)
+def test_default_respects_affinity_and_quota(tmp_path, monkeypatch, files, expected):
+    monkeypatch.setattr("os.sched_getaffinity", lambda pid: set(range(8)), raising=False)
+    (tmp_path / "cpu").mkdir()
+    for name, content in files.items():
+        (tmp_path / name).write_text(content + "\n")
+    assert available_threads(tmp_path) == expected
+
+
+def test_thread_counts():
+    assert thread_count(5) == 5
+    assert thread_count(-1) == thread_count(None) == available_threads()
+    with pytest.raises(TiercnnError, match="threads"):
+        thread_count(0)
+
+
+def test_pool_runs_tasks_at_once_and_keeps_their_order():
+    meeting = threading.Barrier(3, timeout=30)
+    assert Pool(3).run([lambda n=n: (meeting.wait(), n)[1] for n in range(3)]) == [0, 1, 2]
+
+
+def test_pool_passes_on_a_helper_threads_error():
+    meeting = threading.Barrier(2, timeout=30)
+
+    def task():
+        meeting.wait()
+        return 1 / (threading.current_thread() is threading.main_thread())
+
+    with pytest.raises(ZeroDivisionError):
+        Pool(2).run([task, task])

@@ -1,0 +1,203 @@
+import os
+import random
+import socket
+import sys
+from collections import Counter
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from support import ROOT, fruit, fruit_text, python, small_classifier
+
+from tiercnn import TextClassifier, TiercnnError, read
+from tiercnn.ops import cpu
+from tiercnn.training.loop import default_epochs
+from tiercnn.training.split import hold_out, text_keys
+from tiercnn.training.targets import Examples, Targets
+
+TEST = fruit(90, seed=1)
+
+
+def held_out(texts, labels, seed=0):
+    targets = Targets.of(Examples(texts, labels), sorted(set(labels)))
+    return hold_out(text_keys(texts), targets, 0.1, np.random.default_rng(seed))
+
+
+def test_validation_is_stratified():
+    labels = ["a"] * 700 + ["b"] * 200 + ["c"] * 100 + ["lone"]
+    for seed in range(20):
+        held = held_out([str(row) for row in range(len(labels))], labels, seed)
+        assert Counter(np.array(labels)[held].tolist()) == {"a": 70, "b": 20, "c": 10}
+
+
+def test_copies_of_a_text_stay_on_one_side():
+    texts = [f"{'Text' if row % 2 else ' text'} {row // 4}" for row in range(800)] + ["spam"] * 200
+    held = held_out(texts, random.Random(0).choices("ab", k=1000))
+    assert 80 <= held.sum() <= 100
+    assert set(held[:800].reshape(200, 4).sum(axis=1)) == {0, 4}
+    assert not held[800:].any()
+
+
+def test_rows_sorted_by_label_are_learnt_in_one_epoch():
+    rows = sorted(zip(*fruit(3000), strict=True), key=lambda row: row[1])
+    assert small_classifier(epochs=1).fit(*zip(*rows, strict=True)).score(*TEST) > 0.95
+
+
+def test_a_class_of_one_row_is_kept_and_named():
+    texts, labels = fruit(100, names=("pear", "apple"))
+    with pytest.warns(UserWarning, match="Fewer than 5 rows have the label 'plum'"):
+        fitted = small_classifier().fit([*texts, "Purple jam."], [*labels, "plum"])
+    assert fitted.classes_.tolist() == ["apple", "pear", "plum"]
+
+
+@pytest.mark.parametrize(
+    "labels", [["a"] * 30, list(range(30)), list(range(20_001)) * 2], ids=["one", "own", "many"]
+)
+def test_labels_that_cannot_be_learnt_are_refused_before_any_work(labels):
+    with pytest.raises(TiercnnError, match="--label"):
+        small_classifier(vectors="never-opened").fit(["text"] * len(labels), labels)
+
+
+@pytest.mark.parametrize("vectors", ["random", None])
+def test_forty_rows_are_learnt_with_defaults(request, vectors):
+    if vectors is None:
+        request.getfixturevalue("english_vectors")
+    texts, labels = (column[:40] for column in read(ROOT / "examples/tickets.csv"))
+    fitted = TextClassifier(vectors=vectors).fit(texts, labels)
+    assert fitted.score(texts, labels) == 1
+    assert fitted.predict_proba(texts).max(axis=1).mean() > 0.8
+
+
+def test_training_length_follows_the_data():
+    steps = [default_epochs(rows, 2) * rows for rows in (200, 2000, 20_000, 200_000)]
+    assert steps == sorted(steps)
+    assert default_epochs(200, 2) >= 30
+    assert default_epochs(200_000, 2) == 2
+
+
+def test_tiers_follow_the_texts():
+    texts, labels = fruit(60)
+    one_sentence = [text.replace(".", ",") for text in texts]
+    for rows, tiers in [(texts, 2), (one_sentence, 1), (["A pear. " * 900, *one_sentence[1:]], 1)]:
+        assert len(small_classifier(epochs=1).fit(rows, labels)._stored.manifest.tiers) == tiers
+
+
+def test_the_seed_alone_decides_the_weights(monkeypatch):
+    monkeypatch.setattr(cpu, "_LEAST_SHARE", 1)
+    runs = [{"n_jobs": 1}, {"n_jobs": 3}, {"n_jobs": 3}, {"random_state": 1}]
+    sums = [small_classifier(epochs=2, **run).fit(*fruit(200))._stored.checksum() for run in runs]
+    assert sums[0] == sums[1] == sums[2] != sums[3]
+
+
+def test_the_best_epoch_is_kept():
+    texts, labels = fruit(300, seed=1)
+    wrong = texts, labels[1:] + labels[:1]  # so each epoch makes validation worse
+    fitted = small_classifier(epochs=12).fit(*fruit(100), validation_data=wrong)
+    scores = [record["validation_accuracy"] for record in fitted.history_]
+    assert fitted.score(*wrong) == pytest.approx(max(scores), abs=0.01)
+    assert max(scores) > scores[-1] + 0.1
+
+
+def test_the_final_pass_learns_the_held_out_rows():
+    texts, labels = fruit(300)
+    texts = [f"{text} Word{row}" for row, text in enumerate(texts)]
+    trained = [
+        small_classifier({"final_pass": final, "token_dropout": 0}, epochs=3).fit(texts, labels)
+        for final in (False, True)
+    ]
+    without, with_it = (len(fitted._stored.tensors["words.trained_ids"]) for fitted in trained)
+    assert with_it >= without + 20
+
+
+def test_static_vectors_stay_as_they_were():
+    tensors = small_classifier(variant="static", epochs=2).fit(*fruit(60))._stored.tensors
+    assert len(tensors["words.trained_ids"]) == 0
+
+
+def ambiguous(rows_of_pear, rows_of_apple):
+    """Texts that say nothing of their label."""
+    rng = random.Random(0)
+    labels = ["pear"] * rows_of_pear + ["apple"] * rows_of_apple
+    return [fruit_text([], rng) for _ in labels], labels
+
+
+@pytest.mark.parametrize(
+    ("class_weight", "sample_weight", "expected"),
+    [(None, None, 0.2), ("balanced", None, 0.5), ({"apple": 16}, None, 0.8), (None, 4.0, 0.5)],
+)
+def test_weights_move_probabilities_as_they_should(class_weight, sample_weight, expected):
+    texts, labels = ambiguous(1600, 400)
+    weights = sample_weight and [sample_weight if x == "apple" else 1 for x in labels]
+    settings = {"label_smoothing": 0, "validation_share": 0}
+    fitted = small_classifier(settings, epochs=1, class_weight=class_weight)
+    apple = fitted.fit(texts, labels, weights).predict_proba(texts)[:, 0]
+    assert apple.mean() == pytest.approx(expected, abs=0.06)
+
+
+def test_rows_of_weight_zero_are_as_if_absent():
+    texts, labels = fruit(90)
+    weighted = small_classifier(epochs=2).fit([*texts, "x"], [*labels, "kiwi"], [1] * 90 + [0])
+    plain = small_classifier(epochs=2).fit(texts, labels)
+    assert_array_equal(weighted.predict_proba(texts), plain.predict_proba(texts))
+
+
+@pytest.mark.parametrize(
+    ("counts", "class_weight", "metric"),
+    [
+        ((150, 150), None, "accuracy"),
+        ((150, 150), "balanced", "macro_f1"),
+        ((270, 30), None, "macro_f1"),
+    ],
+)
+def test_the_metric_suits_the_balance(counts, class_weight, metric):
+    fitted = small_classifier(epochs=1, class_weight=class_weight).fit(*ambiguous(*counts))
+    assert fitted._stored.manifest.training["validation"]["metric"] == metric
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory as Linux gives it")
+@pytest.mark.parametrize("tiers", [1, 2])
+def test_one_huge_row_costs_memory_in_proportion(tiers):
+    code = """
+import random, re, sys
+from tiercnn import TextClassifier
+def peak(): return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) >> 10
+words = [f"w{n}" for n in range(5000)]
+texts, labels = [" ".join(random.choices(words, k=8)) for _ in range(1000)], [0, 1] * 500
+classifier = TextClassifier(vectors="random", epochs=1, tiers=int(sys.argv[1]))
+classifier.fit(texts, labels).predict(texts)
+before, texts[0] = peak(), " ".join(random.choices(words, k=200_000))
+classifier.fit(texts, labels).predict(texts)
+print(peak() - before)
+"""
+    assert int(python(code, tiers)) < 200  # MB; one padded batch would take 10,000
+
+
+@pytest.mark.parametrize(
+    ("text", "symptom"),
+    [
+        ("送餐很快，味道也非常好吃，下次还会再点", "unknown"),
+        ("Die Lieferung kam pünktlich, aber die Verpackung war leider beschädigt.", "pieces"),
+    ],
+)
+def test_other_languages_are_pointed_to_the_multilingual_vectors(english_vectors, text, symptom):
+    with pytest.warns(UserWarning, match=f"{symptom}.*paraphrase-multilingual-MiniLM-L12-v2"):
+        TextClassifier(epochs=1, filters=4).fit([text] * 10, [0, 1] * 5)
+
+
+def test_without_a_network_the_error_names_the_flag(tmp_path):
+    code = """
+import tiercnn
+try: tiercnn.TextClassifier().fit(["a", "b"] * 9, [0, 1] * 9)
+except tiercnn.TiercnnError as error: print(error)
+"""
+    with socket.socket() as deaf:  # bound, and never listening
+        deaf.bind(("127.0.0.1", 0))
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{deaf.getsockname()[1]}"}
+        printed = python(code, env=os.environ | hub | {"HF_HUB_CACHE": str(tmp_path)})
+    assert "cannot be reached" in printed
+    assert "--vectors random" in printed
+
+
+def test_real_questions_are_classified(data_dir, english_vectors):
+    fitted = TextClassifier(epochs=3).fit(*read(data_dir / "sentences/trec.train.txt.gz"))
+    assert fitted.score(*read(data_dir / "sentences/trec.test.txt.gz")) > 0.87
