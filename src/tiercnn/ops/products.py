@@ -1,7 +1,7 @@
 """Matrix products in a fixed order of operations.
 
 An output row depends on its own input row alone: not on the rows beside it or on the number of
-threads, as it would with BLAS. benchmarks/matmul.py compares the speed of the two.
+threads, as it would with BLAS. benchmarks/own_parts.py compares the speed of the two.
 """
 
 import numpy as np

@@ -1,7 +1,7 @@
 """Remembers the token ids of words, so that the tokenizer library sees each word once.
 
 A hash table over UTF-8 bytes, in plain arrays: a dictionary of Python strings costs several times
-as much a word (benchmarks/tokenize.py), and holds the GIL.
+as much a word (benchmarks/own_parts.py), and holds the GIL.
 """
 
 from collections.abc import Callable

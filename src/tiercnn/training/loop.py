@@ -132,8 +132,9 @@ class Trainer:
                 parameters, vectors, batch.documents, rng, fixed
             )
             losses, d_logits = self._loss_over_present(logits, targets)
+            d_logits *= (weights / len(rows))[:, None]
             gradients: Parameters = {}
-            gradients[WORDS] = backward(d_logits * (weights / len(rows))[:, None], gradients)
+            gradients[WORDS] = backward(d_logits, gradients)
             return float((losses * weights).sum()), gradients
 
         vectors = self._network.ops.gather(parameters[WORDS], batch.word_rows)

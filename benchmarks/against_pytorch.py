@@ -1,0 +1,86 @@
+"""A training epoch, and prediction from raw strings, beside the same network in plain PyTorch.
+
+    TIERCNN_DATA=... python benchmarks/against_pytorch.py
+
+Both sides have one tier of the default shape, the default vectors, batches of 50, Adam and all
+available threads. Both leave out token dropout and the adversarial pass. PyTorch's embedding matrix
+is cut down to the tokens that the data holds, which makes its dense update cheaper.
+"""
+
+import os
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import plain_torch
+import torch
+
+from tiercnn import read
+from tiercnn.inference.model import Model
+from tiercnn.model_file import StoredModel
+from tiercnn.ops.threads import available_threads
+from tiercnn.settings import Settings
+from tiercnn.text.tokenizer import library_tokenizer
+from tiercnn.training.pipeline import Run, train
+from tiercnn.training.targets import Examples
+
+DATA = Path(os.environ["TIERCNN_DATA"])
+SETTINGS = Settings(tiers=1, epochs=3, validation_share=0, token_dropout=0, adversarial_step=0)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def our_epoch(texts: list[str], labels: list[str]) -> tuple[float, StoredModel]:
+    """The mean of the epochs after the first, in which kernels are loaded."""
+    times: list[float] = []
+    run = Run(on_step=lambda done, total: times.append(time.perf_counter()))
+    stored = train(Examples(texts, labels), SETTINGS, run)
+    return (times[-1] - times[len(times) // 3 - 1]) / 2, stored
+
+
+def compare(name: str, train_file: str, test_file: str | None = None) -> None:
+    texts, labels = read(DATA / train_file)
+    ours, stored = our_epoch(texts, labels)
+
+    tokenizer = library_tokenizer(stored.tokenizer_definition)
+
+    def encode(texts: list[str]) -> list[list[int]]:
+        return [each.ids for each in tokenizer.encode_batch(texts, add_special_tokens=False)]
+
+    encoded = encode(texts)
+    used = np.unique(np.concatenate(encoded)).astype(int)
+    renumbered = torch.zeros(len(stored.tensors["words.vectors"]), dtype=torch.long)
+    renumbered[used] = torch.arange(1, len(used) + 1)
+    vectors = torch.tensor(stored.tensors["words.vectors"][used]).float()
+    network = plain_torch.PlainCnn(vectors, SETTINGS.widths, SETTINGS.filters, len(set(labels)))
+    tokens = [renumbered[ids] for ids in encoded]
+    classes = torch.tensor(np.unique(labels, return_inverse=True)[1])
+    plain_torch.train_epoch(network, tokens[:250], classes[:250])  # to warm up
+    theirs = seconds(lambda: plain_torch.train_epoch(network, tokens, classes))
+    print(f"| epoch, {name} | {ours:.2f} s | {theirs:.1f} s | {theirs / ours:.1f}x |", flush=True)
+    if test_file is None:
+        return
+
+    unseen, _ = read(DATA / test_file)
+    theirs = seconds(lambda: plain_torch.predict(network, [renumbered[x] for x in encode(unseen)]))
+    Model(stored).predict(texts[:300])  # loads the kernels
+    cold, warm = Model(stored), Model(stored)
+    warm.predict(texts)
+    for state, model in [("empty caches", cold), ("caches filled by other texts", warm)]:
+        ours = seconds(lambda model=model: model.predict(unseen))
+        rates = f"{len(unseen) / ours:,.0f} texts/s | {len(unseen) / theirs:,.0f} texts/s"
+        print(f"| prediction, {name}, {state} | {rates} | {theirs / ours:.1f}x |", flush=True)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(available_threads())
+    print(f"| {available_threads()} threads | tiercnn | PyTorch | ratio |\n|---|---|---|---|")
+    compare("MR", "sentences/mr.txt.gz")
+    compare("Amazon", "amazon/train.csv.gz", "amazon/test.csv.gz")
