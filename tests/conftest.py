@@ -22,16 +22,16 @@ def data_dir():
     return Path(os.environ["TIERCNN_DATA"])
 
 
-def _from_hub(fetch, model_id):
+def _from_hub(fetch, *arguments):
     try:
-        return fetch(model_id)
+        return fetch(*arguments)
     except TiercnnError as error:
         pytest.skip(f"needs the Hugging Face hub: {error}")
 
 
 @pytest.fixture(scope="session")
 def english_vectors():
-    return _from_hub(transformer.from_hub, ENGLISH_VECTORS)
+    return _from_hub(transformer.from_hub, ENGLISH_VECTORS, 3.0)
 
 
 @pytest.fixture(scope="session")

@@ -29,3 +29,9 @@ def take_ragged(offsets: Offsets, items: Array) -> tuple[Offsets, Offsets]:
 def filter_ragged(offsets: Offsets, kept: Array) -> Offsets:
     """The offsets that remain when only the elements marked in `kept` do."""
     return offsets_of(kept)[offsets]
+
+
+def unit_length(vectors: Floats) -> Floats:
+    """A zero vector stays zero."""
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return np.asarray(vectors / np.where(lengths > 0, lengths, 1), np.float32)

@@ -15,6 +15,8 @@ from tiercnn.errors import TiercnnError, listing
 ENGLISH_VECTORS = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_VECTORS = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
+_VARIANTS = "non-static", "static", "rand", "multichannel", "unknown-only", "extended"
+
 # A rule returns the value in its plain form, or raises ValueError with what it expected.
 Rule = Callable[[Any], Any]
 
@@ -93,13 +95,18 @@ def _setting(default: Any, rule: Rule) -> Any:
 class Settings:
     """docs/settings.md describes each. The defaults are the default recipe."""
 
-    recipe: str = _setting("default", _one_of("default"))
+    recipe: str = _setting("default", _one_of("default", "kim", "chen"))
     seed: int = _setting(0, _whole(0, 2**63 - 1))
 
     vectors: str = _setting(ENGLISH_VECTORS, _name)
     dimensions: int = _setting(256, _whole(1, 4096))
     lowercase: bool = _setting(True, _flag)
-    variant: str = _setting("non-static", _one_of("non-static", "static"))
+    variant: str = _setting("non-static", _one_of(*_VARIANTS))
+    extra_dimensions: int = _setting(50, _whole(1, 4096))
+    extra_words: int = _setting(100_000, _whole(0, 10_000_000))
+    vector_norm: float = _setting(3.0, _not_negative)
+    unknown_words: str = _setting("random", _one_of("random", "parts"))
+    unknown_range: float | None = _setting(None, _number("from 0 to 100", lambda x: 0 <= x <= 100))
     language: str = _setting("en", _name)
 
     tiers: int | str = _setting("auto", _one_of("auto", 1, 2))
@@ -108,8 +115,12 @@ class Settings:
     paragraph_widths: tuple[int, ...] = _setting((1, 2), _widths)
     paragraph_filters: int = _setting(128, _whole(1, 4096))
     activation: str = _setting("relu", _one_of("relu", "tanh", "hard-tanh"))
+    sentence_tier: str | None = _setting(None, _name)
+    sentence_training: str = _setting("joint", _one_of("joint", "frozen", "vectors"))
+    classifier: str = _setting("softmax", _one_of("softmax", "liblinear"))
 
     epochs: int | None = _setting(None, _whole(1, 100_000))
+    patience: int | None = _setting(None, _whole(1, 100_000))
     batch_size: int = _setting(50, _whole(1, 100_000))
     optimizer: str = _setting("adam", _one_of("adam", "adadelta", "adagrad"))
     learning_rate: float | None = _setting(None, _positive)
@@ -126,7 +137,31 @@ class Settings:
     final_pass: bool = _setting(True, _flag)
 
 
-_RECIPES: dict[str, dict[str, Any]] = {"default": {}}
+_KIM: dict[str, Any] = {
+    "tiers": 1,
+    "dimensions": 300,
+    "vector_norm": 0.0,
+    "widths": (3, 4, 5),
+    "filters": 100,
+    "epochs": 25,
+    "optimizer": "adadelta",
+    "word_rate": 1.0,
+    "dropout": 0.5,
+    "sentence_dropout": 0.0,
+    "token_dropout": 0.0,
+    "label_smoothing": 0.0,
+    "adversarial_step": 0.0,
+    "max_norm": 3.0,
+    "final_pass": False,
+}
+_CHEN = _KIM | {
+    "tiers": 2,
+    "paragraph_widths": (3, 4, 5),
+    "paragraph_filters": 100,
+    "sentence_training": "frozen",
+    "classifier": "liblinear",
+}
+_RECIPES = {"default": {}, "kim": _KIM, "chen": _CHEN}
 _RULES: dict[str, Rule] = {setting.name: setting.metadata["rule"] for setting in fields(Settings)}
 
 
@@ -150,7 +185,15 @@ def choose_settings(*layers: Mapping[str, Any]) -> dict[str, Any]:
 
 def with_recipe(chosen: Mapping[str, Any]) -> Settings:
     """Complete the chosen values from their recipe."""
-    return Settings(**{**_RECIPES[chosen.get("recipe", "default")], **chosen})
+    settings = Settings(**{**_RECIPES[chosen.get("recipe", "default")], **chosen})
+    if settings.sentence_tier is None and settings.sentence_training != "joint":
+        raise TiercnnError(
+            "This recipe builds on a trained sentence tier. Give --sentence-tier a model from "
+            "`tiercnn pretrain`, or one trained on labelled sentences."
+        )
+    if settings.sentence_tier and chosen.get("tiers") == 1:
+        raise TiercnnError("--sentence-tier makes a two-tier model. Leave out --tiers 1.")
+    return settings
 
 
 def read_config(path: Path) -> dict[str, Any]:

@@ -34,6 +34,11 @@ def write_tensor_file(path: Path, kind: str, manifest: Mapping[str, Any], tensor
         file.write(safetensors.numpy.save(contiguous, {f"tiercnn.{kind}": json.dumps(sealed)}))
 
 
+def looks_like_tensor_file(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(10)[4:] == b'\0\0\0\0{"'  # a 64-bit length, then JSON
+
+
 def read_tensor_file(path: Path, kind: str, newest_version: int) -> tuple[dict[str, Any], Tensors]:
     """The manifest and tensors of a file of this kind, if it is whole and not too new."""
     if not path.is_file():

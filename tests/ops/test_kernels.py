@@ -88,13 +88,15 @@ def test_winning_entries_equal_reference(seed, lengths, widths, filters):
 
 
 @given(seeds, item_lengths, sizes, st.integers(1, 3))
-def test_sparse_matmul_equals_dense(seed, lengths, width, threads):
+def test_sparse_products_equal_dense_ones(seed, lengths, width, threads):
     rng = np.random.default_rng(seed)
     columns, starts = ragged(lengths, 5, rng)
     sparse = Sparse(starts, columns, rng.standard_normal(len(columns), np.float32))
     dense = rng.standard_normal((5, width), np.float32)
-    product = CpuOps(threads).sparse_matmul(sparse, dense)
+    other = rng.standard_normal((len(lengths), width), np.float32)
+    product, transposed_product = CpuOps(threads).convolve_max_backward(sparse, dense, other)
     assert_allclose(product, to_dense(sparse, 5) @ dense, atol=1e-5)
+    assert_allclose(transposed_product, to_dense(sparse, 5).T @ other, atol=1e-5)
 
 
 @given(seeds, st.lists(st.integers(0, 8), max_size=12), sizes)

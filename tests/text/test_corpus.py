@@ -1,4 +1,5 @@
 import tempfile
+from dataclasses import replace
 
 import numpy as np
 from hypothesis import given
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from support import FILLER, fruit
 
+from tiercnn.network.batch import Batch
 from tiercnn.text.corpus import TextSpool, build_corpus
 from tiercnn.text.documents import Encoder
 from tiercnn.text.tokenizer import Tokenizer
@@ -26,7 +28,9 @@ def test_rows_of_a_corpus_equal_those_texts_encoded_alone(tmp_path):
     encoder = Encoder(Tokenizer(WordRules().definition(FILLER)), "en")
     rows = np.array([4501, 3, 0, 2000, 1999, 4500, 3])
     for tiers in (1, 2):
-        taken = build_corpus(texts, encoder, tiers, tmp_path).take(rows)
+        batch = Batch.of(build_corpus(texts, encoder, tiers, tmp_path), rows)
+        taken = replace(batch.documents, tokens=batch.distinct_tokens[batch.documents.tokens])
+        assert len(set(batch.distinct_tokens)) == len(batch.distinct_tokens)
         for name, expected in vars(encoder.for_tiers([texts[i] for i in rows], tiers)).items():
             assert_array_equal(getattr(taken, name), expected)
     assert not list(tmp_path.iterdir())

@@ -46,7 +46,19 @@ def test_the_default_tokenizer_neither_pads_nor_truncates(english_vectors):
 
 def test_words_keep_every_script_whole():
     split = WordSplitter(WordRules())
-    assert split("I don't (it's fine), ok?") == ["i", "do", "n't", "(", "it", "'s", "fine", ")", ",", "ok", "?"]
+    assert split("I don't (it's fine), ok?") == [
+        "i",
+        "do",
+        "n't",
+        "(",
+        "it",
+        "'s",
+        "fine",
+        ")",
+        ",",
+        "ok",
+        "?",
+    ]
     assert split("Größe हिन्दी Привет می\u200cروم") == ["größe", "हिन्दी", "привет", "می\u200cروم"]
     assert split("很快ok 😀") == ["很", "快", "ok", "😀"]
     assert WordSplitter(WordRules(False, split_characters=False))("很快 OK") == ["很快", "OK"]

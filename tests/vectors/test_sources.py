@@ -24,7 +24,7 @@ def folder(tmp_path):
 
 
 def test_a_folders_matrix_is_centred_and_scaled(folder):
-    words = from_folder(folder)
+    words = from_folder(folder, 3.0)
     assert json.loads(words.tokenizer_definition)["truncation"] is None
     assert_allclose(words.vectors.mean(axis=0), 0, atol=0.01)
     assert np.linalg.norm(words.vectors, axis=1).mean() == pytest.approx(3, abs=0.01)
@@ -34,19 +34,18 @@ def test_a_folders_matrix_is_centred_and_scaled(folder):
 def test_a_broken_folder_is_refused(folder, name):
     (folder / name).write_text("broken")
     with pytest.raises(TiercnnError, match="Cannot use"):
-        from_folder(folder)
+        from_folder(folder, 3.0)
     (folder / name).unlink()
     with pytest.raises(TiercnnError, match="must hold"):
-        from_folder(folder)
+        from_folder(folder, 3.0)
 
 
-@pytest.mark.filterwarnings("ignore:The vectors suit")
 def test_a_model_keeps_its_vectors_from_before_training(folder):
     tensors = small_classifier(vectors=folder, epochs=2).fit(*fruit(60))._stored.tensors
     restored = tensors["words.vectors"].copy()
     restored[tensors["words.trained_ids"]] = tensors["words.initial_vectors"]
-    assert_array_equal(restored, from_folder(folder).vectors)
-    assert (restored != tensors["words.vectors"]).any()
+    assert_array_equal(restored[:4], from_folder(folder, 3.0).vectors)
+    assert (restored != tensors["words.vectors"])[:4].any()
 
 
 def test_a_model_lends_its_vectors():

@@ -39,9 +39,10 @@ def embed(
     check_suffix(output, (".npy", ".parquet"))
     check_output(output, [model, data])
 
+    from tiercnn.arrays import unit_length
     from tiercnn.inference.model import Model, embed_sentences
     from tiercnn.model_file import read_model
-    from tiercnn.reports.vector_files import VectorBatch, unit_length, write_vectors
+    from tiercnn.reports.vector_files import VectorBatch, write_vectors
 
     stored = read_model(model)
     loaded = Model(stored, threads)

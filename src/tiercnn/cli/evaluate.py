@@ -20,20 +20,14 @@ def evaluate(
     """Score a model on labelled texts."""
     from tiercnn.inference.model import Model
     from tiercnn.model_file import MULTI_LABEL, read_model
-    from tiercnn.reports.evaluation import evaluation
+    from tiercnn.reports.evaluation import evaluation, predicted_lists
     from tiercnn.reports.label_matching import in_known_spelling
     from tiercnn.reports.terminal import print_evaluation, print_json
-    from tiercnn.text.documents import chunks
 
     stored = read_model(model)
     known, multi_label = stored.manifest.labels, stored.manifest.task == MULTI_LABEL
     found = read_labelled(data, reading, Layout.from_json(stored.manifest.layout))
-    loaded = Model(stored, threads)
-    predicted = [
-        answer if multi_label else [answer]
-        for texts in chunks(found.texts, 5000, 5_000_000)
-        for answer in loaded.predict(texts)
-    ]
+    predicted = predicted_lists(Model(stored, threads), found.texts)
     report = evaluation(in_known_spelling(found, known, as_lists=True), predicted, known)
     if as_json:
         print_json(report)

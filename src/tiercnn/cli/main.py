@@ -3,25 +3,34 @@
 import os
 import signal
 import sys
+from collections.abc import Callable
 from typing import Annotated, NoReturn
 
 import typer
 
-from tiercnn.cli import describe, embed, evaluate, predict, train
+from tiercnn.cli import describe, embed, evaluate, predict, pretrain, train, vectors
 from tiercnn.errors import TiercnnError
 from tiercnn.reports.notices import announcements_shown, notify, warnings_as_lines
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+vectors_app = typer.Typer(no_args_is_help=True, help="Train word vectors, and look into them.")
+app.add_typer(vectors_app, name="vectors")
 
-for command, example in [
+_COMMANDS: list[tuple[Callable[..., None], str]] = [
     (train.train, "train reviews.csv -o reviews.tiercnn"),
     (evaluate.evaluate, "evaluate reviews.tiercnn test.csv"),
     (predict.predict, "predict reviews.tiercnn new.csv -o labelled.csv"),
     (embed.embed, "embed reviews.tiercnn reviews.csv -o vectors.parquet --keep id"),
     (describe.check, "check reviews.csv"),
     (describe.info, "info reviews.tiercnn"),
-]:
-    app.command(epilog=f"Example: tiercnn {example}")(command)
+    (pretrain.pretrain, "pretrain articles.txt -o sentences.tiercnn"),
+    (vectors.train, "vectors train articles.txt -o words.bin"),
+    (vectors.neighbors, "vectors neighbors reviews.tiercnn good bad"),
+    (vectors.analogy, "vectors analogy words.bin big bigger slow"),
+]
+for command, example in _COMMANDS:
+    group = vectors_app if example.startswith("vectors") else app
+    group.command(epilog=f"Example: tiercnn {example}")(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -14,6 +14,9 @@ from tiercnn.output_file import check_writable
 from tiercnn.readers import ReadOptions
 
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
+RawText = Annotated[
+    list[str], typer.Argument(metavar="TEXT", help="Files of text, or a WordNet folder.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Threads = Annotated[
     int | None, typer.Option(metavar="N", min=1, help="Threads to use (default: all available).")

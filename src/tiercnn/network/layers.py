@@ -51,11 +51,12 @@ class Tier:
         def backward(d_features: Floats, gradients: Parameters) -> Floats:
             d_maxima = d_features * activation.slope(features)
             entries = ops.winning_entries(d_maxima, winners, index, offsets, widths)
-            gradients[f"{self.name}.weight"] = ops.sparse_matmul(entries, vectors)
+            d_weight, d_vectors = ops.convolve_max_backward(
+                entries, vectors, None if fixed_input else weight
+            )
+            gradients[f"{self.name}.weight"] = d_weight
             gradients[f"{self.name}.bias"] = d_maxima.sum(axis=0)
-            if fixed_input:
-                return vectors[:0]
-            return ops.sparse_matmul(entries.transposed(len(vectors)), weight)
+            return d_vectors
 
         return features, backward
 

@@ -1,30 +1,14 @@
 """The whole network: word vectors, a tier over each sentence, a tier over each document, logits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from tiercnn.arrays import Floats, Ids
+from tiercnn.arrays import Floats
 from tiercnn.model_file import TierShape
 from tiercnn.network.layers import Backward, Parameters, Tier, dropout, linear
 from tiercnn.ops.cpu import CpuOps
 from tiercnn.text.documents import Documents
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Documents whose tokens are numbered within the batch, so that each is projected once."""
-
-    word_rows: Ids  # (distinct tokens,): their rows in the word matrix
-    documents: Documents  # its tokens index `word_rows`
-
-    @classmethod
-    def of(cls, documents: Documents, row_of_token: Ids | None = None) -> "Batch":
-        distinct, index = np.unique(documents.tokens, return_inverse=True)
-        offsets = documents.sentence_offsets, documents.document_offsets
-        rows = distinct if row_of_token is None else row_of_token[distinct]
-        return cls(rows, Documents(index.astype(np.int32), *offsets))
 
 
 class Network:
@@ -51,7 +35,7 @@ class Network:
         parameters["output.bias"] = np.zeros(labels, np.float32)
         return parameters
 
-    def forward(
+    def features(
         self,
         parameters: Parameters,
         vectors: Floats,  # (distinct tokens, depth)
@@ -59,7 +43,7 @@ class Network:
         rng: np.random.Generator | None = None,  # for dropout, in training
         fixed_vectors: bool = False,
     ) -> tuple[Floats, Backward]:
-        """Logits (documents, labels), and the way from their gradient to that of `vectors`."""
+        """Paragraph vectors, and the way from their gradient to that of `vectors`."""
         ops, words = self.ops, (vectors, documents.tokens, documents.sentence_offsets)
         features, through_words = self.tiers[0].forward(ops, parameters, *words, fixed_vectors)
         steps = [through_words]  # features: (sentences, first tier's features)
@@ -69,13 +53,27 @@ class Network:
             sentences = features, in_order, documents.document_offsets
             features, through_sentences = self.tiers[1].forward(ops, parameters, *sentences)
             steps += [through_dropout, through_sentences]  # features: (documents, second tier's)
+        return features, _through(steps)
+
+    def forward(
+        self,
+        parameters: Parameters,
+        vectors: Floats,
+        documents: Documents,
+        rng: np.random.Generator | None = None,
+        fixed_vectors: bool = False,
+    ) -> tuple[Floats, Backward]:
+        """As `features`, but on to the logits: (documents, labels)."""
+        features, through_tiers = self.features(parameters, vectors, documents, rng, fixed_vectors)
         features, through_dropout = dropout(features, self.dropout, rng)
-        logits, through_output = linear(ops, parameters, features)
-        steps += [through_dropout, through_output]
+        logits, through_output = linear(self.ops, parameters, features)
+        return logits, _through([through_tiers, through_dropout, through_output])
 
-        def backward(gradient: Floats, gradients: Parameters) -> Floats:
-            for step in reversed(steps):
-                gradient = step(gradient, gradients)
-            return gradient
 
-        return logits, backward
+def _through(steps: list[Backward]) -> Backward:
+    def backward(gradient: Floats, gradients: Parameters) -> Floats:
+        for step in reversed(steps):
+            gradient = step(gradient, gradients)
+        return gradient
+
+    return backward

@@ -66,7 +66,7 @@ class Optimizer:
 
 
 def _matrix(array: Array) -> Array:
-    return np.atleast_2d(array)  # a bias is one row
+    return array if array.ndim == 2 else array[None]  # a bias is one row
 
 
 def limit_row_norms(weight: Array, limit: float) -> None:

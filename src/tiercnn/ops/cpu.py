@@ -19,7 +19,7 @@ from tiercnn.ops.simd import LANES
 from tiercnn.ops.threads import Pool
 
 # Waking a thread costs about as much as this many multiply-adds of a matrix product.
-_LEAST_SHARE = 3_000_000
+_LEAST_SHARE = 1_500_000
 _MEMORY_COST = 20  # of one number that is read from memory and used once, in the same unit
 _FILTERS_A_TASK = 2 * LANES
 
@@ -59,7 +59,8 @@ class CpuOps:
 
     def gather(self, matrix: Floats, chosen: Ids) -> Floats:
         out = aligned_empty(len(chosen), matrix.shape[1])
-        rows.gather(matrix, chosen, out)
+        work = partial(rows.gather, matrix, chosen, out)
+        self._pool.run(self._even_shares(work, len(out), out.size * _MEMORY_COST))
         return out
 
     def pack(self, weight: Floats) -> Packed:
@@ -113,20 +114,27 @@ class CpuOps:
             windows.winning_entries(gradient, winners, index, offsets, widths, *entries)
         return entries
 
-    def sparse_matmul(self, sparse: Sparse, dense: Floats) -> Floats:
-        out = aligned_empty(len(sparse.starts) - 1, dense.shape[1])
-        work = partial(products.multiply_sparse, *sparse, dense, out)
-        # Shares with about equally many entries: common words have far more than rare ones.
-        total = int(sparse.starts[-1])
-        shares = self._share_count(3 * total * dense.shape[1])
-        cuts = [int(sparse.starts.searchsorted(total * k // shares)) for k in range(1, shares)]
-        self._pool.run([partial(work, *bounds) for bounds in pairwise([0, *cuts, len(out)])])
-        return out
+    def convolve_max_backward(
+        self, entries: Sparse, vectors: Floats, weight: Floats | None
+    ) -> tuple[Floats, Floats]:
+        """The gradients of the weight and of the vectors. Without `weight`, the second is empty."""
+        d_weight = aligned_empty(len(entries.starts) - 1, vectors.shape[1])
+        tasks = self._sparse_shares(entries, vectors, d_weight)
+        if weight is None:
+            self._pool.run(tasks)
+            return d_weight, vectors[:0]
+        d_vectors = aligned_empty(*vectors.shape)
+
+        def through_vectors() -> None:
+            self._pool.run(self._sparse_shares(entries.transposed(len(vectors)), weight, d_vectors))
+
+        self._pool.run([through_vectors, *tasks])  # the transposition is serial, so it starts first
+        return d_weight, d_vectors
 
     def update_rows(self, rule: str, updates: list[tuple[Array, ...]]) -> None:
         """Apply an optimiser's kernel in place to each (weights, rows, gradient, *state)."""
         tasks: list[Task] = []
-        for update in updates:
+        for update in sorted(updates, key=lambda update: -update[2].size):
             work, gradient = partial(getattr(rows, rule), *update), update[2]
             tasks += self._even_shares(work, len(gradient), gradient.size * 2 * _MEMORY_COST)
         self._pool.run(tasks)
@@ -138,3 +146,11 @@ class CpuOps:
         shares = self._share_count(cost)
         bounds = [count * share // shares for share in range(shares + 1)]
         return [partial(work, first, stop) for first, stop in pairwise(bounds)]
+
+    def _sparse_shares(self, sparse: Sparse, dense: Floats, out: Floats) -> list[Task]:
+        """Shares with about equally many entries: common words have far more than rare ones."""
+        work = partial(products.multiply_sparse, *sparse, dense, out)
+        total = int(sparse.starts[-1])
+        shares = self._share_count(3 * total * dense.shape[1])
+        cuts = [int(sparse.starts.searchsorted(total * k // shares)) for k in range(1, shares)]
+        return [partial(work, *bounds) for bounds in pairwise([0, *cuts, len(out)])]

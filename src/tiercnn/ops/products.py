@@ -17,6 +17,8 @@ STRIP = 4 * LANES
 
 def aligned_empty(rows: int, columns: int, dtype: type = np.float32) -> Floats:
     """A matrix that starts on a cache line, so that no vector load straddles two."""
+    if rows * columns < 1 << 15:  # too small to repay the trouble
+        return np.empty((rows, columns), dtype)
     size = rows * columns * np.dtype(dtype).itemsize
     memory = np.empty(size + VECTOR_BYTES, np.uint8)
     start = -memory.ctypes.data % VECTOR_BYTES

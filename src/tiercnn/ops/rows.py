@@ -15,8 +15,8 @@ _ONE = np.float32(1)
 
 
 @kernel
-def gather(matrix: Floats, rows: Ids, out: Floats) -> None:
-    for i in range(len(rows)):
+def gather(matrix: Floats, rows: Ids, out: Floats, first: int, stop: int) -> None:
+    for i in range(first, stop):
         row = np.uintp(rows[i])
         for k in range(out.shape[1]):
             out[np.uintp(i), k] = matrix[row, k]

@@ -4,6 +4,7 @@ from tiercnn.readers.labelled import FileReading, LabelledData, TextSink, read, 
 from tiercnn.readers.labels import label_key
 from tiercnn.readers.layout import Layout
 from tiercnn.readers.options import FORMATS, ReadOptions
+from tiercnn.readers.raw_text import raw_texts, wordnet_files
 from tiercnn.readers.records import Record, RecordStream, open_records
 
 __all__ = [
@@ -17,6 +18,8 @@ __all__ = [
     "TextSink",
     "label_key",
     "open_records",
+    "raw_texts",
     "read",
     "read_labelled",
+    "wordnet_files",
 ]

@@ -122,8 +122,8 @@ def _suffix(name: str) -> str:
     return PurePath(path.stem).suffix if path.suffix in _PACKED_SUFFIXES else path.suffix
 
 
-class _ChunkFile(io.RawIOBase):
-    """Presents chunks as a file to a decompressor, and counts what it has taken."""
+class ChunkFile(io.RawIOBase):
+    """Presents chunks as a file, and counts what it has taken."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks = chunks
@@ -142,7 +142,7 @@ class _ChunkFile(io.RawIOBase):
 
 
 def _decompressed(source: Source, compression: str, opener: Callable[[Any], Any]) -> Source:
-    packed = _ChunkFile(source.chunks)
+    packed = ChunkFile(source.chunks)
     file = source.resources.enter_context(opener(io.BufferedReader(packed, 4096)))
     chunks = _unpacked_chunks(file, source.name, compression, lambda: packed.taken)
     return Source(source.name, source.suffix, chunks, source.resources, compression=compression)

@@ -1,20 +1,29 @@
 """A model's scores on labelled data: the record that `evaluate --json` prints."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from tiercnn.arrays import Array
 from tiercnn.errors import counted, listing, warn
+from tiercnn.inference.model import Model
 from tiercnn.model_file import Label
 from tiercnn.reports.metrics import Counts
+from tiercnn.text.documents import chunks
 
 LabelLists = Sequence[Sequence[Label]]
 
 _CELLS_AT_ONCE = 4_000_000
 _CONFUSIONS = 10
+
+
+def predicted_lists(model: Model, texts: Iterable[str]) -> LabelLists:
+    answers = (
+        answer for chunk in chunks(texts, 5000, 5_000_000) for answer in model.predict(chunk)
+    )
+    return [answer if isinstance(answer, list) else [answer] for answer in answers]
 
 
 def evaluation(actual: LabelLists, predicted: LabelLists, known: Sequence[Label]) -> dict[str, Any]:

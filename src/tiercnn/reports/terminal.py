@@ -63,6 +63,27 @@ def print_evaluation(report: Report, multi_label: bool) -> None:
         print_table(["label", "predicted as", "rows"], confusions, left=2)
 
 
+def print_cross_validation(scores: Report) -> None:
+    rows = [
+        [
+            _METRIC_NAMES[name],
+            *(f"{x:.1%}" for x in (s["mean"], s["spread"], min(s["folds"]), max(s["folds"]))),
+        ]
+        for name, s in scores.items()
+    ]
+    folds = counted(len(scores["accuracy"]["folds"]), "fold")
+    print_table([folds, "mean", "standard deviation", "lowest", "highest"], rows)
+
+
+def print_neighbors(report: Report) -> None:
+    for number, (query, lists) in enumerate(report.items()):
+        cells = [[f"{x['cosine']:.2f} {x['word']}" for x in found] for found in lists.values()]
+        if number:
+            print()
+        rows = [["", *row] for row in zip(*cells, strict=True)]
+        print_table([query, *lists], rows, left=3)
+
+
 def print_description(report: Report) -> None:
     training, validation = report["training"], report["training"].get("validation")
     rows = [

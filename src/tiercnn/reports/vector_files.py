@@ -14,12 +14,6 @@ from tiercnn.reports.record_files import Batch, write_records
 VectorBatch = tuple[Floats, Batch]
 
 
-def unit_length(vectors: Floats) -> Floats:
-    """A zero vector stays zero."""
-    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return np.asarray(vectors / np.where(lengths > 0, lengths, 1), np.float32)
-
-
 def write_vectors(
     path: Path,
     dimensions: int,

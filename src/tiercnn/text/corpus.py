@@ -33,7 +33,7 @@ class TextSpool:
         return len(self._offsets) - 1
 
     def __iter__(self) -> Iterator[str]:
-        data = _mapped(self._file, np.uint8).data
+        data = mapped(self._file, np.uint8).data
         for start, stop in pairwise(self._offsets):
             yield str(data[start:stop], errors="surrogatepass")
 
@@ -57,11 +57,11 @@ def build_corpus(
             token_count += len(part.tokens)
             sentence_count += len(part.sentence_offsets) - 1
         return Documents(
-            _mapped(tokens, np.int32), _mapped(sentences, np.int64), _mapped(documents, np.int64)
+            mapped(tokens, np.int32), mapped(sentences, np.int64), mapped(documents, np.int64)
         )
 
 
-def _mapped(file: IO[bytes], dtype: type) -> Array:
+def mapped(file: IO[bytes], dtype: type) -> Array:
     file.flush()
     if file.tell() == 0:  # an empty file cannot be mapped
         return np.empty(0, dtype)

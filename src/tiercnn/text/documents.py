@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from tiercnn.arrays import Array, Ids, Offsets, filter_ragged, offsets_of, take_ragged
+from tiercnn.arrays import Array, Ids, Offsets, filter_ragged, offsets_of
 from tiercnn.text.sentences import split_sentences, well_formed
 from tiercnn.text.tokenizer import Tokenizer
 
@@ -21,15 +21,6 @@ class Documents:
 
     def __len__(self) -> int:
         return len(self.document_offsets) - 1
-
-    def take(self, rows: Array) -> "Documents":
-        sentences, document_offsets = take_ragged(self.document_offsets, rows)
-        places, sentence_offsets = take_ragged(self.sentence_offsets, sentences)
-        return Documents(self.tokens[places], sentence_offsets, document_offsets)
-
-    def keep_tokens(self, kept: Array) -> "Documents":
-        offsets = filter_ragged(self.sentence_offsets, kept)
-        return Documents(self.tokens[kept], offsets, self.document_offsets)
 
 
 @dataclass(frozen=True)

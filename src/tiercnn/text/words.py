@@ -19,6 +19,17 @@ _CLITIC = r"[nN]['’][tT]"
 _MARK = r"[,!?()$%]|[^\x00-\x7f]"
 
 
+def is_character_word(character: str) -> bool:
+    return not character.isascii() and bool(regex.match(f"[{_CHARACTER_SCRIPTS}]", character))
+
+
+def spaced_words(text: str) -> list[str]:
+    """What stands between spaces, with each Chinese or Japanese character on its own."""
+    if not text.isascii():
+        text = regex.sub(f"[{_CHARACTER_SCRIPTS}]", r" \g<0> ", text)
+    return text.split()
+
+
 def _pattern(split_characters: bool) -> str:
     """Matches each token, alike in `regex` and in the tokenizer library's engines."""
     letter = f"(?:(?![{_CHARACTER_SCRIPTS}])[{_LETTER}])" if split_characters else f"[{_LETTER}]"
@@ -72,10 +83,11 @@ class WordSplitter:
         self._find = regex.compile(_pattern(rules.split_characters)).findall
 
     def __call__(self, text: str) -> list[str]:
-        text = well_formed(text)
-        if self._lowercase:  # the library lowers letter by letter, so it has no final sigma
-            text = text.replace("Σ", "σ").lower()
-        return [word for word in self._find(text) if not word.isspace()]
+        return [word for word in self._find(self.folded(well_formed(text))) if not word.isspace()]
+
+    def folded(self, text: str) -> str:
+        # The library lowers letter by letter, so it has no final sigma.
+        return text.replace("Σ", "σ").lower() if self._lowercase else text
 
     def count(self, texts: Iterable[str]) -> Counter[str]:
         spaced: Counter[str] = Counter()  # the pattern is slow, so it sees each run once

@@ -9,14 +9,16 @@ from tiercnn.model_file import MULTI_LABEL, StoredModel
 from tiercnn.settings import Settings, choose_settings, with_recipe
 from tiercnn.text.documents import Encoder
 from tiercnn.text.tokenizer import Tokenizer
+from tiercnn.training.randomness import Stream, generator
 from tiercnn.training.starting_point import StartingPoint
 from tiercnn.training.targets import Examples
-from tiercnn.vectors.sources import with_new_words
+from tiercnn.vectors.new_words import with_new_words
 from tiercnn.vectors.word_tier import WordTier
 
 _BUILT_IN = (
     *("vectors", "dimensions", "lowercase", "language", "tiers", "activation"),
     *("widths", "filters", "paragraph_widths", "paragraph_filters"),
+    *("recipe", "sentence_tier", "extra_dimensions"),
 )
 _FOR_ONE_RUN = "epochs", "seed", "class_weight"
 
@@ -31,6 +33,8 @@ def continued_settings(model: StoredModel, chosen: Mapping[str, Any]) -> Setting
                 f"With --from, {name} stays as the model has it ({own.get(name)}). "
                 f"Leave {name} out, or train a new model."
             )
+    if chosen.get("variant") not in (None, own.get("variant"), "static", "non-static"):
+        raise TiercnnError("With --from, --variant can change only to static or non-static.")
     if "optimizer" in chosen:  # a rate does not carry over from one rule to another
         own.pop("learning_rate", None)
     return with_recipe({**own, **chosen})
@@ -51,8 +55,10 @@ def from_model(model: StoredModel, examples: Examples, settings: Settings) -> St
             f"The new data has no row of {listing(absent)}. The model keeps them, but cannot "
             "learn to tell them from new labels: add some of their rows for that."
         )
-    words = WordTier(model.tokenizer_definition, model.tensors["words.vectors"])
-    words = with_new_words(words, examples.texts, settings)
+    words = WordTier.of(model)
+    if settings.sentence_training == "joint":
+        rng = generator(settings.seed, Stream.WORDS)
+        words = with_new_words(words, examples.texts, settings, rng)
     encoder = Encoder(Tokenizer(words.tokenizer_definition), manifest.language)
     learnt = {k: v for k, v in model.tensors.items() if k.endswith((".weight", ".bias"))}
     return StartingPoint(words, encoder, manifest.tiers, learnt, manifest.labels)

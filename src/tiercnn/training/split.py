@@ -19,7 +19,7 @@ def text_keys(texts: Iterable[str]) -> Array:
     return np.fromiter(digests, "S8").view(np.uint64)
 
 
-def strata(targets: Targets) -> Array:
+def _strata(targets: Targets) -> Array:
     """Each row's rarest class, as a rank; the class count for a row with no label."""
     rank = np.argsort(np.argsort(targets.counts(), kind="stable"))
     rarest = np.full(len(targets), targets.class_count)
@@ -28,19 +28,33 @@ def strata(targets: Targets) -> Array:
     return rarest
 
 
+def _shuffled_groups(
+    keys: Array, targets: Targets, rng: np.random.Generator
+) -> tuple[Array, Array, list[Array]]:
+    """Copies of a text form a group: each row's group, the groups' sizes, each stratum's groups."""
+    _, group_of_row, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    stratum = np.full(len(sizes), targets.class_count)
+    np.minimum.at(stratum, group_of_row, _strata(targets))
+    shuffled = rng.permutation(len(sizes))
+    shuffled = shuffled[np.argsort(stratum[shuffled], kind="stable")]
+    return group_of_row, sizes, np.split(shuffled, np.flatnonzero(np.diff(stratum[shuffled])) + 1)
+
+
+def deal_folds(keys: Array, targets: Targets, folds: int, rng: np.random.Generator) -> Array:
+    """Each row's fold: groups are dealt out in turn, one class after another."""
+    group_of_row, _, by_stratum = _shuffled_groups(keys, targets, rng)
+    turns: Array = np.argsort(np.concatenate(by_stratum))[group_of_row]
+    return turns % folds
+
+
 def hold_out(keys: Array, targets: Targets, share: float, rng: np.random.Generator) -> Array:
     """Marks the validation rows. Every class keeps at least one row for training."""
     wanted = min(share * len(targets), MOST_VALIDATION_ROWS)
     if wanted < FEWEST_VALIDATION_ROWS:
         return np.zeros(len(targets), bool)
-    _, group_of_row, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-    stratum_of_group = np.full(len(sizes), targets.class_count)
-    np.minimum.at(stratum_of_group, group_of_row, strata(targets))
-
-    shuffled = rng.permutation(len(sizes))
-    shuffled = shuffled[np.argsort(stratum_of_group[shuffled], kind="stable")]
+    group_of_row, sizes, by_stratum = _shuffled_groups(keys, targets, rng)
     held = np.zeros(len(sizes), bool)
-    for groups in np.split(shuffled, np.flatnonzero(np.diff(stratum_of_group[shuffled])) + 1):
+    for groups in by_stratum:
         rows = sizes[groups].sum()
         # Rounded at random, so that many small classes still add up to the share.
         quota = min(int(rows * wanted / len(targets) + rng.random()), rows - 1)

@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
-from tiercnn.errors import warn
-from tiercnn.model_file import Label, TierShape
+from tiercnn.errors import TiercnnError, warn
+from tiercnn.model_file import Label, TierShape, read_model
 from tiercnn.network.layers import Parameters
 from tiercnn.settings import MULTILINGUAL_VECTORS, Settings
 from tiercnn.text.documents import Encoder
 from tiercnn.text.tokenizer import Tokenizer
+from tiercnn.training.randomness import Stream, generator
 from tiercnn.training.targets import Examples
 from tiercnn.vectors.coverage import measure_coverage, spread_sample
+from tiercnn.vectors.new_words import with_new_words
 from tiercnn.vectors.sources import load_word_tier
 from tiercnn.vectors.word_tier import WordTier
 
@@ -29,9 +32,15 @@ class StartingPoint:
     labels: Sequence[Label] = ()  # those that `parameters` already knows
 
 
-def from_vectors(examples: Examples, settings: Settings) -> StartingPoint:
-    words = load_word_tier(settings, examples.texts)
+def starting_point(examples: Examples, settings: Settings) -> StartingPoint:
+    rng = generator(settings.seed, Stream.WORDS)
+    second = TierShape(settings.paragraph_widths, settings.paragraph_filters, settings.activation)
+    if settings.sentence_tier:
+        return _on_sentence_tier(Path(settings.sentence_tier), second, examples, settings, rng)
+    words = load_word_tier(settings, examples.texts, rng)
     encoder = Encoder(Tokenizer(words.tokenizer_definition), settings.language)
+    if encoder.tokenizer.size > len(words.vectors):
+        raise TiercnnError(f"--vectors {settings.vectors} has more tokens than vectors.")
     sample = spread_sample(examples.texts, len(examples.labels))
     advice = measure_coverage(encoder.tokenizer, sample).advice()
     if advice and settings.vectors != MULTILINGUAL_VECTORS:
@@ -41,8 +50,17 @@ def from_vectors(examples: Examples, settings: Settings) -> StartingPoint:
         # Capped, so that one huge text does not decide for a thousand short ones.
         sentences = np.diff(encoder.in_sentences(sample)[0].document_offsets).clip(max=10)
         tiers = 2 if sentences.mean() >= _SENTENCES_FOR_TWO_TIERS else 1
-    shapes = [
-        TierShape(settings.widths, settings.filters, settings.activation),
-        TierShape(settings.paragraph_widths, settings.paragraph_filters, settings.activation),
-    ]
-    return StartingPoint(words, encoder, shapes[: int(tiers)])
+    first = TierShape(settings.widths, settings.filters, settings.activation)
+    return StartingPoint(words, encoder, [first, second][: int(tiers)])
+
+
+def _on_sentence_tier(
+    path: Path, second: TierShape, examples: Examples, settings: Settings, rng: np.random.Generator
+) -> StartingPoint:
+    model = read_model(path)
+    words = WordTier.of(model)
+    if settings.sentence_training == "joint":
+        words = with_new_words(words, examples.texts, settings, rng)
+    encoder = Encoder(Tokenizer(words.tokenizer_definition), settings.language)
+    learnt = {name: model.tensors[name] for name in ("tier1.weight", "tier1.bias")}
+    return StartingPoint(words, encoder, [model.manifest.tiers[0], second], learnt)

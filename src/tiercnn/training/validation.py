@@ -11,7 +11,7 @@ from tiercnn.network.losses import sigmoid_loss, softmax_loss
 from tiercnn.reports.metrics import Counts
 
 _THRESHOLDS = np.arange(0.02, 0.99, 0.02)
-_TEMPERATURES = np.geomspace(0.4, 2.5, 41)
+_TEMPERATURES = np.geomspace(0.125, 8, 97)
 _ROWS_FOR_OWN_THRESHOLD = 10
 _ROWS_FOR_TEMPERATURE = 100
 _ROWS_FOR_METRIC = 200

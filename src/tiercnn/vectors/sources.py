@@ -1,60 +1,97 @@
-"""From the `vectors` setting to a word tier."""
+"""From the `vectors` and `variant` settings to a word tier."""
 
-import math
 import re
 from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from tiercnn.errors import TiercnnError
+from tiercnn.errors import TiercnnError, announce, counted
 from tiercnn.model_file import read_model
 from tiercnn.settings import Settings
-from tiercnn.text.words import WordRules, WordSplitter
+from tiercnn.tensor_file import looks_like_tensor_file
+from tiercnn.text.words import WordRules, WordSplitter, is_character_word
 from tiercnn.vectors import transformer
-from tiercnn.vectors.word_tier import WordTier
-
-MOST_NEW_WORDS = 200_000
+from tiercnn.vectors.files import open_vectors
+from tiercnn.vectors.new_words import random_vectors, with_new_words
+from tiercnn.vectors.word_tier import WordTier, standardised
 
 _HUB_ID = re.compile(r"[\w-][\w.-]*/[\w.-]+")
 
 
-def load_word_tier(settings: Settings, texts: Iterable[str]) -> WordTier:
-    """`texts` give the vocabulary where the source has no tokenizer."""
-    source, path = settings.vectors, Path(settings.vectors).expanduser()
-    if source == "random":
-        only_unknown = np.zeros((1, settings.dimensions), np.float16)
-        empty = WordTier(WordRules(settings.lowercase).definition([]), only_unknown)
-        return with_new_words(empty, texts, settings)
+def load_word_tier(settings: Settings, texts: Iterable[str], rng: np.random.Generator) -> WordTier:
+    """`texts` add to the vocabulary where the source has no subwords."""
+    words = with_new_words(_pretrained(settings, texts), texts, settings, rng)
+    if settings.variant == "multichannel":
+        # Filters are linear: a fixed copy plus a trained one is one trained copy, doubled.
+        return replace(words, vectors=words.vectors * 2)
+    if settings.variant == "extended":
+        extra = random_vectors(len(words.vectors), settings.extra_dimensions, words, settings, rng)
+        # Small, because words that training never sees keep them.
+        return replace(words, vectors=np.hstack([words.vectors, (extra / 10).astype(np.float16)]))
+    return words
+
+
+def transformer_tier(source: str, mean_norm: float) -> WordTier:
+    """For a source that is not a file."""
+    path = Path(source).expanduser()
     if path.is_dir():
-        return transformer.from_folder(path)
-    if path.exists():
-        model = read_model(path)
-        words = WordTier(model.tokenizer_definition, model.tensors["words.vectors"])
-        return with_new_words(words, texts, settings)
+        return transformer.from_folder(path, mean_norm)
     if _HUB_ID.fullmatch(source) and not path.parent.is_dir():
-        return transformer.from_hub(source)
+        return transformer.from_hub(source, mean_norm)
     raise TiercnnError(
         f"--vectors {source} does not exist. Give a file, a folder, a hub model id such as "
         "owner/name, or `random`."
     )
 
 
-def with_new_words(words: WordTier, texts: Iterable[str], settings: Settings) -> WordTier:
-    """Give the words of `texts` that a word-level vocabulary lacks a random vector each."""
-    made_by = WordRules.behind(words.tokenizer_definition)
-    if made_by is None:  # subwords cover new words already
-        return words
-    rules, known = made_by
-    counts = WordSplitter(rules).count(texts)
-    for word in known:
-        counts.pop(word, None)
-    new = [word for word, _ in counts.most_common(MOST_NEW_WORDS)]
-    # U[-a, a] has the variance a * a / 3.
-    spread = words.vectors[1:20_000].var(dtype=np.float32) if known else None
-    limit = 0.25 if spread is None else math.sqrt(3 * spread)
-    rng = np.random.default_rng([settings.seed, 0, 0])
-    vectors = (2 * rng.random((len(new), words.vectors.shape[1]), np.float32) - 1) * limit
-    return WordTier(
-        rules.definition([*known, *new]), np.vstack([words.vectors, vectors.astype(np.float16)])
+def _pretrained(settings: Settings, texts: Iterable[str]) -> WordTier:
+    path = Path(settings.vectors).expanduser()
+    if settings.vectors == "random" or settings.variant == "rand":
+        only_unknown = np.zeros((1, settings.dimensions), np.float16)
+        return WordTier(WordRules(settings.lowercase).definition([]), only_unknown)
+    if not path.is_file():
+        return transformer_tier(settings.vectors, settings.vector_norm)
+    if looks_like_tensor_file(path):
+        return WordTier.of(read_model(path))
+    return _from_file(path, settings, texts)
+
+
+def _from_file(path: Path, settings: Settings, texts: Iterable[str]) -> WordTier:
+    """Keeps the training words and the first others, which in these files are the commonest."""
+    split = WordSplitter(WordRules(settings.lowercase, split_characters=False))
+    wanted = {
+        part for word in split.count(texts) for part in (word, *filter(is_character_word, word))
+    }
+    kept, exact = {}, set()
+    others = total = 0
+    with ExitStack() as resources:
+        file = open_vectors(path, resources)
+        for word, raw in file:
+            total += 1
+            token = split.folded(word)
+            if token in kept:  # "paris" takes the vector of "Paris" only until it meets its own
+                if token != word or token in exact:
+                    continue
+            elif token not in wanted:
+                if others >= settings.extra_words or split(token) != [token]:
+                    continue
+                others += 1
+            kept[token] = file.parse(word, raw)
+            if token == word:
+                exact.add(token)
+    announce(f"{path}: kept {len(kept):,} of {counted(total, 'vector')}.")
+    try:
+        if not kept:
+            raise ValueError("none of its words can be a token")
+        vectors = standardised(np.array(list(kept.values())), settings.vector_norm)
+    except ValueError as error:
+        raise TiercnnError(f"Cannot use {path} as --vectors: {error}.") from error
+    # Vectors of whole Chinese or Japanese words are for texts that were cut into words before.
+    has_words = any(
+        len(token) > 1 and is_character_word(token[0]) for token in kept if token in wanted
     )
+    rules = WordRules(settings.lowercase, split_characters=not has_words)
+    return WordTier(rules.definition(kept), np.vstack([np.zeros_like(vectors[:1]), vectors]))

@@ -3,34 +3,30 @@
 import json
 from pathlib import Path
 
-import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from tiercnn.arrays import Array
 from tiercnn.errors import TiercnnError, announce
 from tiercnn.hub import fetch
-from tiercnn.vectors.word_tier import WordTier
-
-MEAN_NORM = 3.0
+from tiercnn.vectors.word_tier import WordTier, standardised
 
 _FILES = "tokenizer.json", "model.safetensors"
 _MATRIX_NAMES = "word_embeddings.weight", "embed_tokens.weight", "wte.weight", "shared.weight"
 _STATIC_MATRIX_NAMES = "embeddings", "embedding.weight"  # model2vec, sentence-transformers
 
 
-def from_hub(model_id: str) -> WordTier:
-    return _read(model_id, *(_download(model_id, name) for name in _FILES))
+def from_hub(model_id: str, mean_norm: float) -> WordTier:
+    return _read(model_id, mean_norm, *(_download(model_id, name) for name in _FILES))
 
 
 def hub_tokenizer(model_id: str) -> str:
     return _definition(_download(model_id, _FILES[0]))
 
 
-def from_folder(folder: Path) -> WordTier:
+def from_folder(folder: Path, mean_norm: float) -> WordTier:
     for name in _FILES:
         if not (folder / name).is_file():
             raise TiercnnError(f"The --vectors folder {folder} must hold {' and '.join(_FILES)}.")
-    return _read(str(folder), *(folder / name for name in _FILES))
+    return _read(str(folder), mean_norm, *(folder / name for name in _FILES))
 
 
 def _download(model_id: str, name: str) -> Path:
@@ -51,7 +47,7 @@ def _download(model_id: str, name: str) -> Path:
         ) from error
 
 
-def _read(source: str, tokenizer_path: Path, weights_path: Path) -> WordTier:
+def _read(source: str, mean_norm: float, tokenizer_path: Path, weights_path: Path) -> WordTier:
     try:
         definition = _definition(tokenizer_path)
         with safe_open(weights_path, "np") as file:
@@ -59,7 +55,7 @@ def _read(source: str, tokenizer_path: Path, weights_path: Path) -> WordTier:
             found = [n for n in names if n.endswith(_MATRIX_NAMES) or n in _STATIC_MATRIX_NAMES]
             if not found:
                 raise ValueError("its weights hold no token embedding matrix")
-            vectors = _standardised(file.get_tensor(found[0]))
+            vectors = standardised(file.get_tensor(found[0]), mean_norm)
     except (OSError, ValueError, TypeError, SafetensorError) as error:
         raise TiercnnError(f"Cannot use {source} as --vectors: {error}.") from error
     return WordTier(definition, vectors)
@@ -68,14 +64,3 @@ def _read(source: str, tokenizer_path: Path, weights_path: Path) -> WordTier:
 def _definition(path: Path) -> str:
     definition = json.loads(path.read_bytes()) | {"padding": None, "truncation": None}
     return json.dumps(definition, ensure_ascii=False, separators=(",", ":"))
-
-
-def _standardised(matrix: Array) -> Array:
-    """Centred and scaled alike for every source, so that one recipe suits them all."""
-    matrix = np.require(matrix, np.float32, "W")
-    matrix -= matrix.mean(axis=0, dtype=np.float64).astype(np.float32)
-    mean_norm = np.sqrt(np.einsum("ij,ij->i", matrix, matrix)).mean()
-    if not 0 < mean_norm < np.inf:
-        raise ValueError("its vectors are all alike, or not finite")
-    matrix *= MEAN_NORM / mean_norm
-    return matrix.astype(np.float16)

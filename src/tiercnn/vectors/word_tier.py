@@ -1,9 +1,37 @@
+"""A tokenizer with a vector for each of its tokens."""
+
 from dataclasses import dataclass
 
+import numpy as np
+
 from tiercnn.arrays import Array
+from tiercnn.model_file import StoredModel
 
 
 @dataclass(frozen=True)
 class WordTier:
     tokenizer_definition: str  # the text of a tokenizer.json, without padding or truncation
     vectors: Array  # (token ids, depth), float16 as in a model file
+    new_words: int = 0  # this many last rows were made up for words of the training data
+
+    @classmethod
+    def of(cls, model: StoredModel) -> "WordTier":
+        return cls(model.tokenizer_definition, model.tensors["words.vectors"])
+
+    @property
+    def pretrained(self) -> int:
+        return len(self.vectors) - self.new_words
+
+
+def standardised(matrix: Array, mean_norm: float) -> Array:
+    """As float16: centred and scaled, so that one recipe suits every source. 0 leaves it be."""
+    matrix = np.require(matrix, np.float32, "W")
+    if mean_norm:
+        matrix -= matrix.mean(axis=0, dtype=np.float64).astype(np.float32)
+        found = np.sqrt(np.einsum("ij,ij->i", matrix, matrix)).mean()
+        if not 0 < found < np.inf:
+            raise ValueError("its vectors are all alike, or not finite")
+        matrix *= mean_norm / found
+    if not max(matrix.max(), -matrix.min()) < 1000:
+        raise ValueError("its vectors are not finite, or too long: set vector_norm")
+    return matrix.astype(np.float16)

@@ -1,0 +1,53 @@
+"""From the end of training to the contents of a model file."""
+
+import json
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from tiercnn.inference.table import table_scales
+from tiercnn.network.layers import Parameters
+from tiercnn.network.model import Network
+from tiercnn.ops.cpu import CpuOps
+from tiercnn.settings import Settings
+from tiercnn.tensor_file import Tensors
+from tiercnn.training.course import Course
+from tiercnn.training.starting_point import StartingPoint
+from tiercnn.training.state import WORDS
+
+
+def described(settings: Settings, start: StartingPoint, epochs: int) -> dict[str, Any]:
+    """The settings as they turned out, as plain JSON."""
+    first, tiers = start.shapes[0], len(start.shapes)
+    used = replace(settings, tiers=tiers, epochs=epochs, widths=first.widths, filters=first.filters)
+    return dict(json.loads(json.dumps(asdict(used))))
+
+
+def judge_best_epoch(
+    network: Network, best: Parameters, course: Course
+) -> tuple[dict[str, Any] | None, dict[str, Any]]:
+    """Validation scores, and thresholds or temperature, by weights that never saw those rows."""
+    if course.validation is None:
+        halves = [0.5] * course.targets.class_count
+        return None, {"thresholds": halves if course.multi_label else None}
+    judge, logits = course.validation.judge, course.validation_logits(network, best)
+    scores = {"rows": len(logits), "metric": judge.metric, **judge.scores(logits)}
+    if course.multi_label:
+        return scores, {"thresholds": judge.thresholds(logits).round(4).tolist()}
+    return scores, {"temperature": judge.temperature(logits)}
+
+
+def tensors(ops: CpuOps, parameters: Parameters, start: StartingPoint, course: Course) -> Tensors:
+    used, before = np.flatnonzero(course.row_of_token >= 0), start.words.vectors
+    vectors = before.copy()
+    vectors[used] = course.words(parameters)
+    trained = used[(vectors[used] != before[used]).any(axis=1)]
+    return {name: weights for name, weights in parameters.items() if name != WORDS} | {
+        "output.bias": parameters["output.bias"] + np.log(course.class_weights),
+        "tokenizer": np.frombuffer(start.words.tokenizer_definition.encode(), np.uint8),
+        "words.vectors": vectors,
+        "words.trained_ids": trained.astype(np.int32),
+        "words.initial_vectors": before[trained],
+        "table.scales": table_scales(ops, vectors, parameters["tier1.weight"], start.shapes[0]),
+    }

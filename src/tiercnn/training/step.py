@@ -1,0 +1,84 @@
+"""One step of learning: from some rows to updated weights."""
+
+import numpy as np
+
+from tiercnn.arrays import Array, Floats
+from tiercnn.network.batch import Batch
+from tiercnn.network.layers import Parameters
+from tiercnn.network.losses import sigmoid_loss, softmax_loss
+from tiercnn.network.model import Network
+from tiercnn.network.optimizers import Optimizer, limit_row_norms
+from tiercnn.settings import Settings
+from tiercnn.training.course import Course
+from tiercnn.training.randomness import Stream, generator
+from tiercnn.training.state import WORDS, State
+
+_ADVERSARIAL_STEP = 0.08
+
+
+class Learner:
+    def __init__(self, network: Network, course: Course, settings: Settings, tiers: int) -> None:
+        self._network, self._course, self._settings = network, course, settings
+        self._optimizer = Optimizer(network.ops, settings.optimizer)
+        self._present = course.targets.counts() > 0
+        self._adversarial_step = settings.adversarial_step
+        if self._adversarial_step is None:  # it doubles the time, and pays only on short texts
+            self._adversarial_step = _ADVERSARIAL_STEP if tiers == 1 else 0.0
+
+    def initial_state(self, parameters: Parameters) -> State:
+        return State(parameters, self._optimizer.initial(parameters))
+
+    def step(self, state: State, rows: Array, rate: float) -> float:
+        """Learn from these rows, and give the sum of their losses."""
+        settings, course, parameters = self._settings, self._course, state.parameters
+        rng = generator(settings.seed, Stream.DROPOUT, state.step)
+        batch = Batch.of(
+            course.corpus, rows, settings.token_dropout, rng.bit_generator.random_raw() >> 1
+        )
+        word_rows, rng_start = course.row_of_token[batch.distinct_tokens], rng.bit_generator.state
+        targets = course.targets.matrix(rows).astype(np.float32)
+        weights = course.targets.weights[rows]
+        fixed = WORDS not in parameters and not self._adversarial_step
+
+        def differentiate(vectors: Floats) -> tuple[float, Parameters]:
+            forward = self._network.forward
+            logits, backward = forward(parameters, vectors, batch.documents, rng, fixed)
+            losses, d_logits = self._loss(logits, targets)
+            d_logits *= (weights / len(rows))[:, None]
+            gradients: Parameters = {}
+            gradients[WORDS] = backward(d_logits, gradients)
+            return float((losses * weights).sum()), gradients
+
+        vectors = self._network.ops.gather(course.words(parameters), word_rows)
+        loss, gradients = differentiate(vectors)
+        if self._adversarial_step:
+            # Learn also from vectors that are each pushed the way that most raises the loss.
+            push = gradients[WORDS]
+            lengths = np.sqrt(np.einsum("ij,ij->i", push, push))
+            vectors += push * (self._adversarial_step / (lengths + 1e-12))[:, None]
+            rng.bit_generator.state = rng_start  # so that the same features are dropped
+            for name, gradient in differentiate(vectors)[1].items():
+                gradients[name] += gradient
+        if WORDS in parameters:
+            gradients[WORDS][word_rows < course.fixed_rows] = 0
+            gradients[WORDS][:, : course.fixed_columns] = 0
+        else:
+            del gradients[WORDS]
+
+        state.step += 1
+        touched = {WORDS: word_rows}
+        rates = dict.fromkeys(gradients, rate) | {WORDS: rate * settings.word_rate}
+        self._optimizer.step(parameters, state.optimizer, gradients, touched, state.step, rates)
+        if settings.max_norm:
+            limit_row_norms(parameters["output.weight"], settings.max_norm)
+        return loss
+
+    def _loss(self, logits: Floats, targets: Floats) -> tuple[Floats, Floats]:
+        """A class with no rows stays out of the loss, which would only teach never to choose it."""
+        loss = sigmoid_loss if self._course.multi_label else softmax_loss
+        smoothing, present = self._settings.label_smoothing, self._present
+        if present.all():
+            return loss(logits, targets, smoothing)
+        d_logits = np.zeros_like(logits)
+        losses, d_logits[:, present] = loss(logits[:, present], targets[:, present], smoothing)
+        return losses, d_logits

@@ -1,0 +1,62 @@
+"""First vectors for the words of the training data that a word-level vocabulary lacks."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from tiercnn.arrays import Floats
+from tiercnn.errors import announce
+from tiercnn.settings import Settings
+from tiercnn.text.words import WordRules, WordSplitter
+from tiercnn.vectors.word_tier import WordTier
+
+MOST_NEW_WORDS = 200_000
+
+_SHORTEST_PART, _LONGEST_PART = 4, 30
+_RANGE_WITHOUT_VECTORS = 0.25
+
+
+def with_new_words(
+    words: WordTier, texts: Iterable[str], settings: Settings, rng: np.random.Generator
+) -> WordTier:
+    made_by = WordRules.behind(words.tokenizer_definition)
+    if made_by is None:  # subwords cover new words already
+        return words
+    rules, known = made_by
+    counts = WordSplitter(rules).count(texts)
+    row_of_word = {word: row for row, word in enumerate(known, 1)}
+    new = [word for word, _ in counts.most_common() if word not in row_of_word][:MOST_NEW_WORDS]
+    if known and new:
+        announce(
+            f"{len(new):,} of the {len(counts):,} words in the training data have no vector yet."
+        )
+    vectors = random_vectors(len(new), words.vectors.shape[1], words, settings, rng)
+    if settings.unknown_words == "parts":
+        for row, word in enumerate(new):
+            if parts := known_parts(word, row_of_word):
+                vectors[row] = words.vectors[parts].mean(axis=0, dtype=np.float32)
+    joined = np.vstack([words.vectors, vectors.astype(np.float16)])
+    return WordTier(rules.definition([*known, *new]), joined, len(new))
+
+
+def random_vectors(
+    rows: int, depth: int, like: WordTier, settings: Settings, rng: np.random.Generator
+) -> Floats:
+    """From U[-a, a], whose variance a * a / 3 matches that of the pretrained vectors."""
+    limit, sample = settings.unknown_range, like.vectors[1 : min(like.pretrained, 50_000)]
+    if limit is None:
+        limit = math.sqrt(3 * sample.var(dtype="f4")) if len(sample) else _RANGE_WITHOUT_VECTORS
+    return (2 * rng.random((rows, depth), np.float32) - 1) * np.float32(limit)
+
+
+def known_parts(word: str, row_of_word: dict[str, int]) -> list[int]:
+    """The rows of the known words within a word, taking the longest from left to right."""
+    rows, start = [], 0
+    while start + _SHORTEST_PART <= len(word):
+        ends = range(min(len(word), start + _LONGEST_PART), start + _SHORTEST_PART - 1, -1)
+        end = next((end for end in ends if word[start:end] in row_of_word), None)
+        if end:
+            rows.append(row_of_word[word[start:end]])
+        start = end or start + 1
+    return rows

@@ -1,0 +1,62 @@
+"""Training word vectors on raw text, with gensim."""
+
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from tiercnn.errors import TiercnnError, announce, counted
+from tiercnn.text.words import WordRules, WordSplitter
+from tiercnn.vectors.files import write_vector_file
+
+_LONGEST_LINE = 10_000  # words; gensim drops what lies beyond
+
+
+@dataclass(frozen=True)
+class Word2VecOptions:
+    skip_gram: bool
+    dimensions: int
+    window: int
+    min_count: int
+    epochs: int
+    lowercase: bool
+    seed: int
+
+
+def train_word_vectors(
+    texts: Iterable[str], output: Path, options: Word2VecOptions, threads: int
+) -> None:
+    """With hierarchical softmax. Only one thread gives the same vectors twice."""
+    try:
+        from gensim.models import Word2Vec
+    except ImportError as error:
+        raise TiercnnError("Training word vectors needs gensim: pip install gensim") from error
+
+    split = WordSplitter(WordRules(options.lowercase))
+    with tempfile.TemporaryDirectory(dir=output.parent, prefix=".words-") as folder:
+        corpus = Path(folder, "words.txt")
+        with corpus.open("w", encoding="utf-8") as file:
+            for words in map(split, texts):
+                for start in range(0, len(words), _LONGEST_LINE):
+                    print(" ".join(words[start : start + _LONGEST_LINE]), file=file)
+        model = Word2Vec(
+            vector_size=options.dimensions,
+            window=options.window,
+            min_count=options.min_count,
+            sg=options.skip_gram,
+            hs=1,
+            negative=0,
+            seed=options.seed,
+            workers=threads,
+        )
+        if corpus.stat().st_size:
+            model.build_vocab(corpus_file=str(corpus))
+        if len(model.wv) < 2:
+            raise TiercnnError(
+                f"Fewer than two words occur {options.min_count} times. Give more text, or lower "
+                "--min-count."
+            )
+        total = model.corpus_total_words
+        announce(f"Training {counted(len(model.wv), 'vector')} on {counted(total, 'word')}.")
+        model.train(corpus_file=str(corpus), total_words=total, epochs=options.epochs)
+    write_vector_file(output, model.wv.index_to_key, model.wv.vectors)
