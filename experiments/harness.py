@@ -29,10 +29,14 @@ def labelled(name: str, **options: Any) -> Labelled:
         return read(data(name), **options)
 
 
-def split(folder: str, part: str) -> Labelled:
+def files(folder: str, part: str) -> list[Path]:
     """The files of a data set's folder whose names start with `part`, in any format."""
+    return sorted(data(folder).glob(f"{part}*")) or [data(folder) / part]
+
+
+def split(folder: str, part: str) -> Labelled:
     with warnings.catch_warnings(action="ignore"):
-        return read(sorted(data(folder).glob(f"{part}*")) or data(f"{folder}/{part}"))
+        return read(files(folder, part))
 
 
 def rows(examples: Labelled, chosen: Iterable[int]) -> Labelled:
