@@ -148,9 +148,10 @@ class CpuOps:
         return [partial(work, first, stop) for first, stop in pairwise(bounds)]
 
     def _sparse_shares(self, sparse: Sparse, dense: Floats, out: Floats) -> list[Task]:
-        """Shares with about equally many entries: common words have far more than rare ones."""
+        """A task a strip. For more threads than that, rows are cut at equal numbers of entries."""
         work = partial(products.multiply_sparse, *sparse, dense, out)
-        total = int(sparse.starts[-1])
-        shares = self._share_count(3 * total * dense.shape[1])
+        strips, total = range(0, dense.shape[1], products.STRIP), int(sparse.starts[-1])
+        shares = -(-self._share_count(3 * total * dense.shape[1]) // len(strips))
         cuts = [int(sparse.starts.searchsorted(total * k // shares)) for k in range(1, shares)]
-        return [partial(work, *bounds) for bounds in pairwise([0, *cuts, len(out)])]
+        row_ranges = list(pairwise([0, *cuts, len(out)]))
+        return [partial(work, left, *bounds) for left in strips for bounds in row_ranges]

@@ -71,28 +71,38 @@ def multiply_panels(inputs: Floats, panels: Floats, out: Floats, first: int, sto
 
 @kernel
 def multiply_sparse(
-    starts: Offsets, sources: Ids, values: Floats, dense: Floats, out: Floats, first: int, stop: int
+    starts: Offsets,
+    sources: Ids,
+    values: Floats,
+    dense: Floats,
+    out: Floats,
+    left: int,
+    first: int,
+    stop: int,
 ) -> None:
-    """Rows first:stop of out = sparse @ dense, the sparse matrix being in CSR form."""
-    width = dense.shape[1]
-    # Strip by strip, so that the part of `dense` in use fits the L2 cache.
-    for column in range(0, width - STRIP + 1, STRIP):
-        for row in range(first, stop):
+    """Rows first:stop of out = sparse @ dense, in the STRIP columns from `left` on.
+
+    The sparse matrix is in CSR form. One strip of `dense` fits the L2 cache.
+    """
+    count = dense.shape[1] - left
+    for row in range(first, stop):
+        entries = range(np.uintp(starts[row]), np.uintp(starts[row + 1]))
+        if count >= STRIP:
             sum0 = sum1 = sum2 = sum3 = splat(np.float32(0))
-            for entry in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
+            for entry in entries:
                 source, value = sources[entry], splat(values[entry])
-                sum0 = multiply_add(value, load(dense, source, column, LANES), sum0)
-                sum1 = multiply_add(value, load(dense, source, column + LANES, LANES), sum1)
-                sum2 = multiply_add(value, load(dense, source, column + 2 * LANES, LANES), sum2)
-                sum3 = multiply_add(value, load(dense, source, column + 3 * LANES, LANES), sum3)
-            store(out, row, column, LANES, sum0)
-            store(out, row, column + LANES, LANES, sum1)
-            store(out, row, column + 2 * LANES, LANES, sum2)
-            store(out, row, column + 3 * LANES, LANES, sum3)
-    for column in range(width - width % STRIP, width, LANES):
-        for row in range(first, stop):
+                sum0 = multiply_add(value, load(dense, source, left, LANES), sum0)
+                sum1 = multiply_add(value, load(dense, source, left + LANES, LANES), sum1)
+                sum2 = multiply_add(value, load(dense, source, left + 2 * LANES, LANES), sum2)
+                sum3 = multiply_add(value, load(dense, source, left + 3 * LANES, LANES), sum3)
+            store(out, row, left, LANES, sum0)
+            store(out, row, left + LANES, LANES, sum1)
+            store(out, row, left + 2 * LANES, LANES, sum2)
+            store(out, row, left + 3 * LANES, LANES, sum3)
+            continue
+        for lane in range(0, count, LANES):
             total = splat(np.float32(0))
-            for entry in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
-                vector = load(dense, sources[entry], column, width - column)
+            for entry in entries:
+                vector = load(dense, sources[entry], left + lane, count - lane)
                 total = multiply_add(splat(values[entry]), vector, total)
-            store(out, row, column, width - column, total)
+            store(out, row, left + lane, count - lane, total)
