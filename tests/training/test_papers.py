@@ -101,9 +101,9 @@ def test_other_optimisers_and_activations_learn(vectors, settings):
     assert kim(vectors, settings).fit(*TRAIN).score(*TEST) > 0.9
 
 
-def test_the_norm_limit_holds(vectors):
+def test_the_norm_limit_holds_before_scaling_for_dropout(vectors):
     weight = kim(vectors, {"max_norm": 0.7}).fit(*TRAIN)._stored.tensors["output.weight"]
-    assert_allclose(np.linalg.norm(weight, axis=1), 0.7, rtol=1e-3)
+    assert_allclose(np.linalg.norm(weight, axis=1), 0.7 * 0.5, rtol=1e-3)
 
 
 def test_patience_ends_training(vectors):

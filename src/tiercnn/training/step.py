@@ -70,7 +70,8 @@ class Learner:
         rates = dict.fromkeys(gradients, rate) | {WORDS: rate * settings.word_rate}
         self._optimizer.step(parameters, state.optimizer, gradients, touched, state.step, rates)
         if settings.max_norm:
-            limit_row_norms(parameters["output.weight"], settings.max_norm)
+            # Kim limits weights that dropout's keep rate scales down later. Ours include it.
+            limit_row_norms(parameters["output.weight"], settings.max_norm * (1 - settings.dropout))
         return loss
 
     def _loss(self, logits: Floats, targets: Floats) -> tuple[Floats, Floats]:
