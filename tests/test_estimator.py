@@ -73,6 +73,9 @@ def test_lists_of_labels_and_indicator_matrices_train_the_same_model():
     assert f1_score(binarizer.transform(new_labels), marks, average="micro") > 0.95
     assert from_lists.score(new_texts, new_labels) > 0.9
     frame = pd.DataFrame(matrix, columns=binarizer.classes_)
+    named = small_classifier(epochs=20).fit(texts, frame, validation_data=(texts, matrix))
+    assert named.score(texts, matrix) == named.score(texts, frame) > 0.9
+    assert named.history_[-1]["validation_micro_f1"] > 0.9
     for indicator in (matrix, matrix.tolist(), scipy.sparse.csr_matrix(matrix), frame):
         assert_array_equal(
             small_classifier(epochs=20).fit(texts, indicator).predict(new_texts), marks
@@ -108,7 +111,7 @@ def test_wrong_data_is_refused(arguments, cause):
         ({"class_weight": {"pear": -1}}, "class_weight must be"),
         ({"class_weight": {"kiwi": 2}}, "names 'kiwi'"),
         ({"settings": {"batchsize": 3}}, "Did you mean 'batch_size'"),
-        ({"vectors": "missing.bin"}, "--vectors missing.bin does not exist"),
+        ({"vectors": "missing.bin"}, "vectors missing.bin do not exist"),
     ],
 )
 def test_wrong_settings_are_refused(arguments, cause):

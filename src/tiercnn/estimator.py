@@ -19,9 +19,10 @@ from tiercnn.arrays import Array, Floats
 from tiercnn.errors import TiercnnError
 from tiercnn.inference.model import Model, Texts
 from tiercnn.reports.notices import announcements_shown, progress_bar
-from tiercnn.settings import Settings, choose_settings, with_recipe
+from tiercnn.settings import Settings, choose_settings
 from tiercnn.training.columns import examples_from, label_rows
 from tiercnn.training.pipeline import Run, train
+from tiercnn.training.starting_point import settings_for
 
 _SETTING_ARGUMENTS = (
     *("vectors", "epochs", "variant", "widths", "filters"),
@@ -87,7 +88,7 @@ class TextClassifier(
         if validation_data is not None:
             if not isinstance(validation_data, tuple | list) or len(validation_data) != 2:
                 raise TiercnnError("validation_data must be a pair: (texts, labels).")
-            validation, _ = examples_from(*validation_data)
+            validation, _ = examples_from(*validation_data, names=indicator_names)
         with ExitStack() as stack:
             on_step = None
             if self.verbose:
@@ -120,7 +121,9 @@ class TextClassifier(
 
     def score(self, texts: Texts, labels: Any, sample_weight: Any = None) -> float:
         """Accuracy. With several labels a text, the share of texts that have them all right."""
-        pairs = zip(self._fitted().predict(texts), label_rows(labels)[0], strict=True)
+        predicted = self._fitted().predict(texts)
+        names = self._model.labels if self._as_indicator else []
+        pairs = zip(predicted, label_rows(labels, names)[0], strict=True)
         right = [set(a) == set(b or ()) if self._multi_label else a == b for a, b in pairs]
         return float(np.average(right, weights=sample_weight))
 
@@ -143,7 +146,7 @@ class TextClassifier(
         # An argument at its default gives way to `settings` and to the recipe.
         for name, value in {"recipe": self.recipe, "tiers": self.tiers, "seed": seed}.items():
             arguments[name] = None if value == getattr(Settings, name) else value
-        return with_recipe(choose_settings(self.settings or {}, arguments))
+        return settings_for(choose_settings(self.settings or {}, arguments))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -79,7 +79,9 @@ def _widths(value: Any) -> tuple[int, ...]:
 def _class_weight(value: Any) -> str | dict[Any, float]:
     if isinstance(value, Mapping):
         try:
-            return {label: _positive(weight) for label, weight in value.items()}
+            # NumPy's scalars become plain ones, which JSON can hold.
+            plain = (label.item() if hasattr(label, "item") else label for label in value)
+            return dict(zip(plain, map(_positive, value.values()), strict=True))
         except ValueError:
             pass
     elif isinstance(value, str) and value == "balanced":

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import time
+from datetime import date, datetime
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import FIXTURES, TIERCNN, write_csv
 
 from tiercnn import load
+from tiercnn.reports.record_files import write_records
 
 MODEL = FIXTURES / "v1-two-tiers.tiercnn"
 TEXTS = ["Juicy ripe. So green!", "", "   ", "crisp\ncider"]
@@ -68,6 +70,16 @@ def test_a_column_whose_type_changes_late_loses_nothing(tiercnn, data):
         {"id": "4999", "size": 4999, "note": None},
         {"id": "last", "size": 0.5, "note": ["a"]},
     ]
+
+
+@pytest.mark.parametrize(
+    "values", [[date(2024, 1, 1), datetime(2024, 1, 2, 10, 30)], [2**60 + 1, 0.5]]
+)
+def test_parquet_never_narrows_a_value(tmp_path, values):
+    rows = [{"x": value} for value in values]
+    for batches in ([rows], [rows[:1], rows[1:]]):
+        write_records(tmp_path / "out.parquet", ["x"], batches)
+        assert pq.read_table(tmp_path / "out.parquet")["x"].to_pylist() == list(map(str, values))
 
 
 def test_a_slow_writer_gets_each_answer_at_once():

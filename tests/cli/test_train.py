@@ -52,6 +52,8 @@ def test_a_validation_file_is_judged_and_not_learnt(tiercnn, train, tmp_path):
         (["fruit.csv", "-o", "no/model"], "the folder no does not exist"),
         (["fruit.csv", "-o", "."], "it is a folder"),
         (["fruit.csv", "-o", "./fruit.csv"], "also an input"),
+        (["fruit.csv"], "with -o"),
+        (["fruit.csv", "-o", "model", "--label", "1", "--label", "2"], "takes one column"),
         (["absent.csv", "-o", "model"], "absent.csv"),
         (["fruit.csv", "-o", "model", "--config", "fruit.csv"], "not UTF-8 TOML"),
         (["fruit.csv", "-o", "model", "--class-weight", "even"], "'balanced'"),
@@ -115,3 +117,48 @@ def test_help_shows_an_example(tiercnn, command):
 def test_the_command_line_starts_without_heavy_imports():
     code = "import sys, tiercnn.cli.main; print({'numpy', 'numba', 'pyarrow'} & set(sys.modules))"
     assert python(code).strip() == "set()"
+
+
+def test_from_refuses_data_of_one_label(tiercnn, train, tmp_path):
+    train("fruit.csv", "-o", "model", "--epochs", 1)
+    write_csv(tmp_path / "more.csv", ["review", "kind"], *fruit(50, names=["plum"]))
+    assert (
+        "other labels" in tiercnn("train", "more.csv", "--from", "model", "-o", "m", status=2).err
+    )
+
+
+def test_from_keeps_class_weights_calibration_and_integer_labels(tiercnn, train, tmp_path):
+    texts = fruit(1200)[0]
+    small_classifier(epochs=2, class_weight={0: 20}).fit(texts, [0, 1, 2] * 400).save("model")
+    write_csv(tmp_path / "more.csv", ["text", "label"], texts[:60], [0, 1, 2, 7] * 15)
+    (tmp_path / "still.toml").write_text("learning_rate = 1e-9")
+    tiercnn("train", "more.csv", "--from", "model", "-o", "next", "--config", "still.toml")
+    before, after = read_model(tmp_path / "model"), read_model(tmp_path / "next")
+    assert after.manifest.labels == [0, 1, 2, 7]
+    assert after.manifest.temperature == before.manifest.temperature != 1
+    assert after.tensors["output.bias"][:3] == pytest.approx(
+        before.tensors["output.bias"], abs=1e-4
+    )
+
+
+def test_from_a_liblinear_model_keeps_absent_labels(tiercnn, train, tmp_path):
+    write_small_config(tmp_path / "small.toml", classifier="liblinear", epochs=12)
+    train("fruit.csv", "-o", "model")
+    write_csv(tmp_path / "more.csv", ["review", "kind"], *fruit(100, names=["pear", "apple"]))
+    tiercnn("train", "more.csv", "--from", "model", "-o", "model", "--epochs", 2)
+    assert load("model").predict(fruit(50, names=["mango"])[0]).count("mango") >= 45
+
+
+def test_the_work_folder_is_no_class(train, tmp_path):
+    for number, (text, label) in enumerate(zip(*fruit(30), strict=True)):
+        (tmp_path / "data" / label).mkdir(parents=True, exist_ok=True)
+        (tmp_path / "data" / label / f"{number}.txt").write_text(text)
+    train("data", "-o", "data/model", "--epochs", 1)
+    assert load("data/model").labels == ["apple", "mango", "pear"]
+
+
+def test_scores_alone_leave_a_work_folder_alone(train, tmp_path):
+    (tmp_path / "work").mkdir()
+    (tmp_path / "work/checkpoint.safetensors").write_text("another run's")
+    train("fruit.csv", "--cv", 2, "--epochs", 1, "--work-dir", "work")
+    assert (tmp_path / "work/checkpoint.safetensors").exists()

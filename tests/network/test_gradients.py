@@ -10,7 +10,7 @@ from support import filter_widths, item_lengths, ragged, seeds
 from tiercnn.arrays import offsets_of
 from tiercnn.model_file import TierShape
 from tiercnn.network.layers import dropout
-from tiercnn.network.losses import sigmoid_loss, softmax_loss
+from tiercnn.network.losses import sigmoid_loss, smoothed, softmax_loss
 from tiercnn.network.model import Network
 from tiercnn.ops.cpu import CpuOps
 from tiercnn.text.documents import Documents
@@ -68,7 +68,7 @@ def test_losses_equal_pytorch(seed, smoothing):
         (softmax_loss, torch.nn.functional.cross_entropy),
         (sigmoid_loss, torch.nn.functional.binary_cross_entropy_with_logits),
     ]:
-        losses, gradient = ours(logits, targets, smoothing)
+        losses, gradient = ours(logits, smoothed(targets, smoothing, np.ones(4)))
         expected = theirs(scores := leaf(logits), wanted, reduction="none").reshape(5, -1).sum(1)
         expected.sum().backward()
         assert_allclose(losses, expected.detach(), atol=1e-4)

@@ -26,6 +26,8 @@ from tiercnn.training.split import deal_folds, text_keys
 from tiercnn.training.targets import Examples, Targets
 from tiercnn.vectors.files import write_vector_file
 
+pytestmark = pytest.mark.filterwarnings("ignore:The sentence tier brings")
+
 TRAIN, TEST = fruit(300), fruit(90, seed=1)
 KNOWN = [*FILLER, *CUES["pear"], *CUES["apple"], "succulent"]  # no mango words
 
@@ -149,6 +151,17 @@ def test_chens_classifier_is_liblinear_on_the_paragraph_vectors(sentence_tier):
 def test_liblinear_with_several_labels_and_a_final_pass():
     fitted = small_classifier({"classifier": "liblinear"}).fit(*mixed_fruit(400))
     assert fitted.score(*mixed_fruit(100, seed=1)) > 0.9
+
+
+def test_a_sentence_tier_brings_its_own_settings(tmp_path):
+    small_classifier({"language": "de"}, tiers=1, epochs=1).fit(*TRAIN).save(tmp_path / "tier")
+    settings = {"sentence_tier": tmp_path / "tier"}
+    with pytest.warns(UserWarning, match="its own 'vectors'"):
+        fitted = small_classifier(settings, vectors="other.bin", epochs=1).fit(*TRAIN)
+    assert fitted._stored.manifest.language == "de"
+    assert fitted._stored.manifest.settings["vectors"] == "random"
+    with pytest.raises(TiercnnError, match="static or non-static"):
+        small_classifier(settings, variant="extended").fit(*TRAIN)
 
 
 def test_chen_needs_a_sentence_tier():

@@ -134,6 +134,23 @@ def test_weights_move_probabilities_as_they_should(class_weight, sample_weight, 
     assert apple.mean() == pytest.approx(expected, abs=0.06)
 
 
+def test_balancing_very_unequal_classes_keeps_the_large_one():
+    texts, labels = fruit(2400, names=["pear"] * 79 + ["apple"])
+    fitted = small_classifier(class_weight="balanced").fit(texts, labels)
+    assert fitted.score(*fruit(200, seed=1, names=["pear", "apple"])) > 0.9
+
+
+def test_class_weights_may_have_numpy_keys():
+    weights = dict(zip(np.arange(2), np.array([1.0, 2.0]), strict=True))
+    fitted = small_classifier(epochs=1, class_weight=weights).fit(fruit(60)[0], [0, 1] * 30)
+    assert fitted._stored.manifest.training["class_weights"] == [1, 2]
+
+
+def test_a_flawless_validation_does_not_bring_certainty():
+    probabilities = small_classifier(epochs=6).fit(*fruit(1500)).predict_proba(TEST[0])
+    assert 0.98 < probabilities.max(axis=1).mean() < 0.9999
+
+
 def test_rows_of_weight_zero_are_as_if_absent():
     texts, labels = fruit(90)
     weighted = small_classifier(epochs=2).fit([*texts, "x"], [*labels, "kiwi"], [1] * 90 + [0])

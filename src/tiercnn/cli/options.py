@@ -32,7 +32,7 @@ def _flag(kind: Any, metavar: str | None, help: str, *names: str) -> Any:
 
 _READ_FLAGS = {
     "text": _flag(list[str], "COLUMN", "A text column: a name, or a position from 1. Repeatable."),
-    "label": _flag(str, "COLUMN", "The label column."),
+    "label": _flag(list[str], "COLUMN", "The label column."),
     "header": _flag(bool, None, "Whether a row names the columns.", "--header/--no-header"),
     "format": _flag(str, "NAME", "csv, tsv, json, jsonl, parquet, xlsx, fasttext, lines and more."),
     "delimiter": _flag(str, "CHAR", "What separates cells, such as ';' or tab."),
@@ -49,6 +49,8 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     def with_flags(**arguments: Any) -> None:
         flags = {name: arguments.pop(name) for name in _READ_FLAGS}
         flags["text"] = tuple(flags["text"] or ())
+        given = flags["label"] or [None]
+        flags["label"] = given[0] if len(given) == 1 else given  # which `ReadOptions` refuses
         command(**arguments, reading=ReadOptions(**flags))
 
     parameters = dict(inspect.signature(command).parameters)

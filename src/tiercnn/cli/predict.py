@@ -46,12 +46,13 @@ def predict(
     from tiercnn.model_file import MULTI_LABEL, read_model
 
     stored = read_model(model)
+    if data == "-" and sys.stdin.isatty() and reading == ReadOptions():
+        announce("Type one text a line, and end with Ctrl-D.")
+        reading = ReadOptions(format="lines")
     open_stream = partial(open_records, data, reading, Layout.from_json(stored.manifest.layout))
     classify = partial(
         Model(stored, threads).classify, top_k=top_k, min_probability=min_probability
     )
-    if data == "-" and sys.stdin.isatty():
-        announce("Type one text a line, and end with Ctrl-D.")
     if output:
         with open_stream() as stream:
             _to_file(output, stream, classify, with_candidates=top_k > 1)

@@ -14,7 +14,6 @@ from tiercnn.cli.options import Threads, check_output, reads_data
 from tiercnn.errors import TiercnnError
 from tiercnn.readers import Layout, ReadOptions, read_labelled
 from tiercnn.reports.notices import progress_bar
-from tiercnn.settings import with_recipe
 
 
 @reads_data
@@ -82,12 +81,13 @@ def train(
     from tiercnn.training.continuation import continued_settings, from_model
     from tiercnn.training.cross_validation import cross_validate
     from tiercnn.training.files import examples_of
+    from tiercnn.training.starting_point import settings_for
     from tiercnn.training.targets import Examples
 
     base = read_model(from_) if from_ else None
-    settings = continued_settings(base, chosen) if base else with_recipe(chosen)
+    settings = continued_settings(base, chosen) if base else settings_for(chosen)
     with ExitStack() as stack:
-        folder = work_dir or (output and flags.beside(output))
+        folder = output and (work_dir or flags.beside(output))  # scores alone need none
         work = stack.enter_context(flags.held_work_folder(folder, resume)) if folder else None
         spool = TextSpool(stack.enter_context(tempfile.TemporaryFile(dir=folder)))
         remembered = Layout.from_json(base.manifest.layout) if base else None

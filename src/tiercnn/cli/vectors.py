@@ -9,6 +9,7 @@ import typer
 from tiercnn.cli.options import AsJson, RawText, Threads, check_output, reads_data
 from tiercnn.errors import announce
 from tiercnn.readers import ReadOptions, raw_texts
+from tiercnn.reports.record_files import check_suffix
 
 Source = Annotated[
     str, typer.Argument(metavar="SOURCE", help="A vector file, a model, or a hub model id.")
@@ -31,7 +32,9 @@ def train(
     sources: RawText,
     output: Annotated[
         Path,
-        typer.Option("--output", "-o", metavar="FILE", help="word2vec: binary if .bin, else text."),
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="word2vec: .bin, or text as .vec or .txt."
+        ),
     ],
     method: Annotated[Method, typer.Option(help="Both use hierarchical softmax.")] = Method.cbow,
     dimensions: Annotated[int, _count("Numbers in a vector.")] = 300,
@@ -44,6 +47,7 @@ def train(
     reading: ReadOptions,
 ) -> None:
     """Train word vectors on raw text, for --vectors."""
+    check_suffix(output, (".bin", ".vec", ".txt"))
     check_output(output, sources)
 
     from tiercnn.ops.threads import thread_count

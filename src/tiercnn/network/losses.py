@@ -1,4 +1,7 @@
-"""Losses: each row's loss, and its gradient with respect to that row's logits."""
+"""Losses: each row's loss, and its gradient with respect to that row's logits.
+
+Targets may be soft. For `softmax_loss`, each row of them sums to 1.
+"""
 
 import numpy as np
 
@@ -6,15 +9,24 @@ from tiercnn.arrays import Floats
 from tiercnn.network.activations import sigmoid
 
 
-def softmax_loss(logits: Floats, targets: Floats, smoothing: float = 0.0) -> tuple[Floats, Floats]:
+def softmax_loss(logits: Floats, targets: Floats) -> tuple[Floats, Floats]:
     """Cross-entropy with one label a row."""
-    wanted = targets * (1 - smoothing) + smoothing / logits.shape[1]
     shifted = logits - logits.max(axis=1, keepdims=True)
     log_probabilities = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
-    return -(wanted * log_probabilities).sum(axis=1), np.exp(log_probabilities) - wanted
+    return -(targets * log_probabilities).sum(axis=1), np.exp(log_probabilities) - targets
 
 
-def sigmoid_loss(logits: Floats, targets: Floats, smoothing: float = 0.0) -> tuple[Floats, Floats]:
+def sigmoid_loss(logits: Floats, targets: Floats) -> tuple[Floats, Floats]:
     """A yes-or-no cross-entropy for each label, summed."""
-    wanted = targets * (1 - smoothing) + smoothing / max(logits.shape[1], 2)
-    return (np.logaddexp(0, logits) - wanted * logits).sum(axis=1), sigmoid(logits) - wanted
+    return (np.logaddexp(0, logits) - targets * logits).sum(axis=1), sigmoid(logits) - targets
+
+
+def smoothed(targets: Floats, smoothing: float, class_weights: Floats) -> Floats:
+    """Hand a share of each target to all classes, in inverse proportion to their weights.
+
+    Once weighted, every class has then gained the same, so smoothing changes no decision.
+    """
+    inverse = 1 / class_weights.astype(np.float64)
+    shares = inverse / inverse.sum() if len(inverse) > 1 else np.full(1, 0.5)
+    soft: Floats = targets * np.float32(1 - smoothing) + (smoothing * shares).astype(np.float32)
+    return soft

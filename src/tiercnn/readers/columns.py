@@ -59,7 +59,9 @@ def _complete(
     text = text or tuple(at for at in remembered_text if at != label)
     if not text or (label is None and request.needs_labels):
         free = [column for column in profile_columns(table) if column.position != label]
-        text = text or _detect_text(table, free, request.needs_labels and label is None)
+        if not text:
+            text = _detect_text(table, free, request.needs_labels and label is None)
+            _warn_of_text_left_out(table, free, text)
         if label is None and request.needs_labels:
             label = _detect_label(table, [column for column in free if column.position not in text])
     return text, label
@@ -111,7 +113,8 @@ def _remembered(table: Table, request: Request) -> tuple[tuple[int, ...], int | 
     missing = [name for name, at in found.items() if at is None]
     if text and missing and not request.options.text:
         warn(f"{table.name} lacks the text column {listing(missing)} that training had.")
-        text = ()
+        if layout.text_columns[-1] in missing:  # a title alone will not do: look for the body
+            text = ()
     return text, _find_name(table, layout.label_column) if layout.label_column else None
 
 
@@ -164,8 +167,15 @@ def _detect_text(table: Table, columns: list[Profile], label_is_due: bool) -> tu
         c for c in columns if not c.is_number and c not in titles and not names.is_label(c.name)
     ]
     for pool in ([column for column in wordy if column.count], wordy):
-        named = next(filter(None, _by_name(_without_label_names(pool), names.TEXT)), None)
-        if named:
+        groups = list(filter(None, _by_name(_without_label_names(pool), names.TEXT)))
+        if groups:
+            # A likelier name yields to one with far more text, as a ticket's comment does.
+            most = max(_amount(column) for group in groups for column in group)
+            named = next(
+                group
+                for group in groups
+                if any(2 * _amount(c) >= most or names.key(c.name) in names.TEXT[0] for c in group)
+            )
             body = _one(table, [column for column in named if column.is_prose] or named, "text")
             return (*(title.position for title in titles), body.position)
     unnamed = [column for column in wordy if column.count and not column.is_bookkeeping]
@@ -190,6 +200,19 @@ def _detect_text(table: Table, columns: list[Profile], label_is_due: bool) -> tu
     if label_is_due and len(others) + 1 == len(columns):
         others = []  # so few rows that the label does not repeat
     return tuple(sorted(column.position for column in [longest, *others]))
+
+
+def _amount(column: Profile) -> float:
+    return column.count * column.length
+
+
+def _warn_of_text_left_out(table: Table, columns: list[Profile], text: tuple[int, ...]) -> None:
+    taken = sum(_amount(column) for column in columns if column.position in text)
+    prose = [c for c in columns if c.is_prose and not c.is_category and not c.is_bookkeeping]
+    if larger := [c.name for c in prose if c.position not in text and _amount(c) > 1.5 * taken]:
+        warn(
+            f"{table.name}: {listing(larger)} holds more text than was read. To use it, set --text."
+        )
 
 
 def _without_label_names(columns: list[Profile]) -> list[Profile]:

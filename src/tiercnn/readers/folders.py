@@ -52,9 +52,17 @@ def _check_classes(name: str, classes: list[Path]) -> None:
         )
 
 
+def _is_ignored(path: Path) -> bool:
+    """Hidden, or the work folder of a run whose output lies among the data."""
+    work_files = path / "tiercnn.lock", path / "checkpoint.safetensors"
+    return path.name.startswith((".", "__")) or (
+        path.is_dir() and any(map(Path.exists, work_files))
+    )
+
+
 def _entries(folder: Path) -> list[Path]:
     try:
-        return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__")))
+        return sorted(path for path in folder.iterdir() if not _is_ignored(path))
     except OSError as error:
         raise TiercnnError(f"Cannot read {folder}: {error.strerror}.") from None
 

@@ -17,6 +17,7 @@ from tiercnn.readers.labels import (
     hashable_cell,
     label_key,
     merge_spellings,
+    positions_of_ones,
     split_cell,
     warn_of_joined_labels,
 )
@@ -201,6 +202,9 @@ def _read_rows(table: Table, choice: Choice, separator: str | None, sink: TextSi
             f"{table.name} has no row with both a text and a label ({part.unlabelled.count:,} "
             f"lack the label, {part.null_texts.count:,} the text). Check --text and --label."
         )
+    if marked := positions_of_ones(part.distinct):
+        announce(f"{table.name}: the labels are lists of 0 and 1, so each 1's position is a label.")
+        part.distinct = marked
     part.unlabelled.report(table.name, "skipped {rows} with no label", table.unit)
     part.null_texts.report(table.name, "skipped {rows} with a null text", table.unit)
     part.blank_texts.report(table.name, "kept {rows} with a blank text", table.unit)

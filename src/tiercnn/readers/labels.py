@@ -9,8 +9,8 @@ from typing import Any
 from tiercnn.errors import counted, listing, warn
 from tiercnn.readers.table import cell_text
 
-_WHOLE_NUMBER = re.compile(r"\s*([-+]?\d+)(?:\.0+)?\s*")
-_ITEM = r"""'[^']*'|"[^"]*"|-?\d+"""
+_WHOLE_NUMBER = re.compile(r"\s*([-+]?\d+)(?:\.0*)?\s*")
+_ITEM = r"""'[^']*'|"[^"]*"|-?\d+(?:\.0*)?"""
 _WRITTEN_LIST = re.compile(rf"\[\s*(?:(?:{_ITEM})(?:[,\s]+(?:{_ITEM}))*\s*)?\]")
 _SEPARATORS = ",;| "
 
@@ -44,6 +44,16 @@ def split_cell(cell: Hashable, separator: str | None) -> Labels | None:
     if separator is None:
         return (cell,)
     return tuple(part.strip() for part in cell.split(separator) if part.strip()) or None
+
+
+def positions_of_ones(rows: list[Labels]) -> list[Labels] | None:
+    """If the rows are those of an indicator matrix, the columns that each one marks, from 0."""
+    if len(rows[0]) < 2 or any(len(row) != len(rows[0]) for row in rows):
+        return None
+    keys = [list(map(label_key, row)) for row in rows]
+    if any(key not in ("0", "1") for row in keys for key in row):
+        return None
+    return [tuple(str(at) for at, key in enumerate(row) if key == "1") for row in keys]
 
 
 def merge_spellings(counts: Counter[str]) -> tuple[dict[str, str], dict[str, list[str]]]:

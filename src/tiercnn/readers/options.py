@@ -30,6 +30,11 @@ class ReadOptions:
     label_separator: str | None = None
 
     def __post_init__(self) -> None:
+        if not isinstance(self.label, Column | None):
+            raise TiercnnError(
+                "--label takes one column. For several labels a row, put them in one cell and set "
+                "--label-separator."
+            )
         if self.format is not None:
             object.__setattr__(self, "format", _checked_format(self.format))
         if self.delimiter is not None:

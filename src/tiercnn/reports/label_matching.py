@@ -1,5 +1,6 @@
 """A file's labels are strings as someone typed them. A model's have one spelling, and a type."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,9 +16,12 @@ def in_known_spelling(data: LabelledData, known: Sequence[Label], as_lists: bool
         if number in loose:
             loose.setdefault(label_key(name), loose[number])
 
+    of_numbers = {type(label) for label in known} == {int}
+
     def respelled(label: str) -> Label:
         if label not in exact:
-            exact[label] = loose.get(label_key(label), label)
+            is_number = of_numbers and re.fullmatch(r"-?\d{1,18}", label)
+            exact[label] = loose.get(label_key(label), int(label) if is_number else label)
         return exact[label]
 
     rows: Sequence[Any] = data.labels

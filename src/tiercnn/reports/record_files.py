@@ -20,6 +20,7 @@ SUFFIXES = ".csv", ".tsv", ".jsonl", ".parquet"
 
 # What a spreadsheet would run as a formula. A plain signed number is safe.
 _FORMULA = re.compile(r"(?![-+]\d*\.?\d+(?:[eE][-+]?\d+)?\Z)(?:\s*[-+=@]|[\t\r])")
+_ALIKE: list[set[object]] = [{int, float}, {int, "long"}]  # kinds of value that share a column
 
 
 def check_suffix(path: Path, allowed: Iterable[str]) -> None:
@@ -92,6 +93,10 @@ def _write_delimited(
         )
 
 
+def _kind(value: object) -> object:
+    return "long" if type(value) is int and abs(value) > 2**53 else type(value)
+
+
 def _write_parquet(
     file: BinaryIO,
     columns: list[str],
@@ -104,17 +109,22 @@ def _write_parquet(
 
     # A column's type is known only after its last value, so the batches wait in a private file.
     seen: dict[str, Any] = {column: pa.null() for column in columns if column not in types}
+    kinds: dict[str, set[object]] = {column: set() for column in seen}
     as_text: set[str] = set()
     with tempfile.TemporaryFile(dir=folder) as waiting:
         count = 0
         for batch in batches:
             for column in seen.keys() - as_text:
                 try:
-                    found = pa.array([record.get(column) for record in batch]).type
+                    cells = [record.get(column) for record in batch]
+                    kinds[column] |= set(map(_kind, cells)) - {type(None)}
+                    if len(kinds[column]) > 1 and kinds[column] not in _ALIKE:
+                        raise TypeError  # Arrow would narrow some, such as a time to its date
+                    found = pa.array(cells).type
                     both = [pa.schema([(column, kind)]) for kind in (seen[column], found)]
                     seen[column] = pa.unify_schemas(both, promote_options="permissive").types[0]
                     pq.ParquetWriter(pa.BufferOutputStream(), pa.schema([(column, seen[column])]))
-                except (pa.ArrowException, OverflowError, UnicodeError):
+                except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
                     as_text.add(column)
             pickle.dump(batch, waiting)
             count += 1

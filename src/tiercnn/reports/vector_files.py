@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from tiercnn.arrays import Floats
-from tiercnn.errors import announce
+from tiercnn.errors import announce, warn
 from tiercnn.output_file import replacing
 from tiercnn.reports.record_files import Batch, write_records
 
@@ -40,13 +40,15 @@ def write_vectors(
         types = {**types, "row": pa.int64(), "vector": pa.list_(pa.float32(), dimensions)}
         write_records(path, [*columns, "vector"], records(None), types)
         return count
+    index = path.with_name(path.name + ".csv")
     with replacing(path) as file:
         _write_npy_header(file, 0, dimensions)
         if columns == ["row"]:
+            if index.exists():
+                warn(f"{index} is from an earlier run, and does not describe these vectors.")
             for _ in records(file):
                 pass
         else:
-            index = path.with_name(path.name + ".csv")
             write_records(index, columns, records(file))
             announce(f"{index} says what each vector stands for.")
         file.seek(0)

@@ -1,6 +1,7 @@
 """From the columns that a Python caller passes to `fit`, to examples."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,10 +15,12 @@ from tiercnn.training.targets import Examples
 _COLLECTIONS = list, tuple, set, frozenset, np.ndarray
 
 
-def examples_from(texts: Any, labels: Any, weights: Any = None) -> tuple[Examples, list[Label]]:
+def examples_from(
+    texts: Any, labels: Any, weights: Any = None, names: Sequence[Label] = ()
+) -> tuple[Examples, list[Label]]:
     """The usable rows and, if `labels` is an indicator matrix, the names of its columns."""
     texts = as_texts(texts)
-    rows, indicator_names = label_rows(labels)
+    rows, indicator_names = label_rows(labels, names)
     if len(rows) != len(texts):
         raise TiercnnError(f"There are {len(texts):,} texts but {len(rows):,} labels.")
     usable = np.array([x is not None and y is not None for x, y in zip(texts, rows, strict=True)])
@@ -38,8 +41,11 @@ def examples_from(texts: Any, labels: Any, weights: Any = None) -> tuple[Example
     return replace(examples, weights=None if weights is None else weights[kept]), indicator_names
 
 
-def label_rows(labels: Any) -> tuple[list[Any], list[Label]]:
-    """Each row's label, list of labels, or None; and an indicator matrix's column names."""
+def label_rows(labels: Any, names: Sequence[Label] = ()) -> tuple[list[Any], list[Label]]:
+    """Each row's label, list of labels, or None; and an indicator matrix's column names.
+
+    `names` are those of an earlier matrix, which this one matches by position.
+    """
     shape: tuple[int, ...] = getattr(labels, "shape", ())
     if len(shape) == 2 and shape[1] > 1:
         matrix = labels.toarray() if hasattr(labels, "toarray") else np.asarray(labels)
@@ -47,7 +53,11 @@ def label_rows(labels: Any) -> tuple[list[Any], list[Label]]:
             raise TiercnnError(
                 "A matrix of labels must hold only 0 and 1, a column for each label."
             )
-        names = [_plain(name) for name in getattr(labels, "columns", range(shape[1]))]
+        names = [_plain(name) for name in names or getattr(labels, "columns", range(shape[1]))]
+        if len(names) != shape[1]:
+            raise TiercnnError(
+                f"The labels have {shape[1]} columns, and training had {len(names)}."
+            )
         return [[names[i] for i in np.flatnonzero(row)] for row in matrix], names
     rows = as_list(labels, "labels")
     if not any(isinstance(row, _COLLECTIONS) for row in rows):
@@ -55,7 +65,7 @@ def label_rows(labels: Any) -> tuple[list[Any], list[Label]]:
     if all(isinstance(row, list | tuple | np.ndarray) and len(row) == len(rows[0]) for row in rows):
         matrix = np.array(rows)
         if matrix.dtype.kind in "bif" and matrix.shape[1] > 1 and np.isin(matrix, (0, 1)).all():
-            return label_rows(matrix)
+            return label_rows(matrix, names)
     return [None if is_missing(row) else _label_list(row) for row in rows], []
 
 

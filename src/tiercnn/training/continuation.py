@@ -4,11 +4,16 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
+import numpy as np
+
 from tiercnn.errors import TiercnnError, announce, listing, warn
 from tiercnn.model_file import MULTI_LABEL, StoredModel
+from tiercnn.network.layers import Parameters
+from tiercnn.network.model import Network
 from tiercnn.settings import Settings, choose_settings, with_recipe
 from tiercnn.text.documents import Encoder
 from tiercnn.text.tokenizer import Tokenizer
+from tiercnn.training.course import Course
 from tiercnn.training.randomness import Stream, generator
 from tiercnn.training.starting_point import StartingPoint
 from tiercnn.training.targets import Examples
@@ -20,7 +25,9 @@ _BUILT_IN = (
     *("widths", "filters", "paragraph_widths", "paragraph_filters"),
     *("recipe", "sentence_tier", "extra_dimensions"),
 )
-_FOR_ONE_RUN = "epochs", "seed", "class_weight"
+_FOR_ONE_RUN = "epochs", "seed"
+_SAMPLE_ROWS = 5000
+_ROWS_TAKEN = 0.005  # the share that each absent label may still take
 
 
 def continued_settings(model: StoredModel, chosen: Mapping[str, Any]) -> Settings:
@@ -40,6 +47,20 @@ def continued_settings(model: StoredModel, chosen: Mapping[str, Any]) -> Setting
     return with_recipe({**own, **chosen})
 
 
+def hold_back_absent_labels(network: Network, parameters: Parameters, course: Course) -> None:
+    """Lower each absent label's bias just so far that it takes few rows from the present ones.
+
+    It was left out of the loss, so nothing else has set it against the new labels.
+    """
+    absent = course.targets.counts() == 0
+    if course.multi_label or not absent.any():
+        return
+    rows = course.rows[:: len(course.rows) // _SAMPLE_ROWS + 1]
+    logits = course.outputs(network, parameters, rows, last=True) + np.log(course.class_weights)
+    leads = logits[:, absent] - logits[:, ~absent].max(axis=1, keepdims=True)
+    parameters["output.bias"][absent] -= np.quantile(leads, 1 - _ROWS_TAKEN, axis=0).clip(min=0)
+
+
 def from_model(model: StoredModel, examples: Examples, settings: Settings) -> StartingPoint:
     """`examples` must spell the labels that the model knows as it does."""
     manifest, present = model.manifest, set(examples.all_labels())
@@ -47,6 +68,11 @@ def from_model(model: StoredModel, examples: Examples, settings: Settings) -> St
         raise TiercnnError(
             "The data has several labels a row, and the --from model gives one. Train a new "
             "model; --vectors MODEL starts it from this one's word vectors."
+        )
+    if len(present) < 2 and not examples.multi_label:
+        raise TiercnnError(
+            f"Every row has the label {listing(present)}, so there is nothing to tell it from. "
+            "Add some rows of the model's other labels."
         )
     if new := sorted(present - set(manifest.labels), key=str):
         announce(f"New labels: {listing(new)}.")
@@ -61,4 +87,8 @@ def from_model(model: StoredModel, examples: Examples, settings: Settings) -> St
         words = with_new_words(words, examples.texts, settings, rng)
     encoder = Encoder(Tokenizer(words.tokenizer_definition), manifest.language)
     learnt = {k: v for k, v in model.tensors.items() if k.endswith((".weight", ".bias"))}
-    return StartingPoint(words, encoder, manifest.tiers, learnt, manifest.labels)
+    # The stored bias includes the class weights, and this run will add its own.
+    log_weights = np.log(np.float32(manifest.training.get("class_weights") or 1))
+    learnt["output.bias"] = learnt["output.bias"] - log_weights
+    calibration = manifest.temperature, manifest.thresholds or ()
+    return StartingPoint(words, encoder, manifest.tiers, learnt, manifest.labels, *calibration)

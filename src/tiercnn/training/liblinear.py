@@ -19,10 +19,9 @@ def with_svm_output(
 
     features = course.outputs(network, parameters, rows, last=False).astype(np.float64)
     marks, row_weights = course.targets.matrix(rows), course.targets.weights[rows]
-    weight, bias = np.zeros_like(parameters["output.weight"]), np.empty(marks.shape[1], np.float32)
+    weight, bias = parameters["output.weight"].copy(), parameters["output.bias"].copy()
     for number, is_member in enumerate(marks.T):
-        bias[number] = 1 if is_member.all() else -1
-        if is_member.any() and not is_member.all():
+        if is_member.any() and not is_member.all():  # any other class keeps the output it had
             svm = LinearSVC(C=1, class_weight={True: course.class_weights[number]}, random_state=0)
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 svm.fit(features, is_member, row_weights)

@@ -16,23 +16,31 @@ from tiercnn.training.course import Course
 from tiercnn.training.starting_point import StartingPoint
 from tiercnn.training.state import WORDS
 
+_ROWS_FOR_CALIBRATION = 100
+
 
 def described(settings: Settings, start: StartingPoint, epochs: int) -> dict[str, Any]:
     """The settings as they turned out, as plain JSON."""
-    first, tiers = start.shapes[0], len(start.shapes)
-    used = replace(settings, tiers=tiers, epochs=epochs, widths=first.widths, filters=first.filters)
+    used = replace(settings, tiers=len(start.shapes), epochs=epochs)
+    if settings.variant == "rand":
+        used = replace(used, vectors="random")
     return dict(json.loads(json.dumps(asdict(used))))
 
 
 def judge_best_epoch(
-    network: Network, best: Parameters, course: Course
+    network: Network, best: Parameters, course: Course, start: StartingPoint
 ) -> tuple[dict[str, Any] | None, dict[str, Any]]:
     """Validation scores, and thresholds or temperature, by weights that never saw those rows."""
+    before: dict[str, Any] = {"temperature": start.temperature}
+    if course.multi_label:
+        new_labels = course.targets.class_count - len(start.thresholds)
+        before = {"thresholds": [*start.thresholds, *[0.5] * new_labels]}
     if course.validation is None:
-        halves = [0.5] * course.targets.class_count
-        return None, {"thresholds": halves if course.multi_label else None}
+        return None, before
     judge, logits = course.validation.judge, course.validation_logits(network, best)
     scores = {"rows": len(logits), "metric": judge.metric, **judge.scores(logits)}
+    if len(logits) < _ROWS_FOR_CALIBRATION:
+        return scores, before
     if course.multi_label:
         return scores, {"thresholds": judge.thresholds(logits).round(4).tolist()}
     return scores, {"temperature": judge.temperature(logits)}

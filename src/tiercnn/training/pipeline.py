@@ -18,6 +18,7 @@ from tiercnn.settings import Settings
 from tiercnn.tensor_file import checksum
 from tiercnn.training import frozen_sentences, packaging
 from tiercnn.training.checkpoints import WorkFolder
+from tiercnn.training.continuation import hold_back_absent_labels
 from tiercnn.training.course import Course, plan_course
 from tiercnn.training.liblinear import with_svm_output
 from tiercnn.training.loop import OnStep, Trainer
@@ -47,7 +48,7 @@ def train(
 ) -> StoredModel:
     ops = CpuOps(thread_count(run.threads))
     known = list(classes or (start.labels if start else []))
-    classes = known + sorted(set(examples.all_labels()) - set(known))
+    classes = known + sorted(set(examples.all_labels()) - set(known), key=_numbers_first)
     check_class_count(classes, examples.multi_label)
     targets = Targets.of(examples, classes)
     if problem := class_size_problem(targets, classes):
@@ -92,9 +93,17 @@ def train(
     state.optimizer.clear()
     if settings.classifier == "liblinear":
         _fit_svm(network, state, course)
+    for parameters in filter(None, (state.parameters, state.best)):
+        hold_back_absent_labels(network, parameters, course)
 
-    scores, decision = packaging.judge_best_epoch(network, state.best, course)
-    summary = {"history": state.history, "best_epoch": state.best_epoch, "validation": scores}
+    scores, decision = packaging.judge_best_epoch(network, state.best, course, start)
+    summary: dict[str, Any] = {
+        "history": state.history,
+        "best_epoch": state.best_epoch,
+        "validation": scores,
+    }
+    if settings.class_weight:
+        summary["class_weights"] = course.class_weights.tolist()
     manifest = Manifest(
         task=MULTI_LABEL if examples.multi_label else SINGLE_LABEL,
         labels=list(classes),
@@ -109,6 +118,10 @@ def train(
     if frozen:
         final = frozen_sentences.on_top_of(start.parameters, final)
     return StoredModel(manifest, packaging.tensors(ops, final, start, word_course))
+
+
+def _numbers_first(label: Label) -> tuple[bool, Label]:
+    return isinstance(label, str), label
 
 
 def _initial_parameters(

@@ -5,7 +5,7 @@ import numpy as np
 from tiercnn.arrays import Array, Floats
 from tiercnn.network.batch import Batch
 from tiercnn.network.layers import Parameters
-from tiercnn.network.losses import sigmoid_loss, softmax_loss
+from tiercnn.network.losses import sigmoid_loss, smoothed, softmax_loss
 from tiercnn.network.model import Network
 from tiercnn.network.optimizers import Optimizer, limit_row_norms
 from tiercnn.settings import Settings
@@ -20,7 +20,8 @@ class Learner:
     def __init__(self, network: Network, course: Course, settings: Settings, tiers: int) -> None:
         self._network, self._course, self._settings = network, course, settings
         self._optimizer = Optimizer(network.ops, settings.optimizer)
-        self._present = course.targets.counts() > 0
+        present = course.targets.counts() > 0
+        self._present = slice(None) if present.all() else present
         self._adversarial_step = settings.adversarial_step
         if self._adversarial_step is None:  # it doubles the time, and pays only on short texts
             self._adversarial_step = _ADVERSARIAL_STEP if tiers == 1 else 0.0
@@ -77,9 +78,9 @@ class Learner:
     def _loss(self, logits: Floats, targets: Floats) -> tuple[Floats, Floats]:
         """A class with no rows stays out of the loss, which would only teach never to choose it."""
         loss = sigmoid_loss if self._course.multi_label else softmax_loss
-        smoothing, present = self._settings.label_smoothing, self._present
-        if present.all():
-            return loss(logits, targets, smoothing)
+        present = self._present
+        weights = self._course.class_weights[present]
+        soft = smoothed(targets[:, present], self._settings.label_smoothing, weights)
         d_logits = np.zeros_like(logits)
-        losses, d_logits[:, present] = loss(logits[:, present], targets[:, present], smoothing)
+        losses, d_logits[:, present] = loss(logits[:, present], soft)
         return losses, d_logits

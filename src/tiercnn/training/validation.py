@@ -7,13 +7,12 @@ import numpy as np
 
 from tiercnn.arrays import Array, Floats
 from tiercnn.network.activations import sigmoid
-from tiercnn.network.losses import sigmoid_loss, softmax_loss
+from tiercnn.network.losses import sigmoid_loss, smoothed, softmax_loss
 from tiercnn.reports.metrics import Counts
 
 _THRESHOLDS = np.arange(0.02, 0.99, 0.02)
 _TEMPERATURES = np.geomspace(0.125, 8, 97)
 _ROWS_FOR_OWN_THRESHOLD = 10
-_ROWS_FOR_TEMPERATURE = 100
 _ROWS_FOR_METRIC = 200
 
 
@@ -54,16 +53,18 @@ class Judge:
 
     def temperature(self, logits: Floats) -> float:
         """What to divide the logits by for the likeliest probabilities."""
-        if self.multi_label or len(logits) < _ROWS_FOR_TEMPERATURE:
-            return 1.0
-        return float(min(_TEMPERATURES, key=lambda t: self._loss(logits / np.float32(t))))
+        # As in Platt's method, doubt one row, or a flawless validation would ask for certainty.
+        doubt = 1 / (len(logits) + 2)
+        return float(min(_TEMPERATURES, key=lambda t: self._loss(logits / np.float32(t), doubt)))
 
     def _counts(self, predicted: Array) -> Counts:
         return Counts.of(self.actual, predicted, self.weights)
 
-    def _loss(self, logits: Floats) -> float:
+    def _loss(self, logits: Floats, doubt: float = 0.0) -> float:
         loss = sigmoid_loss if self.multi_label else softmax_loss
-        losses, _ = loss(logits, self.actual.astype(np.float32))
+        losses, _ = loss(
+            logits, smoothed(self.actual.astype(np.float32), doubt, self.class_weights)
+        )
         by_class = 1 if self.multi_label else self.class_weights[self.actual.argmax(axis=1)]
         return float(np.average(losses, weights=self.weights * by_class))
 

@@ -19,6 +19,7 @@ from tiercnn.vectors.new_words import random_vectors, with_new_words
 from tiercnn.vectors.word_tier import WordTier, standardised
 
 _HUB_ID = re.compile(r"[\w-][\w.-]*/[\w.-]+")
+_FILE_SUFFIXES = ".bin", ".vec", ".txt", ".gz", ".bz2", ".xz", ".zip", ".tiercnn"
 
 
 def load_word_tier(settings: Settings, texts: Iterable[str], rng: np.random.Generator) -> WordTier:
@@ -39,11 +40,11 @@ def transformer_tier(source: str, mean_norm: float) -> WordTier:
     path = Path(source).expanduser()
     if path.is_dir():
         return transformer.from_folder(path, mean_norm)
-    if _HUB_ID.fullmatch(source) and not path.parent.is_dir():
+    if _HUB_ID.fullmatch(source) and path.suffix not in _FILE_SUFFIXES:
         return transformer.from_hub(source, mean_norm)
     raise TiercnnError(
-        f"--vectors {source} does not exist. Give a file, a folder, a hub model id such as "
-        "owner/name, or `random`."
+        f"The vectors {source} do not exist. Give --vectors a file, a folder, or a hub model id "
+        "such as owner/name."
     )
 
 
