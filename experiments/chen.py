@@ -68,7 +68,7 @@ def train(
 
 def sentence_tier(name: str, vectors: str, task: str) -> str:
     """Steps 1 and 2: SST for sentiment, and WordNet for topics."""
-    path = data("vectors/googlenews-44k.bin.gz")
+    path = files("vectors", "googlenews")[0]
     if vectors == "cbow":
         path = RESULTS / f"cbow-{name}.bin"
         tiercnn(

@@ -20,7 +20,7 @@ RESULTS = Path(os.environ.get("TIERCNN_RESULTS", Path(__file__).parent / "result
 
 def data(name: str) -> Path:
     if "TIERCNN_DATA" not in os.environ:
-        raise SystemExit("Set TIERCNN_DATA to the folder of data sets: see docs/experiments.md.")
+        raise SystemExit("Set TIERCNN_DATA to the folder of data sets: see docs/data-sets.md.")
     return Path(os.environ["TIERCNN_DATA"]) / name
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from harness import (
     RESULTS,
     Labelled,
-    data,
+    files,
     labelled,
     main,
     measure_groups,
@@ -51,7 +51,6 @@ CHOICES: dict[str, dict[str, Any]] = {
     "fixed vectors and 50 trained dimensions": {"variant": "extended"},
     "unknown words from their known parts": {"unknown_words": "parts"},
 }
-VECTORS = "vectors/googlenews-44k.bin.gz"
 PATIENCE = 6  # epochs without a better validation score; Kim always ran 25
 
 
@@ -71,7 +70,11 @@ def kim_run(name: str, run: int, settings: dict[str, Any]) -> dict[str, float]:
     train, valid, test = parts(name, run)
     shared = {"lowercase": name != "trec", "patience": PATIENCE}
     model = TextClassifier(
-        "kim", vectors=data(VECTORS), settings=shared | settings, random_state=run, n_jobs=1
+        "kim",
+        vectors=files("vectors", "googlenews")[0],
+        settings=shared | settings,
+        random_state=run,
+        n_jobs=1,
     ).fit(*train, validation_data=valid)
     if name == "sst2" and not settings:
         model.save(RESULTS / "kim-sst2.tiercnn")

@@ -1,5 +1,7 @@
 import json
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from support import fruit, mixed_fruit, python, small_classifier, write_csv, write_small_config
 
@@ -75,6 +77,16 @@ def test_overflow_names_the_epoch_and_keeps_the_old_model(train, tmp_path, rate)
     assert "overflowed in epoch 1" in said
     assert "Warning" not in said
     assert (tmp_path / "model").read_text() == "older"
+
+
+def test_the_official_sets_layout(tiercnn, train):
+    """Parquet shards of label, title and content."""
+    for name, seed in [("train-00000", 0), ("train-00001", 1), ("test-00000", 2)]:
+        columns = {"label": [0, 1, 2] * 50, "title": fruit(150, seed)[0], "content": ["So."] * 150}
+        pq.write_table(pa.table(columns), f"{name}.parquet")
+    said = train("train-00000.parquet", "train-00001.parquet", "-o", "model").err
+    assert "text from 'title' + 'content', label from 'label'" in said
+    assert report(tiercnn, "evaluate", "model", "test-00000.parquet")["accuracy"] > 0.95
 
 
 def test_several_labels_a_row(tiercnn, train, tmp_path):
