@@ -141,5 +141,5 @@ def test_unknown_words_match_the_variance_or_start_from_their_parts(path):
 
 def test_chinese_is_cut_into_characters_unless_the_texts_come_in_words(path):
     path.write_bytes(binary(["很", "好", "好吃"], MATRIX[:3]))
-    assert "吃" in word_tier(path, ["很好吃"])
+    assert "吃" in word_tier(path, ["很好吃，好吃，很好"])
     assert "吃" not in word_tier(path, ["很 好吃"])

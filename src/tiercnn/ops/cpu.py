@@ -97,7 +97,7 @@ class CpuOps:
         )
         tasks = [
             partial(work, group, first, min(first + _FILTERS_A_TASK, filters))
-            for group in np.argsort(-widths).tolist()  # the longest tasks first
+            for group in reversed(range(len(widths)))  # long tasks first, as widths usually rise
             for first in range(0, filters, _FILTERS_A_TASK)
         ]
         self._pool.run(tasks, self._share_count(vectors.size * len(weight)))

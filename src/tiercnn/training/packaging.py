@@ -14,7 +14,7 @@ from tiercnn.settings import Settings
 from tiercnn.tensor_file import Tensors
 from tiercnn.training.course import Course
 from tiercnn.training.starting_point import StartingPoint
-from tiercnn.training.state import WORDS
+from tiercnn.training.state import WORDS, State
 
 _ROWS_FOR_CALIBRATION = 100
 
@@ -25,6 +25,20 @@ def described(settings: Settings, start: StartingPoint, epochs: int) -> dict[str
     if settings.variant == "rand":
         used = replace(used, vectors="random")
     return dict(json.loads(json.dumps(asdict(used))))
+
+
+def run_record(
+    state: State, course: Course, data_hash: str, scores: dict[str, Any] | None
+) -> dict[str, Any]:
+    record = {
+        "rows": len(course.targets),
+        "data_sha256": data_hash,
+        "history": state.history,
+        "best_epoch": state.best_epoch,
+        "validation": scores,
+    }
+    weighted = (course.class_weights != 1).any()
+    return record | ({"class_weights": course.class_weights.tolist()} if weighted else {})
 
 
 def judge_best_epoch(

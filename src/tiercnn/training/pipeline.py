@@ -74,14 +74,8 @@ def train(
     state = trainer.learner.initial_state(_initial_parameters(network, learnt, course, settings))
     data_hash = _data_hash(examples)
     if run.work:
-        fingerprint = {name: repr(value) for name, value in asdict(settings).items()}
-        fingerprint |= {
-            "data": data_hash,
-            "validation data": _data_hash(validation) if validation else "",
-            "release of tiercnn": version("tiercnn"),
-            "starting weights": checksum({}, start.parameters | {WORDS: word_course.first_vectors}),
-        }
-        state = run.work.begin(fingerprint, state)
+        weights = start.parameters | {WORDS: word_course.first_vectors}
+        state = run.work.begin(_fingerprint(settings, data_hash, validation, weights), state)
 
     judged = len(course.validation.rows) if course.validation else 0
     announce(
@@ -97,13 +91,6 @@ def train(
         hold_back_absent_labels(network, parameters, course)
 
     scores, decision = packaging.judge_best_epoch(network, state.best, course, start)
-    summary: dict[str, Any] = {
-        "history": state.history,
-        "best_epoch": state.best_epoch,
-        "validation": scores,
-    }
-    if settings.class_weight:
-        summary["class_weights"] = course.class_weights.tolist()
     manifest = Manifest(
         task=MULTI_LABEL if examples.multi_label else SINGLE_LABEL,
         labels=list(classes),
@@ -111,7 +98,7 @@ def train(
         language=start.encoder.language,
         layout=run.layout,
         settings=packaging.described(settings, start, trainer.epochs),
-        training={"rows": len(targets), "data_sha256": data_hash, **summary},
+        training=packaging.run_record(state, course, data_hash, scores),
         **decision,
     )
     final = state.parameters
@@ -145,6 +132,18 @@ def _fit_svm(network: Network, state: State, course: Course) -> None:
         state.best = with_svm_output(network, state.best, course, course.rows)
     else:
         state.best = state.parameters
+
+
+def _fingerprint(
+    settings: Settings, data_hash: str, validation: Examples | None, weights: Parameters
+) -> dict[str, str]:
+    """All that decides a run's result, under the names by which a difference is reported."""
+    return {name: repr(value) for name, value in asdict(settings).items()} | {
+        "data": data_hash,
+        "validation data": _data_hash(validation) if validation else "",
+        "release of tiercnn": version("tiercnn"),
+        "starting weights": checksum({}, weights),
+    }
 
 
 def _data_hash(examples: Examples) -> str:

@@ -33,9 +33,8 @@ class Learner:
         """Learn from these rows, and give the sum of their losses."""
         settings, course, parameters = self._settings, self._course, state.parameters
         rng = generator(settings.seed, Stream.DROPOUT, state.step)
-        batch = Batch.of(
-            course.corpus, rows, settings.token_dropout, rng.bit_generator.random_raw() >> 1
-        )
+        key = rng.bit_generator.random_raw() >> 1  # fits int64
+        batch = Batch.of(course.corpus, rows, settings.token_dropout, key)
         word_rows, rng_start = course.row_of_token[batch.distinct_tokens], rng.bit_generator.state
         targets = course.targets.matrix(rows).astype(np.float32)
         weights = course.targets.weights[rows]
@@ -61,8 +60,9 @@ class Learner:
             for name, gradient in differentiate(vectors)[1].items():
                 gradients[name] += gradient
         if WORDS in parameters:
-            gradients[WORDS][word_rows < course.fixed_rows] = 0
-            gradients[WORDS][:, : course.fixed_columns] = 0
+            if course.fixed_rows or course.fixed_columns:
+                gradients[WORDS][word_rows < course.fixed_rows] = 0
+                gradients[WORDS][:, : course.fixed_columns] = 0
         else:
             del gradients[WORDS]
 

@@ -63,9 +63,8 @@ def _pretrained(settings: Settings, texts: Iterable[str]) -> WordTier:
 def _from_file(path: Path, settings: Settings, texts: Iterable[str]) -> WordTier:
     """Keeps the training words and the first others, which in these files are the commonest."""
     split = WordSplitter(WordRules(settings.lowercase, split_characters=False))
-    wanted = {
-        part for word in split.count(texts) for part in (word, *filter(is_character_word, word))
-    }
+    counts = split.count(texts)
+    wanted = {part for word in counts for part in (word, *filter(is_character_word, word))}
     kept, exact = {}, set()
     others = total = 0
     with ExitStack() as resources:
@@ -90,9 +89,10 @@ def _from_file(path: Path, settings: Settings, texts: Iterable[str]) -> WordTier
         vectors = standardised(np.array(list(kept.values())), settings.vector_norm)
     except ValueError as error:
         raise TiercnnError(f"Cannot use {path} as --vectors: {error}.") from error
-    # Vectors of whole Chinese or Japanese words are for texts that were cut into words before.
-    has_words = any(
-        len(token) > 1 and is_character_word(token[0]) for token in kept if token in wanted
+    # Vectors of whole Chinese or Japanese words serve only texts that were cut into words before.
+    runs = [word for word in counts if len(word) > 1 and is_character_word(word[0])]
+    in_words = 2 * sum(counts[run] for run in runs if run in kept) > sum(
+        map(counts.__getitem__, runs)
     )
-    rules = WordRules(settings.lowercase, split_characters=not has_words)
+    rules = WordRules(settings.lowercase, split_characters=not in_words)
     return WordTier(rules.definition(kept), np.vstack([np.zeros_like(vectors[:1]), vectors]))
