@@ -3,14 +3,15 @@
     TIERCNN_DATA=... python benchmarks/against_pytorch.py
 
 Both sides have one tier of the default shape, the default vectors, batches of 50, Adam and all
-available threads. Both leave out token dropout and the adversarial pass. PyTorch's embedding matrix
-is cut down to the tokens that the data holds, which makes its dense update cheaper.
+available threads. Both leave out token dropout and the adversarial pass. PyTorch is timed with the
+same embedding matrix, and with only the rows that the data uses, which makes its update cheaper.
 """
 
 import os
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -54,16 +55,24 @@ def compare(name: str, train_file: str, test_file: str | None = None) -> None:
         return [each.ids for each in tokenizer.encode_batch(texts, add_special_tokens=False)]
 
     encoded = encode(texts)
-    used = np.unique(np.concatenate(encoded)).astype(int)
-    renumbered = torch.zeros(len(stored.tensors["words.vectors"]), dtype=torch.long)
-    renumbered[used] = torch.arange(1, len(used) + 1)
-    vectors = torch.tensor(stored.tensors["words.vectors"][used]).float()
-    network = plain_torch.PlainCnn(vectors, SETTINGS.widths, SETTINGS.filters, len(set(labels)))
-    tokens = [renumbered[ids] for ids in encoded]
+    matrix = torch.tensor(stored.tensors["words.vectors"]).float()
     classes = torch.tensor(np.unique(labels, return_inverse=True)[1])
-    plain_torch.train_epoch(network, tokens[:250], classes[:250])  # to warm up
-    theirs = seconds(lambda: plain_torch.train_epoch(network, tokens, classes))
-    print(f"| epoch, {name} | {ours:.2f} s | {theirs:.1f} s | {theirs / ours:.1f}x |", flush=True)
+    vocabularies = {
+        "whole vocabulary": np.arange(len(matrix)),
+        "vocabulary cut to the data": np.unique(np.concatenate(encoded)).astype(int),
+    }
+    for vocabulary, used in vocabularies.items():
+        renumbered = torch.zeros(len(matrix), dtype=torch.long)
+        renumbered[used] = torch.arange(1, len(used) + 1)
+        shape = SETTINGS.widths, SETTINGS.filters, len(set(labels))
+        network, tokens = (
+            plain_torch.PlainCnn(matrix[used], *shape),
+            [renumbered[x] for x in encoded],
+        )
+        plain_torch.train_epoch(network, tokens[:250], classes[:250])  # to warm up
+        theirs = seconds(partial(plain_torch.train_epoch, network, tokens, classes))
+        times = f"{ours:.2f} s | {theirs:.1f} s"
+        print(f"| epoch, {name}, {vocabulary} | {times} | {theirs / ours:.1f}x |", flush=True)
     if test_file is None:
         return
 
@@ -73,7 +82,7 @@ def compare(name: str, train_file: str, test_file: str | None = None) -> None:
     cold, warm = Model(stored), Model(stored)
     warm.predict(texts)
     for state, model in [("empty caches", cold), ("caches filled by other texts", warm)]:
-        ours = seconds(lambda model=model: model.predict(unseen))
+        ours = seconds(partial(model.predict, unseen))
         rates = f"{len(unseen) / ours:,.0f} texts/s | {len(unseen) / theirs:,.0f} texts/s"
         print(f"| prediction, {name}, {state} | {rates} | {theirs / ours:.1f}x |", flush=True)
 
