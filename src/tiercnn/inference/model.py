@@ -1,7 +1,7 @@
 """A trained model, as its users hold it."""
 
 import numbers
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import accumulate
 from os import PathLike
@@ -60,7 +60,7 @@ class Model:
         """A label for each text; from a multi-label model, a list of them, likeliest first."""
         probabilities, labels = self.predict_proba(texts), self._stored.manifest.labels
         if self._stored.manifest.task == MULTI_LABEL:
-            return [[labels[i] for i in self._passing(row, 0.0)] for row in probabilities]
+            return [[labels[i] for i in passing] for passing in self._passing(probabilities, 0.0)]
         return [labels[i] for i in probabilities.argmax(axis=1).tolist()]
 
     def classify(
@@ -77,8 +77,8 @@ class Model:
         probabilities, labels = self.predict_proba(texts), self._stored.manifest.labels
         records: list[dict[str, Any]] = []
         if self._stored.manifest.task == MULTI_LABEL:
-            for row in probabilities:
-                passing = self._passing(row, min_probability)
+            passed = self._passing(probabilities, min_probability)
+            for row, passing in zip(probabilities, passed, strict=True):
                 chosen = [labels[i] for i in passing]
                 records.append({"label": chosen, "probability": row[passing].tolist()})
         else:
@@ -98,10 +98,12 @@ class Model:
         """(texts, features): each text's paragraph vector, as float32."""
         return self._map(self._predictor.document_vectors, texts)
 
-    def _passing(self, probabilities: Array, least: float) -> list[int]:
+    def _passing(self, probabilities: Array, least: float) -> Iterator[list[int]]:
+        """For each row, the labels that reach their threshold and `least`, likeliest first."""
         thresholds = np.maximum(np.array(self._stored.manifest.thresholds), least)
-        passing = np.flatnonzero(probabilities >= thresholds).tolist()
-        return sorted(passing, key=lambda i: -probabilities[i])
+        for row in probabilities:
+            passing = np.flatnonzero(row >= thresholds).tolist()
+            yield sorted(passing, key=row.__getitem__, reverse=True)
 
     def _map(self, compute: Callable[[list[str]], Floats], texts: Texts) -> Floats:
         groups = list(chunks((text or "" for text in as_texts(texts)), *_CHUNK_LIMITS)) or [[]]

@@ -14,11 +14,8 @@ from tiercnn.settings import Settings, choose_settings, with_recipe
 from tiercnn.text.documents import Encoder
 from tiercnn.text.tokenizer import Tokenizer
 from tiercnn.training.course import Course
-from tiercnn.training.randomness import Stream, generator
-from tiercnn.training.starting_point import StartingPoint
+from tiercnn.training.starting_point import StartingPoint, inherited_words
 from tiercnn.training.targets import Examples
-from tiercnn.vectors.new_words import with_new_words
-from tiercnn.vectors.word_tier import WordTier
 
 _BUILT_IN = (
     *("vectors", "dimensions", "lowercase", "language", "tiers", "activation"),
@@ -56,7 +53,7 @@ def hold_back_absent_labels(network: Network, parameters: Parameters, course: Co
     if course.multi_label or not absent.any():
         return
     rows = course.rows[:: len(course.rows) // _SAMPLE_ROWS + 1]
-    logits = course.outputs(network, parameters, rows, last=True) + np.log(course.class_weights)
+    logits = course.weighted_logits(network, parameters, rows)
     leads = logits[:, absent] - logits[:, ~absent].max(axis=1, keepdims=True)
     parameters["output.bias"][absent] -= np.quantile(leads, 1 - _ROWS_TAKEN, axis=0).clip(min=0)
 
@@ -81,10 +78,7 @@ def from_model(model: StoredModel, examples: Examples, settings: Settings) -> St
             f"The new data has no row of {listing(absent)}. The model keeps them, but cannot "
             "learn to tell them from new labels: add some of their rows for that."
         )
-    words = WordTier.of(model)
-    if settings.sentence_training == "joint":
-        rng = generator(settings.seed, Stream.WORDS)
-        words = with_new_words(words, examples.texts, settings, rng)
+    words = inherited_words(model, examples, settings)
     encoder = Encoder(Tokenizer(words.tokenizer_definition), manifest.language)
     learnt = {k: v for k, v in model.tensors.items() if k.endswith((".weight", ".bias"))}
     # The stored bias includes the class weights, and this run will add its own.

@@ -65,11 +65,9 @@ class Course:
             parts.append(forward(parameters, vectors, batch.documents)[0])
         return np.concatenate(parts)
 
-    def validation_logits(self, network: Network, parameters: Parameters) -> Floats:
+    def weighted_logits(self, network: Network, parameters: Parameters, rows: Array) -> Floats:
         """Training ignores class weights: adding their logs to the logits has the same optimum."""
-        assert self.validation
-        logits = self.outputs(network, parameters, self.validation.rows, last=True)
-        return logits + np.log(self.class_weights)
+        return self.outputs(network, parameters, rows, last=True) + np.log(self.class_weights)
 
 
 def plan_course(

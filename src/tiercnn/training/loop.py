@@ -83,8 +83,8 @@ class Trainer:
         if course.validation is None:
             state.best_epoch = epoch
         else:
-            judge = course.validation.judge
-            scores = judge.scores(course.validation_logits(self._network, state.parameters))
+            judge, rows = course.validation.judge, course.validation.rows
+            scores = judge.scores(course.weighted_logits(self._network, state.parameters, rows))
             self._check_finite(state, scores["loss"])
             record |= {f"validation_{name}": score for name, score in scores.items()}
             line += f", validation {judge.metric.replace('_f1', '-F1')} {scores[judge.metric]:.1%}"

@@ -51,7 +51,8 @@ def judge_best_epoch(
         before = {"thresholds": [*start.thresholds, *[0.5] * new_labels]}
     if course.validation is None:
         return None, before
-    judge, logits = course.validation.judge, course.validation_logits(network, best)
+    judge = course.validation.judge
+    logits = course.weighted_logits(network, best, course.validation.rows)
     scores = {"rows": len(logits), "metric": judge.metric, **judge.scores(logits)}
     if len(logits) < _ROWS_FOR_CALIBRATION:
         return scores, before

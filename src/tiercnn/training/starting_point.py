@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tiercnn.errors import TiercnnError, announce, listing, warn
-from tiercnn.model_file import Label, TierShape, read_model
+from tiercnn.model_file import Label, StoredModel, TierShape, read_model
 from tiercnn.network.layers import Parameters
 from tiercnn.settings import MULTILINGUAL_VECTORS, Settings, choose_settings, with_recipe
 from tiercnn.text.documents import Encoder
@@ -58,11 +58,10 @@ def settings_for(chosen: Mapping[str, Any]) -> Settings:
 
 
 def starting_point(examples: Examples, settings: Settings) -> StartingPoint:
-    rng = generator(settings.seed, Stream.WORDS)
     second = TierShape(settings.paragraph_widths, settings.paragraph_filters, settings.activation)
     if settings.sentence_tier:
-        return _on_sentence_tier(Path(settings.sentence_tier), second, examples, settings, rng)
-    words = load_word_tier(settings, examples.texts, rng)
+        return _on_sentence_tier(Path(settings.sentence_tier), second, examples, settings)
+    words = load_word_tier(settings, examples.texts, generator(settings.seed, Stream.WORDS))
     encoder = Encoder(Tokenizer(words.tokenizer_definition), settings.language)
     if encoder.tokenizer.size > len(words.vectors):
         raise TiercnnError(f"--vectors {settings.vectors} has more tokens than vectors.")
@@ -79,13 +78,19 @@ def starting_point(examples: Examples, settings: Settings) -> StartingPoint:
     return StartingPoint(words, encoder, [first, second][: int(tiers)])
 
 
+def inherited_words(model: StoredModel, examples: Examples, settings: Settings) -> WordTier:
+    """A model's word tier, with the data's new words unless its first tier is frozen."""
+    words = WordTier.of(model)
+    if settings.sentence_training != "joint":
+        return words
+    return with_new_words(words, examples.texts, settings, generator(settings.seed, Stream.WORDS))
+
+
 def _on_sentence_tier(
-    path: Path, second: TierShape, examples: Examples, settings: Settings, rng: np.random.Generator
+    path: Path, second: TierShape, examples: Examples, settings: Settings
 ) -> StartingPoint:
     model = read_model(path)
-    words = WordTier.of(model)
-    if settings.sentence_training == "joint":
-        words = with_new_words(words, examples.texts, settings, rng)
+    words = inherited_words(model, examples, settings)
     encoder = Encoder(Tokenizer(words.tokenizer_definition), settings.language)
     learnt = {name: model.tensors[name] for name in ("tier1.weight", "tier1.bias")}
     return StartingPoint(words, encoder, [model.manifest.tiers[0], second], learnt)

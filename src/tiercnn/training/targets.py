@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tiercnn.arrays import Array, Floats, Ids, Offsets, offsets_of, take_ragged
+from tiercnn.arrays import Array, Floats, Ids, Offsets, filter_ragged, offsets_of, take_ragged
 from tiercnn.errors import TiercnnError, listing
 from tiercnn.model_file import Label
 
@@ -44,7 +44,7 @@ class Targets:
         ids = np.fromiter((number.get(label, -1) for label in examples.all_labels()), np.int32)
         rows = len(examples.labels)
         lengths = list(map(len, examples.labels)) if examples.multi_label else np.ones(rows, int)
-        offsets = offsets_of(ids >= 0)[offsets_of(lengths)]
+        offsets = filter_ragged(offsets_of(lengths), ids >= 0)
         weights = np.ones(rows) if examples.weights is None else examples.weights
         return cls(ids[ids >= 0], offsets, (weights / weights.mean()).astype("f4"), len(classes))
 
