@@ -2,7 +2,8 @@
 
 import logging
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 logger = logging.getLogger("tiercnn")
 
@@ -22,6 +23,25 @@ def warn(message: str) -> None:
 def announce(message: str) -> None:
     """Report an ordinary choice: shown by the command line, logged at INFO in Python."""
     logger.info(message)
+
+
+@contextmanager
+def announcements_off() -> Iterator[None]:
+    before, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = before
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around the imports that an optional install provides."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        missing, remedy = str(error.name).partition(".")[0], f'pip install "tiercnn[{extra}]"'
+        raise TiercnnError(f"This needs {missing}. Install it with: {remedy}") from error
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

@@ -115,7 +115,7 @@ class Settings:
     widths: tuple[int, ...] = _setting((1, 2, 3), _widths)
     filters: int = _setting(128, _whole(1, 4096))
     paragraph_widths: tuple[int, ...] = _setting((1, 2), _widths)
-    paragraph_filters: int = _setting(128, _whole(1, 4096))
+    paragraph_filters: int = _setting(64, _whole(1, 4096))
     activation: str = _setting("relu", _one_of("relu", "tanh", "hard-tanh"))
     sentence_tier: str | None = _setting(None, _name)
     sentence_training: str = _setting("joint", _one_of("joint", "frozen", "vectors"))
@@ -123,7 +123,7 @@ class Settings:
 
     epochs: int | None = _setting(None, _whole(1, 100_000))
     patience: int | None = _setting(None, _whole(1, 100_000))
-    batch_size: int = _setting(50, _whole(1, 100_000))
+    batch_size: int | None = _setting(None, _whole(1, 100_000))
     optimizer: str = _setting("adam", _one_of("adam", "adadelta", "adagrad"))
     learning_rate: float | None = _setting(None, _positive)
     word_rate: float = _setting(0.2, _positive)
@@ -132,6 +132,8 @@ class Settings:
     token_dropout: float = _setting(0.1, _share)
     label_smoothing: float = _setting(0.05, _share)
     adversarial_step: float | None = _setting(None, _not_negative)
+    sentence_loss: float = _setting(2.0, _not_negative)
+    precision: str = _setting("int8", _one_of("int8", "float32"))
     max_norm: float = _setting(0.0, _not_negative)
 
     class_weight: str | dict[Any, float] | None = _setting(None, _class_weight)
@@ -146,6 +148,7 @@ _KIM: dict[str, Any] = {
     "widths": (3, 4, 5),
     "filters": 100,
     "epochs": 25,
+    "batch_size": 50,
     "optimizer": "adadelta",
     "word_rate": 1.0,
     "dropout": 0.5,
@@ -153,6 +156,8 @@ _KIM: dict[str, Any] = {
     "token_dropout": 0.0,
     "label_smoothing": 0.0,
     "adversarial_step": 0.0,
+    "sentence_loss": 0.0,
+    "precision": "float32",
     "max_norm": 3.0,
     "final_pass": False,
 }

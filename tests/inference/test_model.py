@@ -45,7 +45,8 @@ def test_the_table_matches_the_training_network_within_a_thousandth(
 def test_the_table_cannot_overflow():
     shape, vectors = TierShape((64,), 2, "relu"), np.array([[7.0], [-7.0]], np.float16)
     weight = np.random.default_rng(0).uniform(0.5, 1, (128, 1)).astype(np.float32)
-    table = Table(vectors, weight, table_scales(CpuOps(), vectors, weight, shape), shape)
+    scales = table_scales(CpuOps(), vectors, weight, shape)
+    table = Table(vectors, weight, np.zeros(2, np.float32), scales, shape)
     maxima = table.maxima(np.zeros(64, np.int32), np.array([0, 64]))
     assert_allclose(maxima[0], 7 * weight.reshape(64, 2).sum(axis=0), rtol=1e-3)
 

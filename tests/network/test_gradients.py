@@ -11,7 +11,7 @@ from tiercnn.arrays import offsets_of
 from tiercnn.model_file import TierShape
 from tiercnn.network.layers import dropout
 from tiercnn.network.losses import sigmoid_loss, smoothed, softmax_loss
-from tiercnn.network.model import Network
+from tiercnn.network.model import Network, Training
 from tiercnn.ops.cpu import CpuOps
 from tiercnn.text.documents import Documents
 
@@ -56,6 +56,28 @@ def test_logits_and_every_gradient_equal_autograd(tiers, seed, both, sizes, dept
     assert gradients.keys() == leaves.keys()
     for name, gradient in gradients.items():
         assert_allclose(gradient, leaves[name].grad, atol=1e-4, err_msg=name)
+
+
+@given(seeds, st.tuples(shapes, shapes))
+@settings(max_examples=20)
+def test_the_sentences_own_loss_adds_to_the_gradients_as_in_autograd(seed, both):
+    rng = np.random.default_rng(seed)
+    documents = Documents(*ragged([3, 1, 6, 2], 9, rng), offsets_of([3, 0, 1]))
+    network = Network(CpuOps(), both)
+    parameters = network.initial(5, 3, rng)
+    parameters["sentences.weight"] = rng.standard_normal((3, both[0].features), np.float32)
+    parameters["sentences.bias"] = rng.standard_normal(3, np.float32)
+    vectors, gradients = rng.standard_normal((9, 5), np.float32), {}
+    how = Training(sentence_gradient=lambda logits: logits)  # of half their squares' sum
+    logits, backward = network.forward(parameters, vectors, documents, how)
+    backward(np.ones_like(logits), gradients)
+
+    leaves = {name: leaf(value) for name, value in parameters.items()}
+    own = leaves | {f"output.{part}": leaves[f"sentences.{part}"] for part in ("weight", "bias")}
+    loss = torch_oracle.logits(own, leaf(vectors), documents, both[:1]).square().sum() / 2
+    (loss + torch_oracle.logits(leaves, leaf(vectors), documents, both).sum()).backward()
+    for name, value in leaves.items():
+        assert_allclose(gradients[name], value.grad, atol=1e-3, err_msg=name)
 
 
 @given(seeds, st.sampled_from([0.0, 0.1]))

@@ -1,11 +1,14 @@
+import os
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from support import filter_widths, item_lengths, ragged, seeds
+from support import filter_widths, item_lengths, python, ragged, seeds
 
 from tiercnn.ops import cpu
+from tiercnn.ops.byte_products import multiply_rounded
 from tiercnn.ops.cpu import CpuOps, Sparse
 
 sizes = st.integers(1, 140)
@@ -33,9 +36,9 @@ def plain_window_max(projected, index, offsets, widths):
 
 
 def to_dense(sparse, columns):
-    dense = np.zeros((len(sparse.starts) - 1, columns), np.float32)
-    rows = np.repeat(np.arange(len(dense)), np.diff(sparse.starts))
-    np.add.at(dense, (rows, sparse.columns[: len(rows)]), sparse.values[: len(rows)])
+    dense = np.zeros((len(sparse.starts), columns), np.float32)
+    for row, entries in enumerate(map(slice, sparse.starts, sparse.stops)):
+        np.add.at(dense[row], sparse.columns[entries], sparse.values[entries])
     return dense
 
 
@@ -68,6 +71,52 @@ def test_convolve_max_gives_ties_to_the_first_window(seed, lengths, widths, filt
     assert_array_equal(found, plain_window_max(vectors @ weight.T, *batch, widths))
 
 
+@given(seeds, st.integers(1, 130), sizes, sizes, st.sampled_from(["normal", "alike", "sparse"]))
+def test_the_product_of_bytes_is_exact_for_what_was_rounded(seed, rows, depth, outputs, kind):
+    rng = np.random.default_rng(seed)
+    inputs, weight = (rng.standard_normal((n, depth), np.float32) for n in (rows, outputs))
+    if kind == "alike":  # the largest dot products, which would overflow first
+        inputs, weight = np.sign(inputs[:, :1]) * inputs[0], np.sign(weight[:, :1]) * inputs[0]
+    elif kind == "sparse":
+        inputs, weight = (side * (np.abs(side) > 2) for side in (inputs, weight))
+    inputs *= 10 ** rng.uniform(-4, 4, (rows, 1))
+
+    def rounded(matrix, largest):
+        lengths, peaks = (np.linalg.norm(matrix, p, axis=1, keepdims=True) for p in (2, np.inf))
+        steps = np.maximum(np.maximum(lengths / (181 - depth**0.5 / 2), peaks / largest), 1e-20)
+        return np.rint(matrix / steps) * steps, steps
+
+    pairs, scales = CpuOps(2)._in_bytes(inputs)
+    read_back = (pairs.view(np.uint8)[:, :depth] - 128.0) * scales[:, None]
+    assert (np.abs(read_back - inputs) <= 0.501 * rounded(inputs, 127)[1]).all()
+    found = multiply_rounded(pairs, scales, weight, np.arange(outputs, dtype=np.int32))
+    expected_weight, steps = rounded(weight, 63)
+    # A weight that lies just between two steps may go either way.
+    doubt = np.abs(read_back) @ ((np.abs(weight / steps % 1 - 0.5) < 1e-3) * steps).T
+    error = np.abs(found - read_back @ expected_weight.T)
+    assert (error <= doubt + 1e-5 * np.abs(read_back) @ np.abs(expected_weight.T)).all()
+
+
+def test_the_product_of_bytes_is_the_same_without_avx2(tmp_path):
+    code = (
+        "import numpy as np; from tiercnn.ops.cpu import *; rng = np.random.default_rng(0);"
+        "inputs, weight = rng.standard_normal((2, 40, 77), np.float32).round();"
+        "pairs = CpuOps()._in_bytes(inputs); chosen = np.arange(40, dtype=np.int32);"
+        "print(byte_products.multiply_rounded(*pairs, weight, chosen).tolist())"
+    )
+    plain = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    assert python(code, env=plain) == python(code)
+
+
+def test_rounding_to_bytes_keeps_most_winners():
+    rng = np.random.default_rng(0)
+    vectors, weight = (rng.standard_normal((n, 384), np.float32) for n in (300, 120))
+    batch = *ragged([20] * 30, 300, rng), np.array([1, 2], np.int32)
+    exact, rounded = (CpuOps(2).convolve_max(vectors, weight, *batch, r) for r in (False, True))
+    assert 0 < np.abs(rounded[0] - exact[0]).mean() < 0.03 * exact[0].mean()
+    assert (rounded[1] == exact[1]).mean() > 0.9
+
+
 @given(seeds, item_lengths, filter_widths, st.integers(1, 5))
 def test_winning_entries_equal_reference(seed, lengths, widths, filters):
     rng = np.random.default_rng(seed)
@@ -82,7 +131,7 @@ def test_winning_entries_equal_reference(seed, lengths, widths, filters):
             if 0 <= start + slot < lengths[item]:
                 column = (sum(widths[:group]) + slot) * filters + lane
                 expected[index[offsets[item] + start + slot], column] += gradient[item, feature]
-    entries = CpuOps().winning_entries(gradient, winners, index, offsets, np.array(widths, "i4"))
+    entries = CpuOps(2).winning_entries(gradient, winners, index, offsets, np.array(widths, "i4"))
     assert_array_equal(to_dense(entries, 6), expected.T)
     assert_array_equal(to_dense(entries.transposed(6), expected.shape[1]), expected)
 
@@ -91,7 +140,7 @@ def test_winning_entries_equal_reference(seed, lengths, widths, filters):
 def test_sparse_products_equal_dense_ones(seed, lengths, width, threads):
     rng = np.random.default_rng(seed)
     columns, starts = ragged(lengths, 5, rng)
-    sparse = Sparse(starts, columns, rng.standard_normal(len(columns), np.float32))
+    sparse = Sparse(starts[:-1], starts[1:], columns, rng.standard_normal(len(columns), np.float32))
     dense = rng.standard_normal((5, width), np.float32)
     other = rng.standard_normal((len(lengths), width), np.float32)
     product, transposed_product = CpuOps(threads).convolve_max_backward(sparse, dense, other)

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from tiercnn import read
 from tiercnn.text.tokenizer import Tokenizer, library_tokenizer
 from tiercnn.text.words import WordRules, WordSplitter
 
@@ -71,3 +72,47 @@ def test_the_vocabulary_is_counted_as_the_library_will_split(text, lowercase, sp
     ids, _ = Tokenizer(rules.definition(vocabulary)).encode([text])
     assert ids.tolist() == [vocabulary.index(word) + 1 for word in WordSplitter(rules)(text)]
     assert WordRules.behind(rules.definition(vocabulary)) == (rules, vocabulary)
+
+
+def word_pieces(pieces, lowercase):
+    vocabulary = {piece: i for i, piece in enumerate(dict.fromkeys(["[UNK]", "#", *pieces]))}
+    model = {"type": "WordPiece", "unk_token": "[UNK]", "continuing_subword_prefix": "##"}
+    normalizer = {"type": "BertNormalizer", "clean_text": True, "handle_chinese_chars": True}
+    return json.dumps(
+        json.loads(WordRules().definition([]))
+        | {
+            "normalizer": normalizer | {"strip_accents": None, "lowercase": lowercase},
+            "pre_tokenizer": {"type": "BertPreTokenizer"},
+            "model": model | {"max_input_chars_per_word": 6, "vocab": vocabulary},
+        }
+    )
+
+
+@given(
+    st.lists(st.from_regex(r"(#{1,2})?[abA1]{0,3}", fullmatch=True).filter(bool), max_size=30),
+    st.booleans(),
+    st.text("abA1é# ", max_size=60),
+)
+def test_word_pieces_equal_the_librarys_in_any_vocabulary(pieces, lowercase, text):
+    definition = word_pieces(pieces, lowercase)
+    ours = Tokenizer(definition, 100)
+    assert ours._pieces is not None
+    expected = library_tokenizer(definition).encode(text, add_special_tokens=False).ids
+    assert ours.encode([text])[0].tolist() == expected
+
+
+def test_long_words_that_end_alike_are_told_apart():
+    words = [start + "x" * length for length in (14, 15, 16, 300, 1100) for start in ("a", "b", "")]
+    words += ["\x00y", "y", "\x00\x00y"]
+    definition = json.loads(WordRules().definition(dict.fromkeys(words)))
+    definition["pre_tokenizer"] = {"type": "WhitespaceSplit"}
+    ids, _ = Tokenizer(json.dumps(definition)).encode([" ".join(words)] * 2)
+    assert ids.tolist() == [definition["model"]["vocab"][word] for word in words] * 2
+
+
+def test_real_reviews_get_the_librarys_ids(english_vectors, data_dir):
+    reviews = read(data_dir / "amazon/test.csv.gz")[0][:1500]
+    library = library_tokenizer(english_vectors.tokenizer_definition)
+    expected = [library.encode(text, add_special_tokens=False).ids for text in reviews]
+    ids, offsets = Tokenizer(english_vectors.tokenizer_definition).encode(reviews)
+    assert [ids[a:b].tolist() for a, b in pairwise(offsets)] == expected

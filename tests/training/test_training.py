@@ -10,10 +10,13 @@ from numpy.testing import assert_array_equal
 from support import ROOT, fruit, fruit_text, python, small_classifier
 
 from tiercnn import TextClassifier, TiercnnError, read
+from tiercnn.model_file import read_model
 from tiercnn.ops import cpu
-from tiercnn.training.loop import default_epochs
+from tiercnn.settings import Settings
+from tiercnn.training.sizing import Sizing
 from tiercnn.training.split import hold_out, text_keys
 from tiercnn.training.targets import Examples, Targets
+from tiercnn.training.validation import Judge
 
 TEST = fruit(90, seed=1)
 
@@ -69,10 +72,10 @@ def test_forty_rows_are_learnt_with_defaults(request, vectors):
 
 
 def test_training_length_follows_the_data():
-    steps = [default_epochs(rows, 2) * rows for rows in (200, 2000, 20_000, 200_000)]
+    steps = [Sizing.of(Settings(), rows, 2).epochs * rows for rows in (200, 2000, 20_000, 200_000)]
     assert steps == sorted(steps)
-    assert default_epochs(200, 2) >= 30
-    assert default_epochs(200_000, 2) == 2
+    assert Sizing.of(Settings(), 200, 2).epochs >= 30
+    assert Sizing.of(Settings(), 200_000, 2).epochs == 2
 
 
 def test_tiers_follow_the_texts():
@@ -218,3 +221,31 @@ except tiercnn.TiercnnError as error: print(error)
 def test_real_questions_are_classified(data_dir, english_vectors):
     fitted = TextClassifier(epochs=3).fit(*read(data_dir / "sentences/trec.train.txt.gz"))
     assert fitted.score(*read(data_dir / "sentences/trec.test.txt.gz")) > 0.87
+
+
+def test_batches_and_the_adversarial_pass_follow_the_data_unless_given():
+    small, large, huge = (Sizing.of(Settings(), rows, 2) for rows in (500, 20_000, 500_000))
+    assert (small.batch_size, large.batch_size, huge.batch_size) == (50, 128, 128)
+    assert small.learning_rate == 0.002 < large.learning_rate
+    assert large.adversarial_step > huge.adversarial_step == 0
+    given = {"epochs": 3, "batch_size": 7, "learning_rate": 0.1, "adversarial_step": 0.3}
+    assert Sizing.of(Settings(**given), 500_000, 2) == Sizing(**given)
+
+
+@pytest.mark.parametrize(
+    ("last", "lenient", "best"), [(0.895, True, 3), (0.895, False, 2), (0.88, True, 2)]
+)
+def test_a_later_epoch_may_win_within_a_standard_error(last, lenient, best):
+    judge = Judge(np.zeros((1000, 2), bool), np.ones(1000), np.ones(2), False, "accuracy")
+    history = [{"epoch": i, "validation_accuracy": x} for i, x in enumerate([0.8, 0.9, last], 1)]
+    assert judge.best_epoch(history, lenient) == best
+
+
+def test_the_sentences_own_loss_shapes_the_first_tier_and_is_not_saved(tmp_path):
+    tensors = []
+    for share in (0, 2):
+        classifier = small_classifier({"sentence_loss": share}, tiers=2, epochs=2)
+        classifier.fit(*fruit(120)).save(tmp_path / "m")
+        tensors.append(read_model(tmp_path / "m").tensors)
+    assert tensors[0].keys() == tensors[1].keys()
+    assert not np.allclose(tensors[0]["tier1.weight"], tensors[1]["tier1.weight"], atol=1e-3)

@@ -1,10 +1,6 @@
 """`tiercnn evaluate`."""
 
-from typing import Annotated
-
-import typer
-
-from tiercnn.cli.options import AsJson, ModelPath, Threads, reads_data
+from tiercnn.cli.options import AsJson, Labelled, ModelPath, Threads, reads_data
 from tiercnn.readers import Layout, ReadOptions, read_labelled
 
 
@@ -12,7 +8,7 @@ from tiercnn.readers import Layout, ReadOptions, read_labelled
 def evaluate(
     *,
     model: ModelPath,
-    data: Annotated[list[str], typer.Argument(metavar="DATA", help="Labelled texts.")],
+    data: Labelled,
     as_json: AsJson = False,
     threads: Threads = None,
     reading: ReadOptions,

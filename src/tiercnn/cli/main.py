@@ -1,5 +1,6 @@
 """The `tiercnn` command, and how it ends when something goes wrong."""
 
+import gc
 import os
 import signal
 import sys
@@ -8,7 +9,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from tiercnn.cli import describe, embed, evaluate, predict, pretrain, train, vectors
+from tiercnn.cli import describe, embed, evaluate, predict, pretrain, train, tune, vectors
 from tiercnn.errors import TiercnnError
 from tiercnn.reports.notices import announcements_shown, notify, warnings_as_lines
 
@@ -21,6 +22,7 @@ _COMMANDS: list[tuple[Callable[..., None], str]] = [
     (evaluate.evaluate, "evaluate reviews.tiercnn test.csv"),
     (predict.predict, "predict reviews.tiercnn new.csv -o labelled.csv"),
     (embed.embed, "embed reviews.tiercnn reviews.csv -o vectors.parquet --keep id"),
+    (tune.tune, "tune reviews.csv -o reviews.tiercnn --minutes 10"),
     (describe.check, "check reviews.csv"),
     (describe.info, "info reviews.tiercnn"),
     (pretrain.pretrain, "pretrain articles.txt -o sentences.tiercnn"),
@@ -85,6 +87,10 @@ def main() -> NoReturn:
         # Records in a pipe are UTF-8 whatever the locale; a terminal shows what it can.
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+    gc.set_threshold(50_000)  # collecting during the imports costs a tenth of a second
+    if sys.argv[1:2] == ["predict"]:
+        # numba imports SciPy's BLAS, which takes a fifth of a second, only to see if it is there.
+        sys.modules["scipy.linalg.cython_blas"] = sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
     status = run(sys.argv[1:])
     # Python's own shutdown would wait for a thread that is blocked on standard input, and
     # complain of a closed pipe. All files are closed by now.

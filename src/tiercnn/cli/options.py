@@ -14,6 +14,7 @@ from tiercnn.output_file import check_writable
 from tiercnn.readers import ReadOptions
 
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
+Labelled = Annotated[list[str], typer.Argument(metavar="DATA", help="Labelled texts.")]
 RawText = Annotated[
     list[str], typer.Argument(metavar="TEXT", help="Files of text, or a WordNet folder.")
 ]

@@ -2,10 +2,6 @@
 
 import tempfile
 import time
-from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from tiercnn.cli import training_flags as flags
 from tiercnn.cli.options import RawText, Threads, check_output, reads_data
@@ -18,9 +14,7 @@ from tiercnn.settings import with_recipe
 def pretrain(
     *,
     sources: RawText,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="MODEL", help="The file to write.")
-    ],
+    output: flags.ModelOutput,
     threads: Threads = None,
     recipe: flags.Recipe = None,
     vectors: flags.Vectors = None,

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from tiercnn.cli import training_flags as flags
-from tiercnn.cli.options import Threads, check_output, reads_data
+from tiercnn.cli.options import Labelled, Threads, check_output, reads_data
 from tiercnn.errors import TiercnnError
 from tiercnn.readers import Layout, ReadOptions, read_labelled
 from tiercnn.reports.notices import progress_bar
@@ -19,19 +19,17 @@ from tiercnn.reports.notices import progress_bar
 @reads_data
 def train(
     *,
-    data: Annotated[list[str], typer.Argument(metavar="DATA", help="Labelled texts.")],
+    data: Labelled,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="MODEL", help="The file to write.")
     ] = None,
-    valid: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Validation data (default: 10% of DATA).")
-    ] = None,
+    valid: flags.Valid = None,
     cv: Annotated[
         int | None, typer.Option(metavar="K", min=2, help="Cross-validate first; -o is optional.")
     ] = None,
     threads: Threads = None,
     recipe: flags.Recipe = None,
-    tiers: Annotated[str | None, flags.setting("auto|1|2", "2 reads sentence by sentence.")] = None,
+    tiers: flags.Tiers = None,
     vectors: flags.Vectors = None,
     variant: flags.Variant = None,
     sentence_tier: Annotated[
@@ -39,9 +37,7 @@ def train(
     ] = None,
     language: flags.Language = None,
     epochs: flags.Epochs = None,
-    class_weight: Annotated[
-        str | None, flags.setting("balanced", "Make small classes count as much as large ones.")
-    ] = None,
+    class_weight: flags.ClassWeight = None,
     seed: flags.Seed = None,
     config: flags.Config = None,
     from_: Annotated[

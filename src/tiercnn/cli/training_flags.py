@@ -1,4 +1,4 @@
-"""The flags, the work folder and the closing summary that `train` and `pretrain` share."""
+"""The flags, the work folder and the closing summary that the training commands share."""
 
 import time
 from collections.abc import Iterator
@@ -22,6 +22,16 @@ def setting(metavar: str, help: str) -> Any:
     return typer.Option(metavar=metavar, help=help, rich_help_panel="Settings")
 
 
+ModelOutput = Annotated[
+    Path, typer.Option("--output", "-o", metavar="MODEL", help="The file to write.")
+]
+Valid = Annotated[
+    str | None, typer.Option(metavar="FILE", help="Validation data (default: 10% of DATA).")
+]
+Tiers = Annotated[str | None, setting("auto|1|2", "2 reads sentence by sentence.")]
+ClassWeight = Annotated[
+    str | None, setting("balanced", "Make small classes count as much as large ones.")
+]
 Recipe = Annotated[str | None, setting("default|kim|chen", "The settings to start from.")]
 Vectors = Annotated[
     str | None, setting("SOURCE", "A hub model id, a file or folder, a model, or random.")

@@ -25,8 +25,9 @@ class Predictor:
         if tokenizer.size > len(tensors["words.vectors"]):
             raise TiercnnError("The model has more tokens than word vectors. Train it anew.")
         self._encoder = Encoder(tokenizer, stored.manifest.language)
-        first_tier = tensors["words.vectors"], tensors["tier1.weight"], tensors["table.scales"]
-        self._table = Table(*first_tier, tiers[0], table_bytes)
+        vectors, scales = tensors["words.vectors"], tensors["table.scales"]
+        weight, bias = tensors["tier1.weight"], tensors["tier1.bias"]
+        self._table = Table(vectors, weight, bias, scales, tiers[0], table_bytes)
         self._output = self._ops.pack(tensors["output.weight"])
         if len(tiers) == 2:
             self._second_weight = self._ops.pack(tensors["tier2.weight"])
@@ -40,9 +41,8 @@ class Predictor:
         projected = self._ops.matmul(features, self._second_weight)
         in_order = np.arange(len(features), dtype=np.int32)
         offsets = documents.document_offsets
-        return self._activate(
-            2, self._ops.window_max(projected, in_order, offsets, self._second_widths)
-        )
+        maxima = self._ops.window_max(projected, in_order, offsets, self._second_widths)
+        return self._activate(2, maxima + self._tensors["tier2.bias"])
 
     def sentence_vectors(self, texts: Sequence[str]) -> tuple[Floats, Array]:
         """A vector for each sentence, and its (text's position, start, end)."""
@@ -62,5 +62,4 @@ class Predictor:
         return self._activate(1, self._table.maxima(documents.tokens, documents.sentence_offsets))
 
     def _activate(self, tier: int, maxima: Floats) -> Floats:
-        maxima += self._tensors[f"tier{tier}.bias"]
         return ACTIVATIONS[self._tiers[tier - 1].activation].apply(maxima)

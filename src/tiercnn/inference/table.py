@@ -10,6 +10,8 @@ from tiercnn.arrays import Array, Floats, Ids, Offsets
 from tiercnn.model_file import TierShape
 from tiercnn.ops.cpu import CpuOps
 from tiercnn.ops.products import aligned_empty
+from tiercnn.ops.rows import rescale
+from tiercnn.ops.simd import WIDE_SHORTS
 from tiercnn.ops.threads import ProcessLock
 
 TABLE_BYTES = 128 << 20
@@ -47,20 +49,27 @@ class Table:
         self,
         vectors: Array,
         weight: Floats,
+        bias: Floats,
         scales: Floats,
         shape: TierShape,
         most_bytes: int = TABLE_BYTES,
     ) -> None:
         self._ops = CpuOps()
-        self._vectors, self._scales = vectors, scales
+        self._vectors, self._bias = vectors, bias.reshape(-1, shape.filters)
+        self._scales = scales.reshape(-1, shape.filters)
         self._widths = np.array(shape.widths, np.int32)
-        self._weight = self._ops.pack(weight / scales[_feature_of_column(shape), None])
-        self._capacity = min(len(vectors), most_bytes // (2 * shape.columns))
-        self._rows = _Rows(len(vectors), self._capacity, shape.columns)
+        # Each slot is padded to whole vectors: AVX2 cannot load part of one of int16.
+        self._padded = -(-shape.filters // WIDE_SHORTS) * WIDE_SHORTS
+        slots = np.zeros((sum(shape.widths), self._padded, weight.shape[1]), np.float32)
+        in_steps = weight / scales[_feature_of_column(shape), None]
+        slots[:, : shape.filters] = in_steps.reshape(len(slots), shape.filters, -1)
+        self._weight = self._ops.pack(slots.reshape(-1, weight.shape[1]))
+        self._capacity = min(len(vectors), most_bytes // (2 * self._weight.outputs))
+        self._rows = _Rows(len(vectors), self._capacity, self._weight.outputs)
         self._lock = ProcessLock()
 
     def maxima(self, tokens: Ids, offsets: Offsets) -> Floats:
-        """Each filter's best window in each item, before the bias: (items, features)."""
+        """Each filter's best window in each item, with its bias: (items, features)."""
         rows = self._rows
         index = rows.row_of_token.take(tokens)
         if len(index) and index.min() < 0:
@@ -68,7 +77,10 @@ class Table:
                 rows = self._fill(tokens)
             index = rows.row_of_token.take(tokens)
         steps = self._ops.window_max(rows.values, index, offsets, self._widths)
-        return steps * self._scales
+        groups = len(self._widths)
+        maxima = np.empty((len(steps), *self._scales.shape), np.float32)
+        rescale(steps.reshape(len(steps), groups, self._padded), self._scales, self._bias, maxima)
+        return maxima.reshape(len(steps), self._scales.size)
 
     def _fill(self, tokens: Ids) -> _Rows:
         rows = self._rows

@@ -42,10 +42,11 @@ class Tier:
         index: Ids,  # (positions,): the row of `vectors` at each
         offsets: Offsets,  # (items + 1,)
         fixed_input: bool = False,  # then the input's gradient is not computed, and is empty
+        rounded: bool = False,  # then the forward product is of bytes
     ) -> tuple[Floats, Backward]:
         weight, widths = parameters[f"{self.name}.weight"], np.array(self.shape.widths, np.int32)
         activation = ACTIVATIONS[self.shape.activation]
-        maxima, winners = ops.convolve_max(vectors, weight, index, offsets, widths)
+        maxima, winners = ops.convolve_max(vectors, weight, index, offsets, widths, rounded)
         features = activation.apply(maxima + parameters[f"{self.name}.bias"])  # (items, features)
 
         def backward(d_features: Floats, gradients: Parameters) -> Floats:
@@ -61,15 +62,17 @@ class Tier:
         return features, backward
 
 
-def linear(ops: CpuOps, parameters: Parameters, inputs: Floats) -> tuple[Floats, Backward]:
-    weight = parameters["output.weight"]  # (labels, features)
+def linear(
+    ops: CpuOps, parameters: Parameters, name: str, inputs: Floats
+) -> tuple[Floats, Backward]:
+    weight = parameters[f"{name}.weight"]  # (labels, features)
 
     def backward(d_logits: Floats, gradients: Parameters) -> Floats:
-        gradients["output.weight"] = ops.matmul(d_logits.T, inputs.T)
-        gradients["output.bias"] = d_logits.sum(axis=0)
+        gradients[f"{name}.weight"] = ops.matmul(d_logits.T, inputs.T)
+        gradients[f"{name}.bias"] = d_logits.sum(axis=0)
         return ops.matmul(d_logits, weight.T)
 
-    return ops.matmul(inputs, weight) + parameters["output.bias"], backward
+    return ops.matmul(inputs, weight) + parameters[f"{name}.bias"], backward
 
 
 def dropout(

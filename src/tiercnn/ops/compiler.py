@@ -18,3 +18,8 @@ def kernel(function: Function) -> Function:
     except RuntimeError:  # neither the install nor the home folder can be written
         compiled = numba.njit(nogil=True, error_model="numpy")(function)
     return cast(Function, compiled)
+
+
+def inlined(function: Function) -> Function:
+    """A part of other kernels. A real call would count a reference to each array, atomically."""
+    return cast(Function, numba.njit(inline="always")(function))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tiercnn.arrays import Array, Floats, Ids, Offsets
-from tiercnn.ops import products, rows, windows
+from tiercnn.ops import byte_products, products, rows, windows
 from tiercnn.ops.products import aligned_empty
 from tiercnn.ops.simd import LANES
 from tiercnn.ops.threads import Pool
@@ -22,6 +22,7 @@ from tiercnn.ops.threads import Pool
 _LEAST_SHARE = 1_500_000
 _MEMORY_COST = 20  # of one number that is read from memory and used once, in the same unit
 _FILTERS_A_TASK = 2 * LANES
+_NOT_ROUNDED = np.empty((0, 0), np.int16), np.empty(0, np.float32)
 
 Task = Callable[[], None]
 
@@ -35,22 +36,15 @@ class Packed:
 
 
 class Sparse(NamedTuple):
-    """A matrix in CSR form. The last two arrays may have spare room at their ends."""
+    """Row i of this matrix has the columns and values from starts[i] to stops[i]."""
 
     starts: Offsets
+    stops: Offsets
     columns: Ids
     values: Floats
 
-    @classmethod
-    def empty(cls, rows: int, room: int) -> "Sparse":
-        return cls(
-            np.zeros(rows + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32)
-        )
-
     def transposed(self, column_count: int) -> "Sparse":
-        flipped = Sparse.empty(column_count + 1, self.starts[-1])
-        windows.transpose_entries(*self, *flipped)
-        return flipped._replace(starts=flipped.starts[:-1])
+        return Sparse(*windows.transpose_entries(*self, column_count))
 
 
 class CpuOps:
@@ -86,14 +80,25 @@ class CpuOps:
         return maxima
 
     def convolve_max(
-        self, vectors: Floats, weight: Floats, index: Ids, offsets: Offsets, widths: Ids
+        self,
+        vectors: Floats,
+        weight: Floats,
+        index: Ids,
+        offsets: Offsets,
+        widths: Ids,
+        rounded: bool = False,
     ) -> tuple[Floats, Ids]:
-        """Each filter's best window in each item, and where in the item that window starts."""
+        """Each filter's best window in each item, and where in the item that window starts.
+
+        `rounded` allows a quicker product, of vectors and weights that are rounded to bytes.
+        """
+        pairs, scales = self._in_bytes(vectors) if rounded else _NOT_ROUNDED
+        inputs = vectors, pairs, scales
         filters = len(weight) // int(widths.sum())
         maxima = np.empty((len(offsets) - 1, filters * len(widths)), np.float32)
         winners = np.empty(maxima.shape, np.int32)
         work = partial(
-            windows.convolve_max, vectors, weight, index, offsets, widths, maxima, winners
+            windows.convolve_max, *inputs, weight, index, offsets, widths, maxima, winners
         )
         tasks = [
             partial(work, group, first, min(first + _FILTERS_A_TASK, filters))
@@ -107,18 +112,21 @@ class CpuOps:
         self, gradient: Floats, winners: Ids, index: Ids, offsets: Offsets, widths: Ids
     ) -> Sparse:
         """From the gradient of the maxima, that of (weight @ vectors.T): zero but for winners."""
-        columns = gradient.shape[1] // len(widths) * int(widths.sum())
-        entries = Sparse.empty(columns, len(gradient) * columns + 1)
+        filters = gradient.shape[1] // len(widths)
+        starts = np.arange(filters * int(widths.sum())) * len(gradient)
+        room = len(starts) * len(gradient)
+        entries = Sparse(starts, starts.copy(), np.empty(room, np.int32), np.empty(room, "f4"))
         if len(index):
-            gradient, winners = np.ascontiguousarray(gradient.T), np.ascontiguousarray(winners.T)
-            windows.winning_entries(gradient, winners, index, offsets, widths, *entries)
+            batch = np.ascontiguousarray(gradient), winners, index, offsets, widths
+            work = partial(windows.winning_entries, *batch, *entries)
+            self._pool.run(self._even_shares(work, filters, 2 * room * _MEMORY_COST))
         return entries
 
     def convolve_max_backward(
         self, entries: Sparse, vectors: Floats, weight: Floats | None
     ) -> tuple[Floats, Floats]:
         """The gradients of the weight and of the vectors. Without `weight`, the second is empty."""
-        d_weight = aligned_empty(len(entries.starts) - 1, vectors.shape[1])
+        d_weight = aligned_empty(len(entries.starts), vectors.shape[1])
         tasks = self._sparse_shares(entries, vectors, d_weight)
         if weight is None:
             self._pool.run(tasks)
@@ -139,6 +147,13 @@ class CpuOps:
             tasks += self._even_shares(work, len(gradient), gradient.size * 2 * _MEMORY_COST)
         self._pool.run(tasks)
 
+    def _in_bytes(self, vectors: Floats) -> tuple[Array, Floats]:
+        pairs = np.empty((len(vectors), -(-vectors.shape[1] // 2)), np.int16)
+        scales = np.empty(len(vectors), np.float32)
+        work = partial(byte_products.round_inputs, vectors, pairs.view(np.uint8), scales)
+        self._pool.run(self._even_shares(work, len(vectors), vectors.size * _MEMORY_COST))
+        return pairs, scales
+
     def _share_count(self, cost: int) -> int:
         return max(1, min(self._pool.threads, cost // _LEAST_SHARE))
 
@@ -150,8 +165,9 @@ class CpuOps:
     def _sparse_shares(self, sparse: Sparse, dense: Floats, out: Floats) -> list[Task]:
         """A task a strip. For more threads than that, rows are cut at equal numbers of entries."""
         work = partial(products.multiply_sparse, *sparse, dense, out)
-        strips, total = range(0, dense.shape[1], products.STRIP), int(sparse.starts[-1])
+        filled = (sparse.stops - sparse.starts).cumsum()
+        strips, total = range(0, dense.shape[1], products.STRIP), int(filled[-1:].sum())
         shares = -(-self._share_count(3 * total * dense.shape[1]) // len(strips))
-        cuts = [int(sparse.starts.searchsorted(total * k // shares)) for k in range(1, shares)]
+        cuts = [int(filled.searchsorted(total * k // shares)) for k in range(1, shares)]
         row_ranges = list(pairwise([0, *cuts, len(out)]))
         return [partial(work, left, *bounds) for left in strips for bounds in row_ranges]

@@ -10,8 +10,8 @@ from tiercnn.arrays import Floats, Ids, Offsets
 from tiercnn.ops.compiler import kernel
 from tiercnn.ops.simd import LANES, VECTOR_BYTES, load, multiply_add, splat, store
 
-_TILE_ROWS = 6  # 6 x 16 sums fill 12 of AVX2's 16 registers
-_BLOCK_ROWS = 120  # this many input rows stay in the L2 cache while the panels pass by
+TILE_ROWS = 6  # 6 x 16 sums fill 12 of AVX2's 16 registers
+BLOCK_ROWS = 120  # this many input rows stay in the L2 cache while the panels pass by
 STRIP = 4 * LANES
 
 
@@ -41,11 +41,11 @@ def pack_panels(weight: Floats, chosen: Ids, panels: Floats) -> None:
 def multiply_panels(inputs: Floats, panels: Floats, out: Floats, first: int, stop: int) -> None:
     """Those panels' columns of out = inputs @ weight.T."""
     rows, depth = inputs.shape
-    for block in range(0, rows, _BLOCK_ROWS):
+    for block in range(0, rows, BLOCK_ROWS):
         for panel in range(first, stop):
             column = panel * LANES
             count = out.shape[1] - column
-            for row0 in range(block, min(block + _BLOCK_ROWS, rows), _TILE_ROWS):
+            for row0 in range(block, min(block + BLOCK_ROWS, rows), TILE_ROWS):
                 # A tile that overhangs the end repeats the last row.
                 row1 = np.uintp(min(row0 + 1, rows - 1))
                 row2 = np.uintp(min(row0 + 2, rows - 1))
@@ -72,6 +72,7 @@ def multiply_panels(inputs: Floats, panels: Floats, out: Floats, first: int, sto
 @kernel
 def multiply_sparse(
     starts: Offsets,
+    stops: Offsets,
     sources: Ids,
     values: Floats,
     dense: Floats,
@@ -82,19 +83,26 @@ def multiply_sparse(
 ) -> None:
     """Rows first:stop of out = sparse @ dense, in the STRIP columns from `left` on.
 
-    The sparse matrix is in CSR form. One strip of `dense` fits the L2 cache.
+    One strip of `dense` fits the L2 cache.
     """
     count = dense.shape[1] - left
+    # A copy starts on a cache line, and its rows do not compete for the same sets of the cache.
+    memory = np.empty(len(dense) * STRIP + LANES, np.float32)
+    skipped = -np.intp(memory.ctypes.data) % VECTOR_BYTES // 4
+    strip = memory[skipped : skipped + len(dense) * STRIP].reshape(len(dense), STRIP)
+    for row in range(len(dense)):
+        for lane in range(0, min(count, STRIP), LANES):
+            store(strip, row, lane, LANES, load(dense, row, left + lane, count - lane))
     for row in range(first, stop):
-        entries = range(np.uintp(starts[row]), np.uintp(starts[row + 1]))
+        entries = range(np.uintp(starts[row]), np.uintp(stops[row]))
         if count >= STRIP:
             sum0 = sum1 = sum2 = sum3 = splat(np.float32(0))
             for entry in entries:
                 source, value = sources[entry], splat(values[entry])
-                sum0 = multiply_add(value, load(dense, source, left, LANES), sum0)
-                sum1 = multiply_add(value, load(dense, source, left + LANES, LANES), sum1)
-                sum2 = multiply_add(value, load(dense, source, left + 2 * LANES, LANES), sum2)
-                sum3 = multiply_add(value, load(dense, source, left + 3 * LANES, LANES), sum3)
+                sum0 = multiply_add(value, load(strip, source, 0, LANES), sum0)
+                sum1 = multiply_add(value, load(strip, source, LANES, LANES), sum1)
+                sum2 = multiply_add(value, load(strip, source, 2 * LANES, LANES), sum2)
+                sum3 = multiply_add(value, load(strip, source, 3 * LANES, LANES), sum3)
             store(out, row, left, LANES, sum0)
             store(out, row, left + LANES, LANES, sum1)
             store(out, row, left + 2 * LANES, LANES, sum2)
@@ -103,6 +111,6 @@ def multiply_sparse(
         for lane in range(0, count, LANES):
             total = splat(np.float32(0))
             for entry in entries:
-                vector = load(dense, sources[entry], left + lane, count - lane)
+                vector = load(strip, sources[entry], lane, LANES)
                 total = multiply_add(splat(values[entry]), vector, total)
             store(out, row, left + lane, count - lane, total)

@@ -5,7 +5,7 @@ In each step, gradient[i] belongs to weights[rows[i]], and no row is named twice
 
 import numpy as np
 
-from tiercnn.arrays import Floats, Ids
+from tiercnn.arrays import Array, Floats, Ids
 from tiercnn.ops.compiler import kernel
 
 # State that decays below this becomes zero: arithmetic on denormal numbers is very slow.
@@ -20,6 +20,16 @@ def gather(matrix: Floats, rows: Ids, out: Floats, first: int, stop: int) -> Non
         row = np.uintp(rows[i])
         for k in range(out.shape[1]):
             out[np.uintp(i), k] = matrix[row, k]
+
+
+@kernel
+def rescale(steps: Array, scales: Floats, bias: Floats, out: Floats) -> None:
+    """out = steps * scales + bias, for (items, groups, filters). `steps` may have more filters."""
+    for item in range(len(out)):
+        for group in range(out.shape[1]):
+            for k in range(out.shape[2]):
+                value = np.float32(steps[item, group, k]) * scales[group, k]
+                out[item, group, k] = value + bias[group, k]
 
 
 @kernel

@@ -8,9 +8,22 @@ start from w - 1 places before its item to the item's last place; slots outside 
 import numpy as np
 
 from tiercnn.arrays import Array, Floats, Ids, Offsets
+from tiercnn.ops.byte_products import multiply_rounded
 from tiercnn.ops.compiler import kernel
 from tiercnn.ops.products import multiply_panels, pack_panels
-from tiercnn.ops.simd import LANES, VECTOR_BYTES, add, load, splat, store, where_greater
+from tiercnn.ops.simd import (
+    LANES,
+    WIDE_FLOATS,
+    WIDE_SHORTS,
+    add,
+    load_wide,
+    prefetch_wide,
+    splat_wide,
+    store,
+    where_greater,
+)
+
+_LOOK_AHEAD = 12  # tokens
 
 
 @kernel
@@ -23,8 +36,8 @@ def window_max(
     winners: Ids | None,  # out, likewise: where in its item the first best window starts
 ) -> None:
     filters = maxima.shape[1] // len(widths)
-    lanes = VECTOR_BYTES // projected.itemsize
-    zero = splat(projected.dtype.type(0))
+    lanes = WIDE_SHORTS if projected.itemsize == 2 else WIDE_FLOATS
+    zero = splat_wide(projected.dtype.type(0))
     for item in range(len(maxima)):
         start, length = offsets[item], offsets[item + 1] - offsets[item]
         base = 0  # this width's first column
@@ -33,16 +46,20 @@ def window_max(
             for lane in range(0, filters, lanes):
                 count, column = filters - lane, base + lane
                 best = zero
-                winner = splat(np.int32(0))
+                winner = splat_wide(np.int32(0))
                 for window in range(1 - width, length if length else 1 - width):
                     total = zero
                     for slot in range(max(0, -window), min(width, length - window)):
                         row = index[np.uintp(start + window + slot)]
-                        total = add(total, load(projected, row, column + slot * filters, count))
+                        place = column + slot * filters
+                        total = add(total, load_wide(projected, row, place, count))
+                        if winners is None:  # the lookup table, which is far larger than the cache
+                            later = min(start + window + slot + _LOOK_AHEAD, len(index) - 1)
+                            prefetch_wide(projected, index[np.uintp(later)], place)
                     if window == 1 - width:
-                        best, winner = total, splat(np.int32(window))
+                        best, winner = total, splat_wide(np.int32(window))
                     if winners is not None:
-                        winner = where_greater(total, best, splat(np.int32(window)), winner)
+                        winner = where_greater(total, best, splat_wide(np.int32(window)), winner)
                     best = where_greater(total, best, total, best)
                 store(maxima, item, group * filters + lane, count, best)
                 if winners is not None:
@@ -53,6 +70,8 @@ def window_max(
 @kernel
 def convolve_max(
     vectors: Floats,
+    pairs: Array,  # with `scales`, the vectors rounded to bytes; empty for a float product
+    scales: Floats,
     weight: Floats,  # (sum(widths) * filters, depth)
     index: Ids,
     offsets: Offsets,
@@ -73,11 +92,14 @@ def convolve_max(
     chosen = np.empty(columns, np.int32)
     for column in range(columns):
         chosen[column] = base + column // count * filters + first + column % count
-    panel_count = -(-columns // LANES)
-    panels = np.empty((panel_count * depth, LANES), np.float32)
-    pack_panels(weight, chosen, panels)
-    projected = np.empty((len(vectors), columns), np.float32)
-    multiply_panels(vectors, panels, projected, 0, panel_count)
+    if len(pairs) == 0:
+        panel_count = -(-columns // LANES)
+        panels = np.empty((panel_count * depth, LANES), np.float32)
+        pack_panels(weight, chosen, panels)
+        projected = np.empty((len(vectors), columns), np.float32)
+        multiply_panels(vectors, panels, projected, 0, panel_count)
+    else:
+        projected = multiply_rounded(pairs, scales, weight, chosen)
     best, places = np.empty((items, count), np.float32), np.empty((items, count), np.int32)
     window_max(projected, index, offsets, widths[group : group + 1], best, places)
     for item in range(items):
@@ -88,47 +110,69 @@ def convolve_max(
 
 @kernel
 def winning_entries(
-    gradient: Floats,  # (features, items): transposed, as is `winners`, to be read in order
+    gradient: Floats,  # (items, features), as is `winners`
     winners: Ids,
     index: Ids,
     offsets: Offsets,
     widths: Ids,
-    starts: Offsets,  # out: the gradient of `projected`, transposed, in CSR form
+    starts: Offsets,  # of each column's room for an entry an item
+    stops: Offsets,  # out, with the next two: the gradient of `projected`, transposed
     rows: Ids,
     values: Floats,
+    first: int,
+    stop: int,
 ) -> None:
-    features, items = gradient.shape
-    filters = features // len(widths)
-    column = 0
-    entry = np.uintp(0)
+    """For filters first:stop of every width. A vector that wins for several items gets one entry.
+
+    Loops write every time, and advance only if it counts: branches here are unpredictable.
+    """
+    items, filters = len(gradient), gradient.shape[1] // len(widths)
+    nowhere = index.max() + 1  # takes what lies outside an item
+    sums, marks = np.zeros(nowhere + 1, np.float32), np.full(nowhere + 1, -1, np.int32)
+    active, shares = np.empty((items + 1, 3), np.int64), np.empty(items + 1, np.float32)
+    found = np.empty(items + 1, np.int32)
     for group in range(len(widths)):
-        for slot in range(widths[group]):
-            for feature in range(group * filters, (group + 1) * filters):
-                starts[column] = entry
-                column += 1
-                for item in range(items):
-                    # Always write, and advance only if it counts: a branch here is unpredictable.
-                    place = offsets[item] + winners[np.uintp(feature), item] + slot
-                    inside = (place >= offsets[item]) & (place < offsets[item + 1])
-                    value = gradient[np.uintp(feature), item]
-                    rows[entry] = index[np.uintp(place * inside)]
-                    values[entry] = value
-                    entry += np.uintp(inside & (value != 0))
-    starts[column] = entry
+        base = widths[:group].sum() * filters
+        for lane in range(first, stop):
+            feature, count = np.uintp(group * filters + lane), np.uintp(0)
+            for item in range(items):
+                active[count, 0], active[count, 1] = winners[item, feature], offsets[item]
+                active[count, 2], shares[count] = offsets[item + 1], gradient[item, feature]
+                count += np.uintp(gradient[item, feature] != 0)
+            for slot in range(widths[group]):
+                column, entries = base + slot * filters + lane, np.uintp(0)
+                marks[nowhere] = column
+                for i in range(count):
+                    place = active[i, 1] + active[i, 0] + slot
+                    inside = (place >= active[i, 1]) & (place < active[i, 2])
+                    row = np.uintp(nowhere + (index[np.uintp(place * inside)] - nowhere) * inside)
+                    sums[row] += shares[i]
+                    found[entries] = row
+                    entries += np.uintp(marks[row] != column)
+                    marks[row] = column
+                start = np.uintp(starts[column])
+                for i in range(entries):
+                    row = np.uintp(found[i])
+                    rows[start + i], values[start + i], sums[row] = row, sums[row], 0
+                stops[column] = start + entries
 
 
 @kernel
 def transpose_entries(
-    starts: Offsets, rows: Ids, values: Floats, new_starts: Offsets, columns: Ids, moved: Floats
-) -> None:
-    """Transpose a CSR matrix by a counting sort. `new_starts` comes zeroed, one place too long."""
-    for entry in range(starts[-1]):
-        new_starts[np.uintp(rows[entry] + 2)] += 1
-    for row in range(2, len(new_starts)):
-        new_starts[row] += new_starts[row - 1]
-    for column in range(len(starts) - 1):
-        for entry in range(np.uintp(starts[column]), np.uintp(starts[column + 1])):
-            cursor = np.uintp(rows[entry] + 1)
-            columns[np.uintp(new_starts[cursor])] = column
-            moved[np.uintp(new_starts[cursor])] = values[entry]
-            new_starts[cursor] += 1
+    starts: Offsets, stops: Offsets, rows: Ids, values: Floats, row_count: int
+) -> tuple[Offsets, Offsets, Ids, Floats]:
+    """Transpose a sparse matrix by a counting sort."""
+    counts = np.zeros(row_count, np.int64)
+    for column in range(len(starts)):
+        for entry in range(np.uintp(starts[column]), np.uintp(stops[column])):
+            counts[np.uintp(rows[entry])] += 1
+    new_starts, total = np.empty(row_count, np.int64), 0
+    for row in range(row_count):
+        new_starts[row], counts[row], total = total, total, total + counts[row]
+    columns, moved, new_stops = np.empty(total, np.int32), np.empty(total, np.float32), counts
+    for column in range(len(starts)):
+        for entry in range(np.uintp(starts[column]), np.uintp(stops[column])):
+            cursor = np.uintp(new_stops[np.uintp(rows[entry])])
+            columns[cursor], moved[cursor] = column, values[entry]
+            new_stops[np.uintp(rows[entry])] += 1
+    return new_starts, new_stops, columns, moved

@@ -14,6 +14,7 @@ from tiercnn.errors import TiercnnError
 from tiercnn.ops.threads import ProcessLock
 from tiercnn.text import word_cache
 from tiercnn.text.word_cache import WordCache
+from tiercnn.text.word_pieces import WordPieces
 
 CACHED_WORDS = 250_000
 
@@ -41,6 +42,8 @@ class Tokenizer:
         self.size = _size(parsed)
         self.unknown_id = _unknown_id(parsed["model"])
         self._roles = _byte_roles(parsed)
+        suits = self._roles is not None and WordPieces.suits(parsed)
+        self._pieces = WordPieces(parsed) if suits else None
         self._joined_space = _joined_space_pattern(parsed)
         self._cached_words = cached_words
         self._cache: WordCache | None = None
@@ -51,7 +54,7 @@ class Tokenizer:
         if self._roles is None or (self._joined_space and any(map(self._joined_space, texts))):
             return self._ask_library(texts)
         joined = bytes([word_cache.TEXT_END_BYTE]).join([*map(str.encode, texts), b""])
-        request = np.frombuffer(joined, np.uint8), self._roles, len(texts), self._ask_library
+        request = np.frombuffer(joined, np.uint8), self._roles, len(texts), self._new_words
         with self._lock:
             # The cache is out on loan, so an interruption or a fork never finds it half-written.
             cache, self._cache = self._cache or WordCache(self._cached_words), None
@@ -59,6 +62,18 @@ class Tokenizer:
                 cache = WordCache(max(self._cached_words, len(joined)))
             self._cache = cache
         return encoded
+
+    def _new_words(self, data: Array, bounds: Offsets) -> tuple[Ids, Offsets]:
+        ids, counts = np.empty(0, np.int32), np.zeros(len(bounds) - 1, np.int64)
+        if self._pieces:
+            ids, counts = self._pieces.encode(data, bounds)
+        if len(others := np.flatnonzero(counts == 0)):
+            spelled = data.tobytes()
+            spans = zip(bounds[others].tolist(), bounds[others + 1].tolist(), strict=True)
+            more, offsets = self._ask_library([spelled[a:b].decode() for a, b in spans])
+            ids = np.insert(ids, np.repeat(counts.cumsum()[others], np.diff(offsets)), more)
+            counts[others] = np.diff(offsets)
+        return ids, offsets_of(counts)
 
     def _ask_library(self, texts: Sequence[str]) -> tuple[Ids, Offsets]:
         # One at a time: a batch would start the library's own threads.
@@ -125,4 +140,5 @@ def _byte_roles(definition: dict[str, Any]) -> Array | None:
         roles[[ord(mark) for mark in set(string.punctuation) - in_added_tokens]] = (
             word_cache.OWN_WORD
         )
+        roles[[ord(space) for space in set("\t\n\r") - in_added_tokens]] = word_cache.SPACE
     return roles

@@ -10,38 +10,42 @@ from tiercnn.arrays import Array
 from tiercnn.errors import TiercnnError, announce
 from tiercnn.network.layers import Parameters
 from tiercnn.network.model import Network
-from tiercnn.network.optimizers import DEFAULT_RATES
 from tiercnn.settings import Settings
 from tiercnn.training.checkpoints import WorkFolder
 from tiercnn.training.course import Course
 from tiercnn.training.interruption import deferred_signals
 from tiercnn.training.randomness import Stream, generator
+from tiercnn.training.sizing import Sizing
 from tiercnn.training.state import State
 from tiercnn.training.step import Learner
 
 OnStep = Callable[[int, int], None]  # steps done, steps in all
+OnEpoch = Callable[[dict[str, Any], int], None]  # its record in the history, epochs in all
 
 _WARM_UP_SHARE = 0.1
 _FINAL_PASS_RATE = 0.5  # of the learning rate
 _LARGEST_WEIGHT = 1e4  # word vectors must fit float16
 
 
-def default_epochs(rows: int, tiers: int) -> int:
-    """Steps grow with the square root of the rows: 4 epochs on 20,000 documents, 40 on 200."""
-    return min(max(round((800 if tiers == 1 else 560) / math.sqrt(rows)), 2), 100)
-
-
 class Trainer:
-    def __init__(self, network: Network, course: Course, settings: Settings, tiers: int) -> None:
+    def __init__(
+        self, network: Network, course: Course, settings: Settings, sizing: Sizing
+    ) -> None:
         self._network, self._course, self._settings = network, course, settings
-        self.learner = Learner(network, course, settings, tiers)
-        self.epochs = settings.epochs or default_epochs(len(course.rows), tiers)
-        self._rate = settings.learning_rate or DEFAULT_RATES[settings.optimizer]
-        self._epoch_steps = math.ceil(len(course.rows) / settings.batch_size)
+        self.learner = Learner(network, course, settings, sizing.adversarial_step)
+        self.epochs, self._rate = sizing.epochs, sizing.learning_rate
+        self._batch_size = sizing.batch_size
+        self._epoch_steps = math.ceil(len(course.rows) / sizing.batch_size)
 
-    def run(self, state: State, work: WorkFolder | None, on_step: OnStep | None = None) -> None:
+    def run(
+        self,
+        state: State,
+        work: WorkFolder | None,
+        on_step: OnStep | None,
+        on_epoch: OnEpoch | None,
+    ) -> None:
         """Go on from `state` to the end."""
-        size, main_steps = self._settings.batch_size, self.epochs * self._epoch_steps
+        size, main_steps = self._batch_size, self.epochs * self._epoch_steps
         final_order = self._final_order()
         final_steps = math.ceil(len(final_order) / size)
         order = None
@@ -57,6 +61,8 @@ class Trainer:
                     self._step(state, order[batch * size : (batch + 1) * size], rate)
                     if batch + 1 == self._epoch_steps:
                         self._close_epoch(state, epoch + 1)
+                        if on_epoch:
+                            on_epoch(state.history[-1], self.epochs)
                 else:
                     batch = state.step - main_steps
                     rate = _FINAL_PASS_RATE * self._scheduled(batch, final_steps)
@@ -88,7 +94,8 @@ class Trainer:
             self._check_finite(state, scores["loss"])
             record |= {f"validation_{name}": score for name, score in scores.items()}
             line += f", validation {judge.metric.replace('_f1', '-F1')} {scores[judge.metric]:.1%}"
-            if judge.best_epoch(state.history) == epoch:
+            # Adam's rate falls to zero, so its later epochs deserve the benefit of the doubt.
+            if judge.best_epoch(state.history, self._settings.optimizer == "adam") == epoch:
                 state.best, state.best_epoch = _copy(state.parameters), epoch
             if epoch == self.epochs or epoch - state.best_epoch == patience:
                 state.parameters, state.step = _copy(state.best), self.epochs * self._epoch_steps

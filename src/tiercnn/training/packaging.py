@@ -8,11 +8,12 @@ import numpy as np
 
 from tiercnn.inference.table import table_scales
 from tiercnn.network.layers import Parameters
-from tiercnn.network.model import Network
+from tiercnn.network.model import SENTENCE_OUTPUT, Network
 from tiercnn.ops.cpu import CpuOps
 from tiercnn.settings import Settings
 from tiercnn.tensor_file import Tensors
 from tiercnn.training.course import Course
+from tiercnn.training.sizing import Sizing
 from tiercnn.training.starting_point import StartingPoint
 from tiercnn.training.state import WORDS, State
 
@@ -28,11 +29,12 @@ def described(settings: Settings, start: StartingPoint, epochs: int) -> dict[str
 
 
 def run_record(
-    state: State, course: Course, data_hash: str, scores: dict[str, Any] | None
+    state: State, course: Course, sizing: Sizing, data_hash: str, scores: dict[str, Any] | None
 ) -> dict[str, Any]:
     record = {
         "rows": len(course.targets),
         "data_sha256": data_hash,
+        "sizing": asdict(sizing),
         "history": state.history,
         "best_epoch": state.best_epoch,
         "validation": scores,
@@ -54,6 +56,7 @@ def judge_best_epoch(
     judge = course.validation.judge
     logits = course.weighted_logits(network, best, course.validation.rows)
     scores = {"rows": len(logits), "metric": judge.metric, **judge.scores(logits)}
+    scores["calibrated_loss"] = judge.calibrated_loss(logits)
     if len(logits) < _ROWS_FOR_CALIBRATION:
         return scores, before
     if course.multi_label:
@@ -66,7 +69,8 @@ def tensors(ops: CpuOps, parameters: Parameters, start: StartingPoint, course: C
     vectors = before.copy()
     vectors[used] = course.words(parameters)
     trained = used[(vectors[used] != before[used]).any(axis=1)]
-    return {name: weights for name, weights in parameters.items() if name != WORDS} | {
+    kept = [name for name in parameters if not name.startswith((WORDS, SENTENCE_OUTPUT))]
+    return {name: parameters[name] for name in kept} | {
         "output.bias": parameters["output.bias"] + np.log(course.class_weights),
         "tokenizer": np.frombuffer(start.words.tokenizer_definition.encode(), np.uint8),
         "words.vectors": vectors,

@@ -21,8 +21,9 @@ from tiercnn.training.checkpoints import WorkFolder
 from tiercnn.training.continuation import hold_back_absent_labels
 from tiercnn.training.course import Course, plan_course
 from tiercnn.training.liblinear import with_svm_output
-from tiercnn.training.loop import OnStep, Trainer
+from tiercnn.training.loop import OnEpoch, OnStep, Trainer
 from tiercnn.training.randomness import Stream, generator
+from tiercnn.training.sizing import Sizing
 from tiercnn.training.starting_point import StartingPoint, starting_point
 from tiercnn.training.state import WORDS, State
 from tiercnn.training.targets import Examples, Targets, check_class_count, class_size_problem
@@ -35,6 +36,7 @@ class Run:
     threads: int | None = None
     work: WorkFolder | None = None
     on_step: OnStep | None = None
+    on_epoch: OnEpoch | None = None
     layout: dict[str, Any] = field(default_factory=dict)  # of the data file, to be remembered
 
 
@@ -69,8 +71,9 @@ def train(
             course, Network(ops, shapes[:1]), learnt, tuned, folder
         )
         shapes, learnt = shapes[1:], frozen_sentences.above_first_tier(learnt)
-    network = Network(ops, shapes, settings.dropout, settings.sentence_dropout)
-    trainer = Trainer(network, course, settings, len(start.shapes))
+    network = Network(ops, shapes)
+    sizing = Sizing.of(settings, len(course.rows), len(start.shapes))
+    trainer = Trainer(network, course, settings, sizing)
     state = trainer.learner.initial_state(_initial_parameters(network, learnt, course, settings))
     data_hash = _data_hash(examples)
     if run.work:
@@ -83,7 +86,7 @@ def train(
         f"{counted(len(classes), 'label')} for {counted(trainer.epochs, 'epoch')}; "
         f"{counted(judged, 'row')} for validation."
     )
-    trainer.run(state, run.work, run.on_step)
+    trainer.run(state, run.work, run.on_step, run.on_epoch)
     state.optimizer.clear()
     if settings.classifier == "liblinear":
         _fit_svm(network, state, course)
@@ -98,7 +101,7 @@ def train(
         language=start.encoder.language,
         layout=run.layout,
         settings=packaging.described(settings, start, trainer.epochs),
-        training=packaging.run_record(state, course, data_hash, scores),
+        training=packaging.run_record(state, course, sizing, data_hash, scores),
         **decision,
     )
     final = state.parameters

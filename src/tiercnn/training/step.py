@@ -6,27 +6,32 @@ from tiercnn.arrays import Array, Floats
 from tiercnn.network.batch import Batch
 from tiercnn.network.layers import Parameters
 from tiercnn.network.losses import sigmoid_loss, smoothed, softmax_loss
-from tiercnn.network.model import Network
+from tiercnn.network.model import SENTENCE_OUTPUT, Network, Training
 from tiercnn.network.optimizers import Optimizer, limit_row_norms
 from tiercnn.settings import Settings
 from tiercnn.training.course import Course
 from tiercnn.training.randomness import Stream, generator
 from tiercnn.training.state import WORDS, State
 
-_ADVERSARIAL_STEP = 0.08
-
 
 class Learner:
-    def __init__(self, network: Network, course: Course, settings: Settings, tiers: int) -> None:
+    def __init__(
+        self, network: Network, course: Course, settings: Settings, adversarial_step: float
+    ) -> None:
         self._network, self._course, self._settings = network, course, settings
         self._optimizer = Optimizer(network.ops, settings.optimizer)
         present = course.targets.counts() > 0
         self._present = slice(None) if present.all() else present
-        self._adversarial_step = settings.adversarial_step
-        if self._adversarial_step is None:  # it doubles the time, and pays only on short texts
-            self._adversarial_step = _ADVERSARIAL_STEP if tiers == 1 else 0.0
+        self._teaches_sentences = len(network.tiers) == 2 and settings.sentence_loss > 0
+        self._adversarial_step = adversarial_step
 
     def initial_state(self, parameters: Parameters) -> State:
+        if self._teaches_sentences:  # from zero, so that it sends no noise into a trained tier
+            shape = self._course.targets.class_count, self._network.tiers[0].shape.features
+            parameters = parameters | {
+                f"{SENTENCE_OUTPUT}.weight": np.zeros(shape, np.float32),
+                f"{SENTENCE_OUTPUT}.bias": parameters["output.bias"].copy(),
+            }
         return State(parameters, self._optimizer.initial(parameters))
 
     def step(self, state: State, rows: Array, rate: float) -> float:
@@ -38,11 +43,26 @@ class Learner:
         word_rows, rng_start = course.row_of_token[batch.distinct_tokens], rng.bit_generator.state
         targets = course.targets.matrix(rows).astype(np.float32)
         weights = course.targets.weights[rows]
-        fixed = WORDS not in parameters and not self._adversarial_step
+
+        def sentence_gradient(logits: Floats) -> Floats:
+            """Each sentence should give its document's label. They share its weight."""
+            counts = np.diff(batch.documents.document_offsets)
+            shares = settings.sentence_loss * weights / (len(rows) * np.maximum(counts, 1))
+            d_logits = self._loss(logits, targets.repeat(counts, axis=0))[1]
+            d_logits *= shares.repeat(counts)[:, None]
+            return d_logits
+
+        how = Training(
+            rng,
+            settings.dropout,
+            settings.sentence_dropout,
+            rounded=settings.precision == "int8",
+            fixed_vectors=WORDS not in parameters and not self._adversarial_step,
+            sentence_gradient=sentence_gradient if self._teaches_sentences else None,
+        )
 
         def differentiate(vectors: Floats) -> tuple[float, Parameters]:
-            forward = self._network.forward
-            logits, backward = forward(parameters, vectors, batch.documents, rng, fixed)
+            logits, backward = self._network.forward(parameters, vectors, batch.documents, how)
             losses, d_logits = self._loss(logits, targets)
             d_logits *= (weights / len(rows))[:, None]
             gradients: Parameters = {}

@@ -33,11 +33,17 @@ class Judge:
             predicted = np.arange(logits.shape[1]) == logits.argmax(axis=1)[:, None]
         return {**self._counts(predicted).scores(), "loss": self._loss(logits)}
 
-    def best_epoch(self, history: list[dict[str, Any]]) -> int:
-        """By the metric, the later winning a tie. On few rows that is luck, so then by the loss."""
-        few = len(self.actual) < _ROWS_FOR_METRIC
-        key, sign = ("validation_loss", -1) if few else (f"validation_{self.metric}", 1)
-        return int(max(reversed(history), key=lambda record: sign * record[key])["epoch"])
+    def best_epoch(self, history: list[dict[str, Any]], lenient: bool) -> int:
+        """The last with the top score or, if `lenient`, within a standard error of it.
+
+        On few rows a score is luck, so then the loss decides.
+        """
+        if len(self.actual) < _ROWS_FOR_METRIC:
+            return int(min(reversed(history), key=lambda x: x["validation_loss"])["epoch"])
+        scores = {record["epoch"]: record[f"validation_{self.metric}"] for record in history}
+        top = max(scores.values())
+        least = top - lenient * (max(top * (1 - top), 0) / len(self.actual)) ** 0.5
+        return int(max(epoch for epoch, score in scores.items() if score >= least))
 
     def thresholds(self, logits: Floats) -> Array:
         """One threshold for all labels; for macro-F1, its own for each label with enough rows."""
@@ -56,6 +62,10 @@ class Judge:
         # As in Platt's method, doubt one row, or a flawless validation would ask for certainty.
         doubt = 1 / (len(logits) + 2)
         return float(min(_TEMPERATURES, key=lambda t: self._loss(logits / np.float32(t), doubt)))
+
+    def calibrated_loss(self, logits: Floats) -> float:
+        """Unlike the plain loss, it does not count label smoothing against a model."""
+        return self._loss(logits / np.float32(self.temperature(logits)))
 
     def _counts(self, predicted: Array) -> Counts:
         return Counts.of(self.actual, predicted, self.weights)

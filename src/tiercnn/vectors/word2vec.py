@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tiercnn.errors import TiercnnError, announce, counted
+from tiercnn.errors import TiercnnError, announce, counted, needs_extra
 from tiercnn.text.words import WordRules, WordSplitter
 from tiercnn.vectors.files import write_vector_file
 
@@ -27,10 +27,8 @@ def train_word_vectors(
     texts: Iterable[str], output: Path, options: Word2VecOptions, threads: int
 ) -> None:
     """With hierarchical softmax. Only one thread gives the same vectors twice."""
-    try:
+    with needs_extra("vectors"):
         from gensim.models import Word2Vec
-    except ImportError as error:
-        raise TiercnnError("Training word vectors needs gensim: pip install gensim") from error
 
     split = WordSplitter(WordRules(options.lowercase))
     with tempfile.TemporaryDirectory(dir=output.parent, prefix=".words-") as folder:
