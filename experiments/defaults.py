@@ -1,10 +1,12 @@
 """Test scores of the default recipe, beside TF-IDF with a linear SVM."""
 
+import statistics
 from collections import Counter
 from typing import Any
 
 import numpy as np
 from harness import Labelled, labelled, main, measure_groups, percent, print_table, rows, split
+from kim import PUBLISHED, parts
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import accuracy_score, f1_score
 from sklearn.multiclass import OneVsRestClassifier
@@ -98,5 +100,32 @@ def scores() -> None:
     )
 
 
+def sentence_score(name: str, fold: int, seed: int) -> float:
+    train, valid, test = parts(name, fold)
+    model = TextClassifier(random_state=seed, n_jobs=1).fit(*train, validation_data=valid)
+    return float(model.score(*test))
+
+
+def sentences() -> None:
+    """Accuracy in % on Kim's seven sets, over seeds 0 to 2, beside his non-static model's."""
+    folds = {name: 1 if name in ("sst1", "sst2", "trec") else 10 for name in PUBLISHED}
+    groups = {
+        (name, seed): [(name, fold, seed) for fold in range(folds[name])]
+        for seed in SEEDS
+        for name in PUBLISHED
+    }
+    found = measure_groups(sentence_score, groups)
+    ours = {name: [statistics.mean(found[name, seed]) for seed in SEEDS] for name in PUBLISHED}
+    ours["mean"] = list(map(statistics.mean, zip(*ours.values(), strict=True)))
+    his = [published[2] for published in PUBLISHED.values()]
+    print_table(
+        ["", *ours],
+        [
+            ["tiercnn", *(percent(scores, 2) for scores in ours.values())],
+            ["Kim", *his, f"{statistics.mean(his):.1f}"],
+        ],
+    )
+
+
 if __name__ == "__main__":
-    main(scores)
+    main(scores, sentences)

@@ -47,7 +47,7 @@ def test_the_table_cannot_overflow():
     weight = np.random.default_rng(0).uniform(0.5, 1, (128, 1)).astype(np.float32)
     scales = table_scales(CpuOps(), vectors, weight, shape)
     table = Table(vectors, weight, np.zeros(2, np.float32), scales, shape)
-    maxima = table.maxima(np.zeros(64, np.int32), np.array([0, 64]))
+    maxima = table.features(np.zeros(64, np.int32), np.array([0, 64]))
     assert_allclose(maxima[0], 7 * weight.reshape(64, 2).sum(axis=0), rtol=1e-3)
 
 

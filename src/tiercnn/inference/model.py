@@ -21,8 +21,8 @@ from tiercnn.text.inputs import as_texts
 
 Texts = Iterable[str | None]
 
-# Texts and characters: so few that a chunk's sentence vectors stay in the processor's cache.
-_CHUNK_LIMITS = 256, 60_000
+# Texts and characters: enough to repay Python's overhead, and few enough to share among threads.
+_CHUNK_LIMITS = 512, 120_000
 
 
 def load(path: str | PathLike[str], threads: int | None = None) -> "Model":

@@ -42,7 +42,7 @@ class Predictor:
         in_order = np.arange(len(features), dtype=np.int32)
         offsets = documents.document_offsets
         maxima = self._ops.window_max(projected, in_order, offsets, self._second_widths)
-        return self._activate(2, maxima + self._tensors["tier2.bias"])
+        return ACTIVATIONS[self._tiers[1].activation].apply(maxima + self._tensors["tier2.bias"])
 
     def sentence_vectors(self, texts: Sequence[str]) -> tuple[Floats, Array]:
         """A vector for each sentence, and its (text's position, start, end)."""
@@ -59,7 +59,4 @@ class Predictor:
         return products + self._tensors["output.bias"]
 
     def first_tier(self, documents: Documents) -> Floats:
-        return self._activate(1, self._table.maxima(documents.tokens, documents.sentence_offsets))
-
-    def _activate(self, tier: int, maxima: Floats) -> Floats:
-        return ACTIVATIONS[self._tiers[tier - 1].activation].apply(maxima)
+        return self._table.features(documents.tokens, documents.sentence_offsets)

@@ -8,6 +8,7 @@ import numpy as np
 
 from tiercnn.arrays import Array, Floats, Ids, Offsets
 from tiercnn.model_file import TierShape
+from tiercnn.network.activations import ACTIVATIONS
 from tiercnn.ops.cpu import CpuOps
 from tiercnn.ops.products import aligned_empty
 from tiercnn.ops.rows import rescale
@@ -57,6 +58,7 @@ class Table:
         self._ops = CpuOps()
         self._vectors, self._bias = vectors, bias.reshape(-1, shape.filters)
         self._scales = scales.reshape(-1, shape.filters)
+        self._activation = shape.activation
         self._widths = np.array(shape.widths, np.int32)
         # Each slot is padded to whole vectors: AVX2 cannot load part of one of int16.
         self._padded = -(-shape.filters // WIDE_SHORTS) * WIDE_SHORTS
@@ -68,8 +70,8 @@ class Table:
         self._rows = _Rows(len(vectors), self._capacity, self._weight.outputs)
         self._lock = ProcessLock()
 
-    def maxima(self, tokens: Ids, offsets: Offsets) -> Floats:
-        """Each filter's best window in each item, with its bias: (items, features)."""
+    def features(self, tokens: Ids, offsets: Offsets) -> Floats:
+        """The first tier's output: (items, features)."""
         rows = self._rows
         index = rows.row_of_token.take(tokens)
         if len(index) and index.min() < 0:
@@ -77,10 +79,14 @@ class Table:
                 rows = self._fill(tokens)
             index = rows.row_of_token.take(tokens)
         steps = self._ops.window_max(rows.values, index, offsets, self._widths)
-        groups = len(self._widths)
+        groups, is_relu = len(self._widths), self._activation == "relu"
+        floor = np.float32(0 if is_relu else -np.inf)  # saves a pass over the largest array
         maxima = np.empty((len(steps), *self._scales.shape), np.float32)
-        rescale(steps.reshape(len(steps), groups, self._padded), self._scales, self._bias, maxima)
-        return maxima.reshape(len(steps), self._scales.size)
+        rescale(
+            steps.reshape(len(steps), groups, self._padded), self._scales, self._bias, floor, maxima
+        )
+        flat = maxima.reshape(len(steps), self._scales.size)
+        return flat if is_relu else ACTIVATIONS[self._activation].apply(flat)
 
     def _fill(self, tokens: Ids) -> _Rows:
         rows = self._rows

@@ -23,13 +23,13 @@ def gather(matrix: Floats, rows: Ids, out: Floats, first: int, stop: int) -> Non
 
 
 @kernel
-def rescale(steps: Array, scales: Floats, bias: Floats, out: Floats) -> None:
-    """out = steps * scales + bias, for (items, groups, filters). `steps` may have more filters."""
+def rescale(steps: Array, scales: Floats, bias: Floats, floor: np.float32, out: Floats) -> None:
+    """out = max(steps * scales + bias, floor), as (items, groups, filters); `steps` is padded."""
     for item in range(len(out)):
         for group in range(out.shape[1]):
             for k in range(out.shape[2]):
                 value = np.float32(steps[item, group, k]) * scales[group, k]
-                out[item, group, k] = value + bias[group, k]
+                out[item, group, k] = max(value + bias[group, k], floor)
 
 
 @kernel
