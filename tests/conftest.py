@@ -1,9 +1,12 @@
 import os
+import re
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from support import fruit, small_classifier
+from support import MARKUP, TIERCNN, fruit, small_classifier
 
 from tiercnn import TiercnnError
 from tiercnn.cli.main import run
@@ -58,3 +61,51 @@ def tiercnn(capsys):
         return printed
 
     return call
+
+
+@pytest.fixture(scope="session")
+def marked_up_model(tmp_path_factory):
+    """Its labels are markup, which must stay text wherever it is shown."""
+    path = tmp_path_factory.mktemp("model") / "<b>fruit.tiercnn"
+    texts, labels = fruit(300)
+    small_classifier(epochs=10).fit(texts, [MARKUP + label for label in labels]).save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def server(marked_up_model):
+    """The address of `tiercnn serve` on a free loopback port."""
+    command = [*TIERCNN, "serve", marked_up_model, "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            yield re.search(r"http://127\.0\.0\.1:\d+", process.stderr.readline())[0]
+        finally:
+            process.terminate()
+        assert process.stderr.read() == ""
+
+
+@pytest.fixture
+def page():
+    """A Chromium tab that reaches only files and loopback. It must ask for nothing else."""
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
+        pytest.skip("needs chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    problems = []
+
+    def only_local(route):
+        if route.request.url.startswith(("file:", "http://127.0.0.1:")):
+            return route.continue_()
+        problems.append(route.request.url)
+        return route.abort()
+
+    no_lookups = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=[no_lookups])
+        tab = browser.new_page()
+        tab.route("**", only_local)
+        tab.on("pageerror", problems.append)
+        yield tab
+        browser.close()
+    assert problems == []

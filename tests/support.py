@@ -11,6 +11,13 @@ from hypothesis import strategies as st
 
 from tiercnn import TextClassifier
 from tiercnn.arrays import offsets_of
+from tiercnn.inference.table import table_scales
+from tiercnn.model_file import Manifest, StoredModel, TierShape
+from tiercnn.network.model import Network
+from tiercnn.ops.cpu import CpuOps
+from tiercnn.text.documents import Encoder
+from tiercnn.text.tokenizer import Tokenizer
+from tiercnn.text.words import WordRules
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -24,7 +31,24 @@ CUES = {
     "plum": ["purple", "jam", "prune", "tart"],
 }
 FILLER = ["the", "one", "was", "very", "and", "it", "today", "we", "had", "some", "with", "lunch"]
+MARKUP = '"></title></svg><img src=x onerror="window.ran=1"><script>window.ran=1</script>{{7*7}}'
 
+_PIECES = [
+    "ripe",
+    "Pear",
+    "It was",
+    ". ",
+    "!",
+    ",",
+    " ",
+    "\n\n",
+    "\xa0",
+    "\ud800",
+    "很",
+    "😀",
+    "\x1c",
+]
+any_text = st.text(max_size=40) | st.lists(st.sampled_from(_PIECES), max_size=20).map("".join)
 seeds = st.integers(0, 2**32 - 1)
 item_lengths = st.lists(st.integers(0, 9), min_size=1, max_size=6)
 filter_widths = st.lists(st.integers(1, 5), min_size=1, max_size=3)
@@ -79,3 +103,35 @@ def python(code, *arguments, **options):
     done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def tier_shapes(activations=("relu", "tanh", "hard-tanh")):
+    sizes = filter_widths.map(tuple), st.integers(1, 20)
+    return st.lists(
+        st.builds(TierShape, *sizes, st.sampled_from(activations)), min_size=1, max_size=2
+    )
+
+
+def random_model(shapes, seed, task="single-label"):
+    """Untrained, with three labels, nine tokens and biases that are not zero."""
+    rng, ops = np.random.default_rng(seed), CpuOps()
+    tensors = {
+        name: (2 * weights + rng.normal(0, 0.1, weights.shape)).astype(np.float32)
+        for name, weights in Network(ops, shapes).initial(6, 3, rng).items()
+    }
+    vectors = rng.standard_normal((9, 6)).astype(np.float16)
+    definition = WordRules().definition(["ripe", "pear", "it", "was", ",", "!", "很", "a"])
+    tensors |= {
+        "tokenizer": np.frombuffer(definition.encode(), np.uint8),
+        "words.vectors": vectors,
+        "table.scales": table_scales(ops, vectors, tensors["tier1.weight"], shapes[0]),
+    }
+    return StoredModel(Manifest(task, ["a", "b", "c"], shapes, "en", temperature=0.7), tensors)
+
+
+def float_logits(stored, texts):
+    """From the network that training runs, without the integer table."""
+    encoder = Encoder(Tokenizer(stored.tokenizer_definition), stored.manifest.language)
+    documents = encoder.for_tiers(texts, len(stored.manifest.tiers))
+    network = Network(CpuOps(), stored.manifest.tiers)
+    return network.forward(stored.tensors, stored.word_vectors.astype(np.float32), documents)[0]

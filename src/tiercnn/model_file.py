@@ -1,19 +1,22 @@
 """What a model file holds, and the checks that it holds together. See docs/model-format.md."""
 
 from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from tiercnn.arrays import Array
 from tiercnn.errors import TiercnnError, listing
 from tiercnn.tensor_file import Tensors, checksum, read_tensor_file, write_tensor_file
 
 FORMAT_VERSION = 1
 SINGLE_LABEL, MULTI_LABEL = "single-label", "multi-label"
+INT8_VECTORS = "int8-vectors"
 
 # A later release adds to these, and an earlier one then refuses its files by that name.
-_KNOWN_FEATURES: set[str] = set()
+_KNOWN_FEATURES = {INT8_VECTORS}
 _KNOWN_ACTIVATIONS = {"relu", "tanh", "hard-tanh"}
 
 Label = str | int | float | bool
@@ -58,6 +61,15 @@ class StoredModel:
     @property
     def tokenizer_definition(self) -> str:
         return self.tensors["tokenizer"].tobytes().decode()
+
+    @cached_property
+    def word_vectors(self) -> Array:
+        """As float16, however they are stored."""
+        stored = self.tensors["words.vectors"]
+        if INT8_VECTORS not in self.manifest.features:
+            return stored
+        scales = self.tensors["words.scales"][:, None]
+        return np.multiply(stored, scales, out=np.empty(stored.shape, np.float16))
 
     def checksum(self) -> str:
         return checksum(asdict(self.manifest), self.tensors)
@@ -122,6 +134,9 @@ def _check_consistency(model: StoredModel) -> None:
         "words.initial_vectors": ((len(trained), depth), np.float16),
         "table.scales": ((manifest.tiers[0].features,), np.float32),
     }
+    if INT8_VECTORS in manifest.features:
+        expected["words.vectors"] = (vocabulary, depth), np.int8
+        expected["words.scales"] = (vocabulary,), np.float32
     for number, tier in enumerate(manifest.tiers, 1):
         sizes = (*tier.widths, tier.filters)
         _require(tier.widths and all(type(size) is int and size > 0 for size in sizes), "tier")

@@ -126,7 +126,7 @@ class Settings:
     batch_size: int | None = _setting(None, _whole(1, 100_000))
     optimizer: str = _setting("adam", _one_of("adam", "adadelta", "adagrad"))
     learning_rate: float | None = _setting(None, _positive)
-    word_rate: float = _setting(0.2, _positive)
+    word_rate: float = _setting(0.15, _positive)
     dropout: float = _setting(0.3, _share)
     sentence_dropout: float = _setting(0.1, _share)
     token_dropout: float = _setting(0.1, _share)

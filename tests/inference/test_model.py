@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from support import ROOT, fruit, python, small_classifier
+from support import ROOT, float_logits, fruit, python, small_classifier
 
 from tiercnn import TextClassifier, TiercnnError, load, read
 from tiercnn.inference.model import embed_sentences
@@ -16,10 +16,7 @@ from tiercnn.inference.predictor import Predictor
 from tiercnn.inference.table import Table, table_scales
 from tiercnn.model_file import TierShape, read_model
 from tiercnn.network.activations import softmax
-from tiercnn.network.model import Network
 from tiercnn.ops.cpu import CpuOps
-from tiercnn.text.documents import Encoder
-from tiercnn.text.tokenizer import Tokenizer
 
 TEXTS = fruit(600, seed=1)[0]
 
@@ -36,9 +33,7 @@ def test_the_table_matches_the_training_network_within_a_thousandth(
     path = tmp_path / "tickets.tiercnn"
     TextClassifier(tiers=tiers, epochs=6).fit(*read(ROOT / "examples/tickets.csv")).save(path)
     texts, stored = [*read(ROOT / "examples/tickets-test.csv")[0], ""], read_model(path)
-    documents = Encoder(Tokenizer(stored.tokenizer_definition), "en").for_tiers(texts, tiers)
-    vectors = stored.tensors["words.vectors"].astype(np.float32)
-    logits, _ = Network(CpuOps(), stored.manifest.tiers).forward(stored.tensors, vectors, documents)
+    logits = float_logits(stored, texts)
     assert_allclose(load(path).predict_proba(texts), softmax(logits), atol=1e-3)
 
 
@@ -158,7 +153,7 @@ def test_a_forked_child_agrees_even_if_locks_were_held(model_path):
     context = multiprocessing.get_context("fork")
     answers = context.Queue()
     child = context.Process(target=lambda: answers.put(model.predict_proba(TEXTS)), daemon=True)
-    with model._predictor._table._lock, model._predictor._encoder.tokenizer._lock:
+    with model._predictor._table._lock, model._predictor.encoder.tokenizer._lock:
         child.start()
     assert_array_equal(answers.get(timeout=120), expected)
     child.join()

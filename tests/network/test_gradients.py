@@ -9,9 +9,9 @@ from support import filter_widths, item_lengths, ragged, seeds
 
 from tiercnn.arrays import offsets_of
 from tiercnn.model_file import TierShape
-from tiercnn.network.layers import dropout
+from tiercnn.network.layers import Mode, dropout
 from tiercnn.network.losses import sigmoid_loss, smoothed, softmax_loss
-from tiercnn.network.model import Network, Training
+from tiercnn.network.model import Network
 from tiercnn.ops.cpu import CpuOps
 from tiercnn.text.documents import Documents
 
@@ -68,8 +68,8 @@ def test_the_sentences_own_loss_adds_to_the_gradients_as_in_autograd(seed, both)
     parameters["sentences.weight"] = rng.standard_normal((3, both[0].features), np.float32)
     parameters["sentences.bias"] = rng.standard_normal(3, np.float32)
     vectors, gradients = rng.standard_normal((9, 5), np.float32), {}
-    how = Training(sentence_gradient=lambda logits: logits)  # of half their squares' sum
-    logits, backward = network.forward(parameters, vectors, documents, how)
+    mode = Mode(sentence_gradient=lambda logits: logits)  # of half their squares' sum
+    logits, backward = network.forward(parameters, vectors, documents, mode)
     backward(np.ones_like(logits), gradients)
 
     leaves = {name: leaf(value) for name, value in parameters.items()}

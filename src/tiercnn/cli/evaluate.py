@@ -1,6 +1,12 @@
 """`tiercnn evaluate`."""
 
-from tiercnn.cli.options import AsJson, Labelled, ModelPath, Threads, reads_data
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tiercnn.cli.options import AsJson, Labelled, ModelPath, Threads, check_output, reads_data
+from tiercnn.errors import announce
 from tiercnn.readers import Layout, ReadOptions, read_labelled
 
 
@@ -10,21 +16,36 @@ def evaluate(
     model: ModelPath,
     data: Labelled,
     as_json: AsJson = False,
+    page: Annotated[
+        Path | None, typer.Option("--report", metavar="FILE.html", help="Write a page to share.")
+    ] = None,
     threads: Threads = None,
     reading: ReadOptions,
 ) -> None:
     """Score a model on labelled texts."""
+    if page:
+        check_output(page, [model, *data])
+
     from tiercnn.inference.model import Model
     from tiercnn.model_file import MULTI_LABEL, read_model
-    from tiercnn.reports.evaluation import evaluation, predicted_lists
+    from tiercnn.reports.evaluation import Scored, evaluation
     from tiercnn.reports.label_matching import in_known_spelling
     from tiercnn.reports.terminal import print_evaluation, print_json
 
     stored = read_model(model)
     known, multi_label = stored.manifest.labels, stored.manifest.task == MULTI_LABEL
     found = read_labelled(data, reading, Layout.from_json(stored.manifest.layout))
-    predicted = predicted_lists(Model(stored, threads), found.texts)
-    report = evaluation(in_known_spelling(found, known, as_lists=True), predicted, known)
+    loaded = Model(stored, threads)
+    scored = Scored.of(loaded, found.texts, in_known_spelling(found, known, as_lists=True))
+    report = evaluation(scored, known)
+    if page:
+        from tiercnn.reports.evaluation_page import write_report
+
+        # Names alone: the page is for sharing, and paths tell of the machine.
+        files = ", ".join(Path(name).name for name in data)
+        sources = {"model": model.name, "data": files, "checksum": stored.checksum()}
+        write_report(page, loaded, stored.manifest, list(found.texts), scored, report, sources)
+        announce(f"Wrote {page}.")
     if as_json:
         print_json(report)
     else:

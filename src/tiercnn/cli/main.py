@@ -9,7 +9,18 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from tiercnn.cli import describe, embed, evaluate, predict, pretrain, train, tune, vectors
+from tiercnn.cli import (
+    describe,
+    embed,
+    evaluate,
+    explain,
+    predict,
+    pretrain,
+    ship,
+    train,
+    tune,
+    vectors,
+)
 from tiercnn.errors import TiercnnError
 from tiercnn.reports.notices import announcements_shown, notify, warnings_as_lines
 
@@ -22,9 +33,12 @@ _COMMANDS: list[tuple[Callable[..., None], str]] = [
     (evaluate.evaluate, "evaluate reviews.tiercnn test.csv"),
     (predict.predict, "predict reviews.tiercnn new.csv -o labelled.csv"),
     (embed.embed, "embed reviews.tiercnn reviews.csv -o vectors.parquet --keep id"),
+    (explain.explain, 'explain reviews.tiercnn "Arrived late. Still, I love it."'),
     (tune.tune, "tune reviews.csv -o reviews.tiercnn --minutes 10"),
     (describe.check, "check reviews.csv"),
     (describe.info, "info reviews.tiercnn"),
+    (ship.export, "export reviews.tiercnn -o reviews.onnx --format onnx"),
+    (ship.serve, "serve reviews.tiercnn --port 8000"),
     (pretrain.pretrain, "pretrain articles.txt -o sentences.tiercnn"),
     (vectors.train, "vectors train articles.txt -o words.bin"),
     (vectors.neighbors, "vectors neighbors reviews.tiercnn good bad"),
@@ -88,7 +102,7 @@ def main() -> NoReturn:
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     gc.set_threshold(50_000)  # collecting during the imports costs a tenth of a second
-    if sys.argv[1:2] == ["predict"]:
+    if sys.argv[1:2] in (["predict"], ["explain"]):
         # numba imports SciPy's BLAS, which takes a fifth of a second, only to see if it is there.
         sys.modules["scipy.linalg.cython_blas"] = sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
     status = run(sys.argv[1:])

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from tiercnn.arrays import Array, Floats
-from tiercnn.errors import TiercnnError
+from tiercnn.errors import TiercnnError, listing
 from tiercnn.inference.predictor import Predictor
 from tiercnn.model_file import MULTI_LABEL, Label, StoredModel, read_model
 from tiercnn.network.activations import sigmoid, softmax
 from tiercnn.ops.threads import Pool, thread_count
 from tiercnn.text.documents import chunks
-from tiercnn.text.inputs import as_texts
+from tiercnn.text.inputs import as_texts, is_missing
 
 Texts = Iterable[str | None]
 
@@ -97,6 +97,23 @@ class Model:
     def embed(self, texts: Texts) -> Floats:
         """(texts, features): each text's paragraph vector, as float32."""
         return self._map(self._predictor.document_vectors, texts)
+
+    def explain(self, text: str | None, label: Label | None = None) -> dict[str, Any]:
+        """A label's `score`, as a `bias` plus the shares of `sentences`, or of `words`.
+
+        The label is the likeliest unless one is given. Each part has `start`, `end` and `share`.
+        """
+        from tiercnn.inference.explanation import explanation
+
+        if not isinstance(text, str) and not is_missing(text):
+            raise TiercnnError(f"explain takes one string, not {type(text).__name__}.")
+        labels, probabilities = self._stored.manifest.labels, self.predict_proba([text])[0]
+        if label is not None and label not in labels:
+            raise TiercnnError(f"There is no label {label!r}. The model has {listing(labels)}.")
+        column = int(probabilities.argmax()) if label is None else labels.index(label)
+        text = text if isinstance(text, str) else ""
+        parts = explanation(self._stored, self._predictor.encoder, text, column)
+        return {"label": labels[column], "probability": float(probabilities[column]), **parts}
 
     def _passing(self, probabilities: Array, least: float) -> Iterator[list[int]]:
         """For each row, the labels that reach their threshold and `least`, likeliest first."""

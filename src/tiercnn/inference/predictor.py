@@ -24,8 +24,8 @@ class Predictor:
         tokenizer = Tokenizer(stored.tokenizer_definition, cached_words)
         if tokenizer.size > len(tensors["words.vectors"]):
             raise TiercnnError("The model has more tokens than word vectors. Train it anew.")
-        self._encoder = Encoder(tokenizer, stored.manifest.language)
-        vectors, scales = tensors["words.vectors"], tensors["table.scales"]
+        self.encoder = Encoder(tokenizer, stored.manifest.language)
+        vectors, scales = stored.word_vectors, tensors["table.scales"]
         weight, bias = tensors["tier1.weight"], tensors["tier1.bias"]
         self._table = Table(vectors, weight, bias, scales, tiers[0], table_bytes)
         self._output = self._ops.pack(tensors["output.weight"])
@@ -34,7 +34,7 @@ class Predictor:
             self._second_widths = np.array(tiers[1].widths, np.int32)
 
     def document_vectors(self, texts: Sequence[str]) -> Floats:
-        documents = self._encoder.for_tiers(texts, len(self._tiers))
+        documents = self.encoder.for_tiers(texts, len(self._tiers))
         features = self.first_tier(documents)
         if len(self._tiers) == 1:
             return features
@@ -46,11 +46,11 @@ class Predictor:
 
     def sentence_vectors(self, texts: Sequence[str]) -> tuple[Floats, Array]:
         """A vector for each sentence, and its (text's position, start, end)."""
-        documents, kept = self._encoder.in_sentences(texts)
+        documents, kept = self.encoder.in_sentences(texts)
         places = [
             (row, *span)
             for row, text in enumerate(texts)
-            for span in sentence_spans(text, self._encoder.language)
+            for span in sentence_spans(text, self.encoder.language)
         ]
         return self.first_tier(documents), np.array(places, np.int64).reshape(-1, 3)[kept]
 

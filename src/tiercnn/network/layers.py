@@ -19,6 +19,24 @@ Backward = Callable[[Floats, Parameters], Floats]
 
 
 @dataclass(frozen=True)
+class Mode:
+    """How a pass that trains or explains differs from a plain one."""
+
+    rng: np.random.Generator | None = None
+    dropout: float = 0.0
+    sentence_dropout: float = 0.0
+    rounded: bool = False  # forward products are of bytes
+    fixed_vectors: bool = False  # the word vectors' gradient is not needed
+    # From each sentence's own logits to their gradient, which joins that from the tier above.
+    sentence_gradient: Callable[[Floats], Floats] | None = None
+    # Go back through an activation by output / input. For ReLU that is its slope.
+    chords: bool = False
+
+
+PLAIN = Mode()
+
+
+@dataclass(frozen=True)
 class Tier:
     """Convolution, max-pooling and activation: a ragged batch of vectors to one vector an item."""
 
@@ -41,16 +59,18 @@ class Tier:
         vectors: Floats,  # (distinct vectors, depth)
         index: Ids,  # (positions,): the row of `vectors` at each
         offsets: Offsets,  # (items + 1,)
+        mode: Mode = PLAIN,
         fixed_input: bool = False,  # then the input's gradient is not computed, and is empty
-        rounded: bool = False,  # then the forward product is of bytes
     ) -> tuple[Floats, Backward]:
         weight, widths = parameters[f"{self.name}.weight"], np.array(self.shape.widths, np.int32)
         activation = ACTIVATIONS[self.shape.activation]
-        maxima, winners = ops.convolve_max(vectors, weight, index, offsets, widths, rounded)
-        features = activation.apply(maxima + parameters[f"{self.name}.bias"])  # (items, features)
+        maxima, winners = ops.convolve_max(vectors, weight, index, offsets, widths, mode.rounded)
+        sums = maxima + parameters[f"{self.name}.bias"]
+        features = activation.apply(sums)  # (items, features)
 
         def backward(d_features: Floats, gradients: Parameters) -> Floats:
-            d_maxima = d_features * activation.slope(features)
+            slope = features / (sums + (sums == 0)) if mode.chords else activation.slope(features)
+            d_maxima = d_features * slope
             entries = ops.winning_entries(d_maxima, winners, index, offsets, widths)
             d_weight, d_vectors = ops.convolve_max_backward(
                 entries, vectors, None if fixed_input else weight

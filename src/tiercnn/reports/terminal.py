@@ -15,7 +15,7 @@ from tiercnn.reports.notices import printable
 
 Report = dict[str, Any]
 
-_METRIC_NAMES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "micro_f1": "micro-F1"}
+METRIC_NAMES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "micro_f1": "micro-F1"}
 
 
 def print_json(report: Report) -> None:
@@ -43,12 +43,14 @@ def print_table(
 
 def scores_line(scores: Report, multi_label: bool) -> str:
     names = ("micro_f1", "macro_f1", "accuracy") if multi_label else ("accuracy", "macro_f1")
-    figures = ", ".join(f"{_METRIC_NAMES[name]} {scores[name]:.1%}" for name in names)
+    figures = ", ".join(f"{METRIC_NAMES[name]} {scores[name]:.1%}" for name in names)
     return f"{figures} on {counted(scores['rows'], 'row')}"
 
 
 def print_evaluation(report: Report, multi_label: bool) -> None:
-    print(scores_line(report, multi_label) + "\n")
+    print(
+        f"{scores_line(report, multi_label)}; calibration error {report['calibration_error']:.1%}\n"
+    )
     figures = "precision", "recall", "f1"
     print_table(
         ["label", "precision", "recall", "F1", "rows"],
@@ -66,7 +68,7 @@ def print_evaluation(report: Report, multi_label: bool) -> None:
 def print_cross_validation(scores: Report) -> None:
     rows = [
         [
-            _METRIC_NAMES[name],
+            METRIC_NAMES[name],
             *(f"{x:.1%}" for x in (s["mean"], s["spread"], min(s["folds"]), max(s["folds"]))),
         ]
         for name, s in scores.items()

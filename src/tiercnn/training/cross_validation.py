@@ -11,7 +11,7 @@ import numpy as np
 from tiercnn.arrays import Array
 from tiercnn.errors import TiercnnError, announce
 from tiercnn.inference.model import Model
-from tiercnn.reports.evaluation import evaluation, predicted_lists
+from tiercnn.reports.evaluation import Scored, evaluation
 from tiercnn.training.randomness import Stream, generator
 from tiercnn.training.split import deal_folds, text_keys
 from tiercnn.training.targets import Examples, Targets
@@ -46,7 +46,7 @@ def cross_validate(
         tested = _part(examples, fold_of_row == fold)
         model = fit(_part(examples, fold_of_row != fold))
         actual = tested.labels if examples.multi_label else [[label] for label in tested.labels]
-        reports.append(evaluation(actual, predicted_lists(model, tested.texts), model.labels))
+        reports.append(evaluation(Scored.of(model, tested.texts, actual), model.labels))
     values = {name: [report[name] for report in reports] for name in _SCORES}
     return {
         name: {"mean": statistics.mean(each), "spread": statistics.stdev(each), "folds": each}

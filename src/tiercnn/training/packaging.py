@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tiercnn.inference.table import table_scales
+from tiercnn.network.activations import sigmoid
 from tiercnn.network.layers import Parameters
 from tiercnn.network.model import SENTENCE_OUTPUT, Network
 from tiercnn.ops.cpu import CpuOps
@@ -46,11 +47,11 @@ def run_record(
 def judge_best_epoch(
     network: Network, best: Parameters, course: Course, start: StartingPoint
 ) -> tuple[dict[str, Any] | None, dict[str, Any]]:
-    """Validation scores, and thresholds or temperature, by weights that never saw those rows."""
+    """Validation scores, and temperature and thresholds, by weights that never saw those rows."""
     before: dict[str, Any] = {"temperature": start.temperature}
     if course.multi_label:
         new_labels = course.targets.class_count - len(start.thresholds)
-        before = {"thresholds": [*start.thresholds, *[0.5] * new_labels]}
+        before["thresholds"] = [*start.thresholds, *[0.5] * new_labels]
     if course.validation is None:
         return None, before
     judge = course.validation.judge
@@ -59,9 +60,12 @@ def judge_best_epoch(
     scores["calibrated_loss"] = judge.calibrated_loss(logits)
     if len(logits) < _ROWS_FOR_CALIBRATION:
         return scores, before
-    if course.multi_label:
-        return scores, {"thresholds": judge.thresholds(logits).round(4).tolist()}
-    return scores, {"temperature": judge.temperature(logits)}
+    fitted: dict[str, Any] = {"temperature": judge.temperature(logits)}
+    if course.multi_label:  # the thresholds move with the temperature, so that no decision does
+        chosen = judge.thresholds(logits)
+        moved = sigmoid(np.log(chosen / (1 - chosen)) / fitted["temperature"])
+        fitted["thresholds"] = moved.tolist()
+    return scores, fitted
 
 
 def tensors(ops: CpuOps, parameters: Parameters, start: StartingPoint, course: Course) -> Tensors:

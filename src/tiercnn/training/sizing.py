@@ -27,7 +27,7 @@ class Sizing:
         batch_size = settings.batch_size or batch_size
         rate = DEFAULT_RATES[settings.optimizer]
         if settings.optimizer == "adam":
-            rate *= math.sqrt(min(batch_size, _LARGEST_BATCH) / _SMALLEST_BATCH)
+            rate *= (min(batch_size, _LARGEST_BATCH) / _SMALLEST_BATCH) ** 0.75
         step = settings.adversarial_step
         if step is None:
             step = _ADVERSARIAL_STEPS[tiers] if rows <= _MOST_ADVERSARIAL_ROWS else 0.0

@@ -4,9 +4,9 @@ import numpy as np
 
 from tiercnn.arrays import Array, Floats
 from tiercnn.network.batch import Batch
-from tiercnn.network.layers import Parameters
+from tiercnn.network.layers import Mode, Parameters
 from tiercnn.network.losses import sigmoid_loss, smoothed, softmax_loss
-from tiercnn.network.model import SENTENCE_OUTPUT, Network, Training
+from tiercnn.network.model import SENTENCE_OUTPUT, Network
 from tiercnn.network.optimizers import Optimizer, limit_row_norms
 from tiercnn.settings import Settings
 from tiercnn.training.course import Course
@@ -52,7 +52,7 @@ class Learner:
             d_logits *= shares.repeat(counts)[:, None]
             return d_logits
 
-        how = Training(
+        mode = Mode(
             rng,
             settings.dropout,
             settings.sentence_dropout,
@@ -62,7 +62,7 @@ class Learner:
         )
 
         def differentiate(vectors: Floats) -> tuple[float, Parameters]:
-            logits, backward = self._network.forward(parameters, vectors, batch.documents, how)
+            logits, backward = self._network.forward(parameters, vectors, batch.documents, mode)
             losses, d_logits = self._loss(logits, targets)
             d_logits *= (weights / len(rows))[:, None]
             gradients: Parameters = {}

@@ -10,7 +10,7 @@ import numpy as np
 
 from tiercnn.arrays import Floats, unit_length
 from tiercnn.errors import TiercnnError, listing
-from tiercnn.model_file import read_model
+from tiercnn.model_file import INT8_VECTORS, read_model
 from tiercnn.settings import Settings
 from tiercnn.tensor_file import looks_like_tensor_file
 from tiercnn.text.sentences import well_formed
@@ -84,7 +84,9 @@ def open_spaces(source: str) -> dict[str, FileSpace | TokenSpace]:
     if not looks_like_tensor_file(path):
         return {"nearest": FileSpace(path)}
     model = read_model(path)
-    before = model.tensors["words.vectors"].copy()
+    if INT8_VECTORS in model.manifest.features:  # it keeps no vectors from before training
+        return {"nearest": TokenSpace(WordTier.of(model))}
+    before = model.word_vectors.copy()
     before[model.tensors["words.trained_ids"]] = model.tensors["words.initial_vectors"]
     return {
         "before training": TokenSpace(WordTier(model.tokenizer_definition, before)),

@@ -55,7 +55,8 @@ def _read(source: str, mean_norm: float, tokenizer_path: Path, weights_path: Pat
             found = [n for n in names if n.endswith(_MATRIX_NAMES) or n in _STATIC_MATRIX_NAMES]
             if not found:
                 raise ValueError("its weights hold no token embedding matrix")
-            vectors = standardised(file.get_tensor(found[0]), mean_norm)
+            # A transformer normalises these before it uses them, so their lengths mean little.
+            vectors = standardised(file.get_tensor(found[0]), mean_norm, equal_lengths=True)
     except (OSError, ValueError, TypeError, SafetensorError) as error:
         raise TiercnnError(f"Cannot use {source} as --vectors: {error}.") from error
     return WordTier(definition, vectors)

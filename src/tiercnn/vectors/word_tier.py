@@ -16,22 +16,22 @@ class WordTier:
 
     @classmethod
     def of(cls, model: StoredModel) -> "WordTier":
-        return cls(model.tokenizer_definition, model.tensors["words.vectors"])
+        return cls(model.tokenizer_definition, model.word_vectors)
 
     @property
     def pretrained(self) -> int:
         return len(self.vectors) - self.new_words
 
 
-def standardised(matrix: Array, mean_norm: float) -> Array:
+def standardised(matrix: Array, mean_norm: float, equal_lengths: bool = False) -> Array:
     """As float16: centred and scaled, so that one recipe suits every source. 0 leaves it be."""
     matrix = np.require(matrix, np.float32, "W")
     if mean_norm:
         matrix -= matrix.mean(axis=0, dtype=np.float64).astype(np.float32)
-        found = np.sqrt(np.einsum("ij,ij->i", matrix, matrix)).mean()
-        if not 0 < found < np.inf:
+        lengths = np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
+        if not 0 < lengths.mean() < np.inf:
             raise ValueError("its vectors are all alike, or not finite")
-        matrix *= mean_norm / found
+        matrix *= mean_norm / (lengths.clip(1e-9)[:, None] if equal_lengths else lengths.mean())
     if not max(matrix.max(), -matrix.min()) < 1000:
         raise ValueError("its vectors are not finite, or too long: set vector_norm")
     return matrix.astype(np.float16)

@@ -1,0 +1,56 @@
+"""`tiercnn export` and `tiercnn serve`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tiercnn.cli.options import ModelPath, Threads, check_output
+from tiercnn.errors import announce
+from tiercnn.output_file import replacing
+
+
+class Format(StrEnum):
+    onnx = "onnx"
+    int8 = "int8"
+
+
+def export(
+    model: ModelPath,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="OUT", help="The file to write.")
+    ],
+    format: Annotated[Format, typer.Option(help="For onnxruntime, or a smaller model file.")],
+) -> None:
+    """Write a model as an ONNX graph, or at a third of its size."""
+    check_output(output, [model])
+
+    from tiercnn.model_file import read_model
+
+    stored = read_model(model)
+    if format is Format.int8:
+        from tiercnn.inference.int8 import with_int8_vectors
+
+        with_int8_vectors(stored).save(output)
+    else:
+        from tiercnn.integrations.onnx_graph import onnx_bytes
+
+        with replacing(output) as file:
+            file.write(onnx_bytes(stored))
+    announce(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB).")
+
+
+def serve(
+    model: ModelPath,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free one.")
+    ] = 8000,
+    threads: Threads = None,
+) -> None:
+    """Answer over HTTP, with a page to try a text."""
+    from tiercnn.integrations import server
+    from tiercnn.model_file import read_model
+
+    server.serve(read_model(model), host, port, threads)

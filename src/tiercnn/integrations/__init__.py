@@ -1,0 +1,1 @@
+"""Models outside Python: ONNX graphs, and an HTTP server."""

@@ -1,0 +1,149 @@
+"""The contents of `evaluate --report`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tiercnn.inference.model import Model
+from tiercnn.model_file import MULTI_LABEL, Label, Manifest
+from tiercnn.reports.charts import Chart, confusion_matrix, flat_map
+from tiercnn.reports.confidence import Answers
+from tiercnn.reports.evaluation import LabelLists, Scored
+from tiercnn.reports.intervals import intervals
+from tiercnn.reports.pages import write_page
+from tiercnn.reports.terminal import METRIC_NAMES
+
+_MAPPED_ROWS = 1500
+_EXPLAINED_ROWS = 2000  # for the phrases, shared among the labels
+_LONGEST_EXPLAINED = 20_000  # characters
+_PHRASES, _MISTAKES, _NAMED_ON_MAP = 8, 20, 30
+
+_SHARE = "{:.0%}", 0.01
+
+
+def write_report(
+    path: Path,
+    model: Model,
+    manifest: Manifest,
+    texts: Sequence[str],
+    scored: Scored,
+    report: dict[str, Any],
+    sources: dict[str, str],
+) -> None:
+    labels = [each["label"] for each in report["classes"]]
+    order = np.random.default_rng(0).permutation(len(texts)).tolist()
+    write_page(
+        path,
+        "report.html",
+        sources=sources,
+        report=report,
+        multi_label=manifest.task == MULTI_LABEL,
+        metric_names=METRIC_NAMES,
+        intervals=intervals(scored.actual, scored.predicted),
+        matrix=confusion_matrix(scored.actual, scored.predicted, labels),
+        curves=_learning_curves(manifest.training),
+        **_confidence_charts(scored.answers),
+        map=_map(model, texts, scored.actual, order[:_MAPPED_ROWS], labels),
+        phrases=_strongest_phrases(model, texts, scored, order),
+        mistakes=_mistakes(model, texts, scored),
+    )
+
+
+def _learning_curves(training: dict[str, Any]) -> list[Chart]:
+    def line(key: str) -> list[tuple[float, float]]:
+        return [(x["epoch"], x[key]) for x in training.get("history", []) if key in x]
+
+    epochs = "epoch", "{:.0f}", 1
+    losses = {"training": line("loss"), "validation": line("validation_loss")}
+    scores = {METRIC_NAMES[key]: line(f"validation_{key}") for key in METRIC_NAMES}
+    if scores["micro-F1"] == scores["accuracy"]:
+        del scores["micro-F1"]
+    charts = [
+        Chart.of(losses, epochs, ("loss", "{:.2f}", 0.01)),
+        Chart.of(scores, epochs, ("validation score", *_SHARE)),
+    ]
+    return [chart for chart in charts if chart]
+
+
+def _confidence_charts(answers: Answers) -> dict[str, Chart | None]:
+    bins = [(x["probability"], x["accuracy"]) for x in answers.reliability()]
+    lowest = min((min(point) for point in bins), default=0)
+    reliability = {"this model": bins, "perfect": [(lowest, lowest), (1, 1)]}
+    levels: Any = np.quantile(answers.probabilities, np.linspace(0, 0.95, 39)) if bins else []
+    tradeoff: list[Any] = [(x["coverage"], x["accuracy"]) for x in map(answers.at, levels)]
+    return {
+        "reliability": Chart.of(reliability, ("stated probability", *_SHARE), ("right", *_SHARE)),
+        "coverage": Chart.of(
+            {"": tradeoff}, ("texts that get a label", *_SHARE), ("right", *_SHARE)
+        ),
+    }
+
+
+def _map(
+    model: Model, texts: Sequence[str], actual: LabelLists, rows: list[int], labels: list[Label]
+) -> dict[str, Any]:
+    """A row with several labels takes the colour of its first."""
+    places = flat_map(model.embed([texts[row] for row in rows]))
+    # The golden angle keeps neighbours in the list far apart in hue.
+    colours = {
+        label: f"hsl({(215 + 137.5 * i) % 360:.0f} 70% {(48, 36, 60)[i // 8 % 3]}%)"
+        for i, label in enumerate(labels)
+    }
+    points, by_label = [], defaultdict(list)
+    for row, place in zip(rows, places.tolist(), strict=True):
+        colour = colours[actual[row][0]] if actual[row] else "gray"
+        points.append({"at": place, "colour": colour, "labels": actual[row], "text": texts[row]})
+        for label in actual[row][:1]:
+            by_label[label].append(place)
+    names: dict[Label, Any] = {}
+    for label in sorted(by_label, key=lambda label: -len(by_label[label])):
+        x, y = np.median(by_label[label], axis=0).tolist()
+        clear = all(abs(x - a) > 0.17 or abs(y - b) > 0.035 for a, b in names.values())
+        if clear and len(names) < _NAMED_ON_MAP:
+            names[label] = x, y
+    return {"points": points, "names": names, "colours": colours}
+
+
+def _strongest_phrases(
+    model: Model, texts: Sequence[str], scored: Scored, order: list[int]
+) -> dict[Label, list[str]]:
+    """Each rightly labelled text votes for its strongest phrase, with that phrase's share."""
+    rows_of: dict[Label, list[int]] = defaultdict(list)
+    for row in order:
+        for label in scored.predicted[row]:
+            if label in scored.actual[row] and len(texts[row]) <= _LONGEST_EXPLAINED:
+                rows_of[label].append(row)
+    phrases = {}
+    for label, rows in rows_of.items():
+        votes: Counter[str] = Counter()
+        for row in rows[: max(_EXPLAINED_ROWS // len(rows_of), 2)]:
+            if run := _strongest_run(model.explain(texts[row], label)["words"]):
+                phrase = " ".join(texts[row][run[0]["start"] : run[-1]["end"]].lower().split())
+                votes[phrase] += sum(word["share"] for word in run)
+        phrases[label] = [phrase for phrase, _ in votes.most_common(_PHRASES)]
+    return phrases
+
+
+def _strongest_run(words: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The word with the largest share, and each neighbour that has a third as much."""
+    shares = [word["share"] * any(map(str.isalnum, word["text"])) for word in words]
+    if not words or max(shares) <= 0:
+        return []
+    top = shares.index(max(shares))
+    near = range(max(top - 1, 0), min(top + 2, len(words)))
+    return [words[i] for i in near if shares[i] >= shares[top] / 3]
+
+
+def _mistakes(model: Model, texts: Sequence[str], scored: Scored) -> list[dict[str, Any]]:
+    answers = scored.answers
+    labels = [label for row in scored.predicted for label in row]  # one for each answer
+    wrong = np.flatnonzero(~answers.right)
+    mistakes = []
+    for answer in wrong[np.argsort(-answers.probabilities[wrong], kind="stable")[:_MISTAKES]]:
+        row = int(answers.rows[answer])
+        explanation = model.explain(texts[row], labels[answer])
+        mistakes.append({"text": texts[row], "actual": scored.actual[row], **explanation})
+    return mistakes

@@ -1,0 +1,51 @@
+"""An explanation as coloured text: blue speaks for the label, and orange against it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from tiercnn.reports.notices import printable
+from tiercnn.reports.terminal import print_table
+
+_FOR, _AGAINST = (59, 130, 246), (249, 115, 22)
+_LISTED_WORDS = 8
+_FAINTEST = 0.05  # of the largest share
+
+Explanation = dict[str, Any]
+
+
+def highlights(text: str, explanation: Explanation) -> Iterator[tuple[str, float, str | None]]:
+    """Pieces that join up to the text, each with its share and, if it stands out, a colour."""
+    peak = max((abs(word["share"]) for word in explanation["words"]), default=0) or 1
+    position = 0
+    for word in explanation["words"]:
+        if (strength := abs(word["share"]) / peak) >= _FAINTEST:
+            full = _FOR if word["share"] > 0 else _AGAINST
+            tint = bytes(round(255 + 0.7 * strength * (level - 255)) for level in full)
+            yield text[position : word["start"]], 0.0, None
+            yield word["text"], word["share"], f"#{tint.hex()}"
+            position = word["end"]
+    yield text[position:], 0.0, None
+
+
+def print_explanation(text: str, explanation: Explanation) -> None:
+    score, bias = explanation["score"], explanation["bias"]
+    print(
+        f"{printable(explanation['label'])} ({explanation['probability']:.1%}): "
+        f"score {score:+.2f} = bias {bias:+.2f} and words {score - bias:+.2f}\n"
+    )
+    console = Console()
+    if console.color_system and not console.no_color:
+        coloured = Text()
+        for piece, _, colour in highlights(text, explanation):
+            shown = "\n".join(map(printable, piece.replace("\r\n", "\n").split("\n")))
+            coloured.append(shown, colour and f"#000000 on {colour}")
+        console.print(coloured, end="\n\n")
+    strongest = sorted(explanation["words"], key=lambda word: -abs(word["share"]))[:_LISTED_WORDS]
+    for heading, parts in [("sentence", explanation["sentences"]), ("strongest words", strongest)]:
+        rows = [[f"{part['share']:+.2f}", " ".join(part["text"].split())] for part in parts]
+        print_table(["share", heading], rows, left=2)
+        if heading == "sentence":
+            print()

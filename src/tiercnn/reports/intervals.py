@@ -1,0 +1,46 @@
+"""95% confidence intervals of the headline scores, over the choice of test rows."""
+
+import math
+from collections import Counter
+
+import numpy as np
+
+from tiercnn.model_file import Label
+from tiercnn.reports.evaluation import LabelLists
+from tiercnn.reports.metrics import Counts
+
+_DRAWS = 1000
+_Z = 1.959964
+
+
+def wilson(share: float, rows: int) -> tuple[float, float]:
+    """Unlike a bootstrap, it keeps some doubt when every row is right."""
+    centre, scale = share + _Z**2 / (2 * rows), 1 + _Z**2 / rows
+    half = _Z * math.sqrt(share * (1 - share) / rows + (_Z / (2 * rows)) ** 2)
+    return max((centre - half) / scale, 0.0), min((centre + half) / scale, 1.0)
+
+
+def intervals(actual: LabelLists, predicted: LabelLists) -> dict[str, tuple[float, float]]:
+    """Wilson's for accuracy, and a percentile bootstrap for the F1 scores."""
+    # Rows with the same labels and answers are drawn together, so the cost follows their kinds.
+    kinds = Counter(zip(map(frozenset, actual), map(frozenset, predicted), strict=True))
+    column: dict[Label, int] = {}
+
+    def marks(sets: list[frozenset[Label]]) -> tuple[np.ndarray, np.ndarray]:
+        pairs = [(i, column.setdefault(x, len(column))) for i, s in enumerate(sets) for x in s]
+        kind, label = np.array(pairs, int).reshape(-1, 2).T
+        return kind, label
+
+    sides = [a & p for a, p in kinds], [p for _, p in kinds], [a for a, _ in kinds]
+    marked, rows = list(map(marks, sides)), len(actual)
+    shares = np.array(list(kinds.values())) / rows
+    rng, draws = np.random.default_rng(0), []
+    for _ in range(_DRAWS):
+        drawn = rng.multinomial(rows, shares)
+        by_label = (np.bincount(label, drawn[kind], len(column)) for kind, label in marked)
+        draws.append(Counts(rows, 0, *by_label).scores())
+    found = {"accuracy": wilson(sum(n for (a, p), n in kinds.items() if a == p) / rows, rows)}
+    for name in ("macro_f1", "micro_f1"):
+        low, high = np.quantile([draw[name] for draw in draws], [0.025, 0.975]).tolist()
+        found[name] = low, high
+    return found

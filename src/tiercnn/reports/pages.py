@@ -1,0 +1,42 @@
+"""HTML pages that need no other file, no script and no network. Every value is escaped."""
+
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from tiercnn.output_file import replacing
+from tiercnn.reports.highlights import highlights
+from tiercnn.reports.notices import printable
+
+
+def _as_lines(text: str) -> str:
+    lines = text.replace("\r\n", "\n").replace("\t", " ").split("\n")
+    return "\n".join(map(printable, lines))
+
+
+def _clipped(label: object, most: int) -> str:
+    name = printable(label)
+    return name if len(name) <= most else name[: most - 1] + "…"
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("tiercnn.reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["highlights"] = highlights
+    environment.filters |= {
+        "name": printable,
+        "lines": _as_lines,
+        "clipped": _clipped,
+        "percent": lambda share: "–" if share is None else f"{share:.1%}",
+        "signed": "{:+.2f}".format,
+        "grouped": "{:,}".format,
+    }
+    page = environment.get_template(template).render(values)
+    with replacing(path) as file:
+        file.write(page.encode(errors="backslashreplace"))
