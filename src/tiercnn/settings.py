@@ -113,7 +113,7 @@ class Settings:
 
     tiers: int | str = _setting("auto", _one_of("auto", 1, 2))
     widths: tuple[int, ...] = _setting((1, 2, 3), _widths)
-    filters: int = _setting(128, _whole(1, 4096))
+    filters: int | None = _setting(None, _whole(1, 4096))
     paragraph_widths: tuple[int, ...] = _setting((1, 2), _widths)
     paragraph_filters: int = _setting(64, _whole(1, 4096))
     activation: str = _setting("relu", _one_of("relu", "tanh", "hard-tanh"))

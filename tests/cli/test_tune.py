@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 from numpy.testing import assert_array_equal
-from support import fruit, write_csv
+from support import fruit, write_csv, write_small_config
 
 from tiercnn.cli import tune
 from tiercnn.model_file import read_model
@@ -67,9 +67,20 @@ def test_it_never_replaces_the_settings_file_that_it_reads(tiercnn):
     assert "also an input" in tiercnn(*arguments, status=2).err
 
 
+def test_it_says_when_nothing_is_left_to_search(tiercnn, tmp_path):
+    given = {
+        name: 1 if name in ("epochs", "filters", "paragraph_filters") else 0.01
+        for name in tuning._SPACE
+    }
+    write_small_config(tmp_path / "base.toml", **given)
+    assert "fix all that can be searched" in tiercnn(*TUNE).err
+
+
 def test_it_needs_validation_rows(tiercnn, tmp_path):
     write_csv(tmp_path / "fruit.csv", ["text", "label"], *fruit(30))
-    assert "--valid" in tiercnn(*TUNE, status=2).err
+    printed = tiercnn(*TUNE, status=2).err
+    assert "--valid" in printed
+    assert "Epoch" not in printed
     assert not (tmp_path / "m").exists()
 
 

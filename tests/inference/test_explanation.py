@@ -119,12 +119,18 @@ def test_each_word_gets_its_own_tokens(subword_tokenizers):
         (
             english,
             "Don't 😀😀 unbelievablyy, 很快",
-            {"Don't": 3, "😀": 1, ",": 1, "很": 1, "快": 1},
+            {"Don't": 3, "😀😀": 1, ",": 1, "很": 1, "快": 1},
         ),
         (multilingual, "Très bien, très rapide! 很快", {"bien": 1, ",": 1, "rapide": 1, "很快": 2}),
     ]:
         words = words_of(tokenizer, text, tokenizer.encode([text])[0])
         assert {text[start:end]: count for start, end, count in words}.items() >= expected.items()
+    for tokenizer in subword_tokenizers:
+        for hard in ["🔥★★★★★ ", "-" * 30 + " ", "." * 30, "哈" * 20, "😀Terrible "]:
+            text = hard + "but the sound is bad"
+            words = words_of(tokenizer, text, tokenizer.encode([text])[0])
+            assert [text[start:end] for start, end, _ in words][-4:] == text.split()[-4:]
+    assert words_of(english, "😀Terrible", english.encode(["😀Terrible"])[0]) == [(0, 9, 1)]
     long = "味道很好，送餐也很快。" * 200
     words = words_of(multilingual, long, multilingual.encode([long])[0])
     assert max(end - start for start, end, _ in words) <= 6

@@ -57,6 +57,7 @@ def test_health_and_openapi(client, marked_up_model):
     )
     routes = client.get("/openapi.json").json()["paths"]
     assert set(routes) == {"/predict", "/embed", "/explain", "/health"}
+    assert "Refusal" in json.dumps(routes["/predict"]["post"]["responses"]["422"])
 
 
 @pytest.mark.parametrize(
@@ -68,6 +69,7 @@ def test_health_and_openapi(client, marked_up_model):
         ("/predict", {"texts": ["a"], "top_k": 101}, "100"),
         ("/predict", {"texts": ["a"], "min_probability": float("nan")}, "min_probability"),
         ("/predict", b"{not json", "JSON"),
+        ("/predict", b'{"texts": ["caf\xe9"]}', "UTF-8"),
         ("/embed", {"texts": ["a"] * 1001}, "at most 1000"),
         ("/explain", {"texts": ["a"] * 33}, "at most 32"),
         ("/explain", {"texts": ["a" * 25_001] * 2}, "50,000"),

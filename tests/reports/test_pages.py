@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from support import FIXTURES, MARKUP, fruit, mixed_fruit, small_classifier, write_csv
@@ -88,5 +89,5 @@ def test_the_terminal_shows_colour_but_not_the_texts_own_escapes(tiercnn, model_
     for name, value in {"FORCE_COLOR": "1", "COLORTERM": "truecolor", "TERM": "xterm"}.items():
         monkeypatch.setenv(name, value)
     coloured = tiercnn("explain", model_path, text, "--label", "mango").out
-    assert "48;2;118;168;249m" in coloured
+    assert re.search(r"48;2;\d+;\d+;2[45]\dm(tropical|golden)", coloured)  # a blue background
     assert "\x1b[2J" not in coloured

@@ -7,12 +7,13 @@ from collections import Counter
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from support import ROOT, fruit, fruit_text, python, small_classifier
+from support import ROOT, SMALL, fruit, fruit_text, python, small_classifier
 
 from tiercnn import TextClassifier, TiercnnError, read
 from tiercnn.model_file import read_model
 from tiercnn.ops import cpu
 from tiercnn.settings import Settings
+from tiercnn.training.pipeline import Run, train
 from tiercnn.training.sizing import Sizing
 from tiercnn.training.split import hold_out, text_keys
 from tiercnn.training.targets import Examples, Targets
@@ -249,3 +250,24 @@ def test_the_sentences_own_loss_shapes_the_first_tier_and_is_not_saved(tmp_path)
         tensors.append(read_model(tmp_path / "m").tensors)
     assert tensors[0].keys() == tensors[1].keys()
     assert not np.allclose(tensors[0]["tier1.weight"], tensors[1]["tier1.weight"], atol=1e-3)
+
+
+def test_the_final_pass_follows_the_epochs_that_ran():
+    steps = []
+    settings = Settings(**SMALL, vectors="random", optimizer="adagrad", epochs=1000, patience=2)
+    texts, labels = fruit(300)
+    run = Run(on_step=lambda done, total: steps.append(done))
+    model = train(
+        Examples(texts, np.random.default_rng(0).permutation(labels).tolist()), settings, run
+    )
+    epochs = len(model.manifest.training["history"])
+    assert 6 * epochs < len(steps) <= 7 * epochs + 2 < 1000
+
+
+def test_many_labels_get_more_filters_and_epochs():
+    assert Sizing.of(Settings(), 9000, 77).epochs > Sizing.of(Settings(), 9000, 6).epochs
+    for count, filters in [(3, 128), (60, 256)]:
+        labels = list(range(count)) * 5
+        classifier = TextClassifier(vectors="random", epochs=1).fit(list(map(str, labels)), labels)
+        assert classifier.transform(["1"]).shape == (1, 3 * filters)
+        assert classifier._stored.manifest.settings["filters"] == filters

@@ -61,10 +61,16 @@ def tune(
         found = read_labelled(data, reading, None, TextSpool(file))
         run = Run(threads, layout=found.layout.to_json())
         search = Search(*examples_of(found, valid, reading, None), settings, run)
-        # Each is saved at once, so that stopping the search loses nothing.
-        for best in search.improvements(began + 60 * minutes, fixed=chosen):
-            with replacing(settings_path) as settings_file:
-                tomli_w.dump(chosen | best.changes, settings_file)
-                best.model.save(output)
-    flags.print_summary(best.model, output, began)
-    print(printable(f"That is trial {best.trial}. To repeat it: --config {settings_path}"))
+        saved = None
+        try:
+            # Each is saved at once, so that stopping the search loses nothing.
+            for best in search.improvements(began + 60 * minutes, fixed=chosen):
+                with replacing(settings_path) as settings_file:
+                    tomli_w.dump(chosen | best.changes, settings_file)
+                    best.model.save(output)
+                saved = best
+        finally:
+            if saved:
+                flags.print_summary(saved.model, output, began)
+                repeat = f"`tiercnn train` repeats it with --config {settings_path}"
+                print(printable(f"That is trial {saved.trial}. {repeat}"))

@@ -47,6 +47,10 @@ class Results(BaseModel):
     results: list[Any] = Field(description="One for each text, in order.")
 
 
+class Refusal(BaseModel):
+    detail: str = Field(description="The cause and the remedy.")
+
+
 class _AsciiJson(JSONResponse):
     """Texts and labels may hold lone surrogates, which UTF-8 cannot."""
 
@@ -76,14 +80,22 @@ class _BodyLimit:
         await self._app(scope, limited, send)
 
 
+_RESPONSES: dict[int | str, dict[str, Any]] = {
+    200: {"model": Results},
+    413: {"model": Refusal},
+    422: {"model": Refusal},
+}
+
+
 def _refusal(request: Request, error: Exception) -> JSONResponse:
-    if not isinstance(error, RequestValidationError):
+    if isinstance(error, TiercnnError):
         return _AsciiJson({"detail": str(error)}, 422)
-    # FastAPI's own answer repeats the input, however large.
-    first = error.errors()[0]
-    place = ".".join(map(str, first["loc"]))
-    remedy = 'Send {"texts": ["..."]} as application/json.'
-    return _AsciiJson({"detail": f"{place[:100]}: {first['msg']}. {remedy}"}, 422)
+    cause = "The body cannot be read"
+    if isinstance(error, RequestValidationError):  # FastAPI's answer would repeat the whole input
+        first = error.errors()[0]
+        cause = f"{'.'.join(map(str, first['loc']))[:100]}: {first['msg']}"
+    remedy = 'Send {"texts": ["..."]} in UTF-8, as application/json.'
+    return _AsciiJson({"detail": f"{cause}. {remedy}"}, 422)
 
 
 def create_app(stored: StoredModel, threads: int | None) -> FastAPI:
@@ -96,24 +108,24 @@ def create_app(stored: StoredModel, threads: int | None) -> FastAPI:
     # The interactive docs are off: they load scripts from other hosts.
     app = FastAPI(title="tiercnn", version=version("tiercnn"), docs_url=None, redoc_url=None)
     app.add_middleware(_BodyLimit)
-    for kind in (RequestValidationError, TiercnnError):
+    for kind in (RequestValidationError, TiercnnError, 400):
         app.add_exception_handler(kind, _refusal)
 
     def answer(work: Callable[[], list[Any]]) -> Awaitable[JSONResponse]:
         """Only as many requests as threads are worked on at once, which bounds the memory."""
         return to_thread.run_sync(lambda: _AsciiJson({"results": work()}), limiter=turns)
 
-    @app.post("/predict", response_model=Results)
+    @app.post("/predict", responses=_RESPONSES)
     async def predict(body: TextsToLabel) -> JSONResponse:
         """The records that `tiercnn predict` prints."""
         return await answer(lambda: model.classify(body.texts, body.top_k, body.min_probability))
 
-    @app.post("/embed", response_model=Results)
+    @app.post("/embed", responses=_RESPONSES)
     async def embed(body: Texts) -> JSONResponse:
         """Each text's paragraph vector."""
         return await answer(lambda: model.embed(body.texts).tolist())
 
-    @app.post("/explain", response_model=Results)
+    @app.post("/explain", responses=_RESPONSES)
     async def explain(body: TextsToExplain) -> JSONResponse:
         """The records that `tiercnn explain --json` prints."""
         if sum(len(text or "") for text in body.texts) > MOST_EXPLAINED_CHARACTERS:

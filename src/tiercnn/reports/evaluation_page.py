@@ -140,7 +140,8 @@ def _strongest_run(words: list[dict[str, Any]]) -> list[dict[str, Any]]:
 def _mistakes(model: Model, texts: Sequence[str], scored: Scored) -> list[dict[str, Any]]:
     answers = scored.answers
     labels = [label for row in scored.predicted for label in row]  # one for each answer
-    wrong = np.flatnonzero(~answers.right)
+    short = np.array([len(text) <= _LONGEST_EXPLAINED for text in texts])
+    wrong = np.flatnonzero(~answers.right & short[answers.rows])
     mistakes = []
     for answer in wrong[np.argsort(-answers.probabilities[wrong], kind="stable")[:_MISTAKES]]:
         row = int(answers.rows[answer])

@@ -46,7 +46,10 @@ class Trainer:
     ) -> None:
         """Go on from `state` to the end."""
         size, main_steps = self._batch_size, self.epochs * self._epoch_steps
-        final_order = self._final_order()
+        # Patience may have cut the epochs short, and the final pass follows those that ran.
+        final_order = self._final_order(
+            len(state.history) if state.step >= main_steps else self.epochs
+        )
         final_steps = math.ceil(len(final_order) / size)
         order = None
         # Overflow is reported by `_check_finite`, once.
@@ -61,6 +64,9 @@ class Trainer:
                     self._step(state, order[batch * size : (batch + 1) * size], rate)
                     if batch + 1 == self._epoch_steps:
                         self._close_epoch(state, epoch + 1)
+                        if state.step == main_steps:
+                            final_order = self._final_order(epoch + 1)
+                            final_steps = math.ceil(len(final_order) / size)
                         if on_epoch:
                             on_epoch(state.history[-1], self.epochs)
                 else:
@@ -105,13 +111,13 @@ class Trainer:
         ):
             announce(line)
 
-    def _final_order(self) -> Array:
+    def _final_order(self, epochs: int) -> Array:
         """The held-out rows, once for every two epochs, among others that must not be forgotten."""
         course, rng = self._course, generator(self._settings.seed, Stream.ORDER, self.epochs)
         count = min(2 * len(course.final_rows), len(course.rows))
         rounds = [
             rng.permutation(np.r_[course.final_rows, rng.choice(course.rows, count, replace=False)])
-            for _ in range(math.ceil(self.epochs / 2))
+            for _ in range(math.ceil(epochs / 2))
         ]
         return np.concatenate(rounds)
 

@@ -19,11 +19,14 @@ from tiercnn.training.starting_point import StartingPoint
 from tiercnn.training.state import WORDS, State
 
 _ROWS_FOR_CALIBRATION = 100
+_ROWS_FOR_GROWTH = 1000
 
 
 def described(settings: Settings, start: StartingPoint, epochs: int) -> dict[str, Any]:
     """The settings as they turned out, as plain JSON."""
-    used = replace(settings, tiers=len(start.shapes), epochs=epochs)
+    used = replace(
+        settings, tiers=len(start.shapes), filters=start.shapes[0].filters, epochs=epochs
+    )
     if settings.variant == "rand":
         used = replace(used, vectors="random")
     return dict(json.loads(json.dumps(asdict(used))))
@@ -45,7 +48,7 @@ def run_record(
 
 
 def judge_best_epoch(
-    network: Network, best: Parameters, course: Course, start: StartingPoint
+    network: Network, state: State, course: Course, start: StartingPoint
 ) -> tuple[dict[str, Any] | None, dict[str, Any]]:
     """Validation scores, and temperature and thresholds, by weights that never saw those rows."""
     before: dict[str, Any] = {"temperature": start.temperature}
@@ -55,7 +58,7 @@ def judge_best_epoch(
     if course.validation is None:
         return None, before
     judge = course.validation.judge
-    logits = course.weighted_logits(network, best, course.validation.rows)
+    logits = course.weighted_logits(network, state.best, course.validation.rows)
     scores = {"rows": len(logits), "metric": judge.metric, **judge.scores(logits)}
     scores["calibrated_loss"] = judge.calibrated_loss(logits)
     if len(logits) < _ROWS_FOR_CALIBRATION:
@@ -65,7 +68,20 @@ def judge_best_epoch(
         chosen = judge.thresholds(logits)
         moved = sigmoid(np.log(chosen / (1 - chosen)) / fitted["temperature"])
         fitted["thresholds"] = moved.tolist()
+    if len(course.final_rows):
+        fitted["temperature"] *= _growth_of_logits(network, state, course)
     return scores, fitted
+
+
+def _growth_of_logits(network: Network, state: State, course: Course) -> float:
+    """The final pass moves the logits' scale, and leaves no unseen row to fit it to again."""
+    rows = course.rows[:: len(course.rows) // _ROWS_FOR_GROWTH + 1]
+    sizes = []
+    for parameters in (state.best, state.parameters):
+        logits = course.weighted_logits(network, parameters, rows)
+        centre = 0 if course.multi_label else logits.mean(axis=1, keepdims=True)
+        sizes.append(float(np.abs(logits - centre).mean()) + 1e-6)
+    return sizes[1] / sizes[0]
 
 
 def tensors(ops: CpuOps, parameters: Parameters, start: StartingPoint, course: Course) -> Tensors:

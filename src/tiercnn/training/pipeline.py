@@ -72,7 +72,7 @@ def train(
         )
         shapes, learnt = shapes[1:], frozen_sentences.above_first_tier(learnt)
     network = Network(ops, shapes)
-    sizing = Sizing.of(settings, len(course.rows), len(start.shapes))
+    sizing = Sizing.of(settings, len(course.rows), len(classes))
     trainer = Trainer(network, course, settings, sizing)
     state = trainer.learner.initial_state(_initial_parameters(network, learnt, course, settings))
     data_hash = _data_hash(examples)
@@ -93,7 +93,7 @@ def train(
     for parameters in filter(None, (state.parameters, state.best)):
         hold_back_absent_labels(network, parameters, course)
 
-    scores, decision = packaging.judge_best_epoch(network, state.best, course, start)
+    scores, decision = packaging.judge_best_epoch(network, state, course, start)
     manifest = Manifest(
         task=MULTI_LABEL if examples.multi_label else SINGLE_LABEL,
         labels=list(classes),

@@ -8,8 +8,13 @@ from tiercnn.settings import Settings
 
 _SMALLEST_BATCH, _LARGEST_BATCH = 50, 128
 _STEPS_AN_EPOCH = 75  # between those two
-_ADVERSARIAL_STEPS = {1: 0.1, 2: 0.05}  # by the number of tiers
+_MANY_LABELS = 50  # from here on, more filters and more epochs pay
+_ADVERSARIAL_STEP = 0.1
 _MOST_ADVERSARIAL_ROWS = 200_000  # it doubles the time, and guards against overfitting few rows
+
+
+def default_filters(labels: int) -> int:
+    return 128 if labels < _MANY_LABELS else 256
 
 
 @dataclass(frozen=True)
@@ -20,9 +25,9 @@ class Sizing:
     adversarial_step: float
 
     @classmethod
-    def of(cls, settings: Settings, rows: int, tiers: int) -> "Sizing":
-        # Rows seen grow with the square root of the rows: 4 epochs on 20,000 documents, 40 on 200.
-        epochs = min(max(round((800 if tiers == 1 else 560) / math.sqrt(rows)), 2), 100)
+    def of(cls, settings: Settings, rows: int, labels: int) -> "Sizing":
+        # Rows seen grow with the square root of the rows: 6 epochs on 20,000, and 57 on 200.
+        epochs = min(max(round((800 if labels < _MANY_LABELS else 1200) / math.sqrt(rows)), 2), 100)
         batch_size = min(max(rows // _STEPS_AN_EPOCH, _SMALLEST_BATCH), _LARGEST_BATCH)
         batch_size = settings.batch_size or batch_size
         rate = DEFAULT_RATES[settings.optimizer]
@@ -30,5 +35,5 @@ class Sizing:
             rate *= (min(batch_size, _LARGEST_BATCH) / _SMALLEST_BATCH) ** 0.75
         step = settings.adversarial_step
         if step is None:
-            step = _ADVERSARIAL_STEPS[tiers] if rows <= _MOST_ADVERSARIAL_ROWS else 0.0
+            step = _ADVERSARIAL_STEP if rows <= _MOST_ADVERSARIAL_ROWS else 0.0
         return cls(settings.epochs or epochs, batch_size, settings.learning_rate or rate, step)

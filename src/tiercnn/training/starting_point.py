@@ -14,6 +14,7 @@ from tiercnn.settings import MULTILINGUAL_VECTORS, Settings, choose_settings, wi
 from tiercnn.text.documents import Encoder
 from tiercnn.text.tokenizer import Tokenizer
 from tiercnn.training.randomness import Stream, generator
+from tiercnn.training.sizing import default_filters
 from tiercnn.training.targets import Examples
 from tiercnn.vectors.coverage import measure_coverage, spread_sample
 from tiercnn.vectors.new_words import with_new_words
@@ -74,7 +75,8 @@ def starting_point(examples: Examples, settings: Settings) -> StartingPoint:
         # Capped, so that one huge text does not decide for a thousand short ones.
         sentences = np.diff(encoder.in_sentences(sample)[0].document_offsets).clip(max=10)
         tiers = 2 if sentences.mean() >= _SENTENCES_FOR_TWO_TIERS else 1
-    first = TierShape(settings.widths, settings.filters, settings.activation)
+    filters = settings.filters or default_filters(len(set(examples.all_labels())))
+    first = TierShape(settings.widths, filters, settings.activation)
     return StartingPoint(words, encoder, [first, second][: int(tiers)])
 
 

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tiercnn.errors import TiercnnError, announce, announcements_off, needs_extra
+from tiercnn.errors import TiercnnError, announce, announcements_off, listing, needs_extra, warn
 from tiercnn.model_file import StoredModel, TierShape
 from tiercnn.settings import Settings
 from tiercnn.training.pipeline import Run, train
+from tiercnn.training.split import FEWEST_VALIDATION_ROWS
 from tiercnn.training.starting_point import StartingPoint, starting_point
 from tiercnn.training.targets import Examples
 
@@ -34,6 +35,9 @@ _SPACE: dict[str, tuple[float, float] | list[Any]] = {
     "paragraph_filters": [64, 128],
 }
 _OF_TWO_TIERS = "sentence_loss", "paragraph_filters"
+_NO_VALIDATION = (
+    "No rows are held out to compare trials on. Give --valid FILE, or use `tiercnn train`."
+)
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,9 @@ class Search:
     def __init__(
         self, examples: Examples, validation: Examples | None, settings: Settings, run: Run
     ) -> None:
+        held = settings.validation_share * len(examples.labels)
+        if validation is None and held < FEWEST_VALIDATION_ROWS:
+            raise TiercnnError(_NO_VALIDATION)
         self._examples, self._validation = examples, validation
         self._settings, self._run = settings, run
         self._start = starting_point(examples, settings)
@@ -81,16 +88,17 @@ class Search:
         """
         best = first = Outcome(self._train({}, self._run), {}, 1)
         if first.model.manifest.training["validation"] is None:
-            raise TiercnnError(
-                "No rows were held out, so trials cannot be compared. Give --valid FILE, or use "
-                "`tiercnn train`."
-            )
+            raise TiercnnError(_NO_VALIDATION)
         announce(f"Trial 1: {_described(first)}")
         yield first
         space = self._space(first.settings, fixed)
+        if not space:
+            warn("Your settings fix all that can be searched. Leave some out of --config.")
+            return
+        announce(f"Searching over {listing(space, len(space))}.")
         with _quiet_optuna():
             study = self._study(space, first)
-            while space and time.monotonic() < deadline:
+            while time.monotonic() < deadline:
                 trial = study.ask(space)
                 run = self._watched(trial, deadline, first.scores["metric"])
                 try:
@@ -175,7 +183,8 @@ def _stage(record: dict[str, Any], epochs: int, metric: str) -> tuple[int, float
 def _with_filters(start: StartingPoint, settings: Settings) -> StartingPoint:
     counts = settings.filters, settings.paragraph_filters
     shapes: list[TierShape] = [
-        replace(shape, filters=count) for shape, count in zip(start.shapes, counts, strict=False)
+        replace(shape, filters=count or shape.filters)
+        for shape, count in zip(start.shapes, counts, strict=False)
     ]
     return replace(start, shapes=shapes)
 
