@@ -3,7 +3,8 @@
     TIERCNN_DATA=... python benchmarks/against_pytorch.py
 
 Both sides have one tier of the default shape, the default vectors, batches of 50, Adam and all
-available threads. Both leave out token dropout and the adversarial pass. PyTorch is timed with the
+available threads. Both leave out token dropout and the adversarial pass. Ours has its default
+forward products in bytes. PyTorch is timed with the
 same embedding matrix, and with only the rows that the data uses, which makes its update cheaper.
 """
 
@@ -28,7 +29,9 @@ from tiercnn.training.pipeline import Run, train
 from tiercnn.training.targets import Examples
 
 DATA = Path(os.environ["TIERCNN_DATA"])
-SETTINGS = Settings(tiers=1, epochs=3, validation_share=0, token_dropout=0, adversarial_step=0)
+SETTINGS = Settings(
+    tiers=1, epochs=3, batch_size=50, validation_share=0, token_dropout=0, adversarial_step=0
+)
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -69,8 +72,8 @@ def compare(name: str, train_file: str, test_file: str | None = None) -> None:
             plain_torch.PlainCnn(matrix[used], *shape),
             [renumbered[x] for x in encoded],
         )
-        plain_torch.train_epoch(network, tokens[:250], classes[:250])  # to warm up
-        theirs = seconds(partial(plain_torch.train_epoch, network, tokens, classes))
+        plain_torch.train(network, tokens[:250], classes[:250])  # to warm up
+        theirs = seconds(partial(plain_torch.train, network, tokens, classes))
         times = f"{ours:.2f} s | {theirs:.1f} s"
         print(f"| epoch, {name}, {vocabulary} | {times} | {theirs / ours:.1f}x |", flush=True)
     if test_file is None:

@@ -1,8 +1,9 @@
-"""The hand-written matrix product and word cache, beside what a library or a dictionary does.
+"""The hand-written products and tokeniser, beside what a library or a dictionary does.
 
 TIERCNN_DATA=... python benchmarks/own_parts.py
 """
 
+import json
 import os
 import timeit
 from collections.abc import Callable
@@ -13,9 +14,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tiercnn import read
+from tiercnn.arrays import offsets_of
 from tiercnn.ops.cpu import CpuOps
 from tiercnn.settings import ENGLISH_VECTORS
 from tiercnn.text.tokenizer import Tokenizer, library_tokenizer
+from tiercnn.text.word_pieces import WordPieces
 from tiercnn.vectors.transformer import hub_tokenizer
 
 
@@ -33,6 +36,12 @@ def products() -> None:
             lambda: ops.matmul(inputs, weight),
             lambda: inputs @ weight.T,
         )
+    batch = np.arange(1300, dtype=np.int32), np.arange(0, 1301, 26), np.array([1, 2, 3], np.int32)
+    compare(
+        "convolution in bytes, over float32",
+        lambda: ops.convolve_max(inputs, weight, *batch, rounded=True),
+        lambda: ops.convolve_max(inputs, weight, *batch),
+    )
 
 
 def tokens() -> None:
@@ -54,6 +63,14 @@ def tokens() -> None:
             lambda: ours.encode(texts),
             lambda encode=encode: np.fromiter(chain.from_iterable(map(encode, texts)), np.int32),
         )
+    words = sorted(word for word in known if word.isascii() and word.isalpha())
+    spellings = np.frombuffer("".join(words).encode(), np.uint8), offsets_of(list(map(len, words)))
+    pieces = WordPieces(json.loads(definition))
+    compare(
+        "word pieces of new words, over the tokenizers library",
+        lambda: pieces.encode(*spellings),
+        lambda: list(map(ask, words)),
+    )
 
 
 if __name__ == "__main__":

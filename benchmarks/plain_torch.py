@@ -28,9 +28,11 @@ class PlainCnn(nn.Module):
         return self.output(self.dropout(torch.cat(maxima, dim=1).relu()))
 
 
-def train_epoch(network: PlainCnn, texts: list[torch.Tensor], labels: torch.Tensor) -> None:
+def train(
+    network: PlainCnn, texts: list[torch.Tensor], labels: torch.Tensor, epochs: int = 1
+) -> None:
     optimizer = torch.optim.Adam(network.parameters(), fused=True)
-    for rows in torch.randperm(len(texts)).split(50):
+    for rows in (rows for _ in range(epochs) for rows in torch.randperm(len(texts)).split(50)):
         optimizer.zero_grad()
         nn.functional.cross_entropy(network([texts[row] for row in rows]), labels[rows]).backward()
         optimizer.step()

@@ -1,11 +1,10 @@
 """The two-tier recipe of Chen et al., its other readings, and its vectors as features."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 from typing import Any
 
+import harness
 import numpy as np
 from harness import (
     RESULTS,
@@ -53,8 +52,7 @@ ROWS: dict[str, tuple[tuple[str, str] | None, dict[str, Any]]] = {
 
 
 def tiercnn(*arguments: object) -> str:
-    command = [sys.executable, "-m", "tiercnn", *map(str, arguments), "--threads", "1"]
-    return subprocess.check_output(command, text=True)
+    return harness.tiercnn(*arguments, "--threads", 1)
 
 
 def train(

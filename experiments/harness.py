@@ -4,6 +4,8 @@ import argparse
 import json
 import os
 import statistics
+import subprocess
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
@@ -22,6 +24,12 @@ def data(name: str) -> Path:
     if "TIERCNN_DATA" not in os.environ:
         raise SystemExit("Set TIERCNN_DATA to the folder of data sets: see docs/data-sets.md.")
     return Path(os.environ["TIERCNN_DATA"]) / name
+
+
+def tiercnn(*arguments: object) -> str:
+    """What a command prints."""
+    command = [sys.executable, "-m", "tiercnn", *map(str, arguments)]
+    return subprocess.check_output(command, text=True)
 
 
 def labelled(name: str, **options: Any) -> Labelled:

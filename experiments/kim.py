@@ -2,8 +2,6 @@
 
 import json
 import statistics
-import subprocess
-import sys
 from typing import Any
 
 from harness import (
@@ -16,6 +14,7 @@ from harness import (
     percent,
     print_table,
     rows,
+    tiercnn,
 )
 from sklearn.model_selection import StratifiedKFold
 
@@ -156,7 +155,7 @@ def neighbors() -> None:
         "4",
         "--json",
     ]
-    report = json.loads(subprocess.check_output([sys.executable, "-m", "tiercnn", *command]))
+    report = json.loads(tiercnn(*command))
     lines = [
         [f"`{word}`", *(" ".join(f"`{x['word']}`" for x in found) for found in lists.values())]
         for word, lists in report.items()

@@ -89,3 +89,9 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     with pytest.raises(TiercnnError, match="No space left"):
         fill_the_disk()
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_an_int8_file_gives_the_answers_it_always_gave():
+    expected = json.loads((FIXTURES / "v1-int8-expected.json").read_text())
+    found = load(FIXTURES / "v1-int8.tiercnn").predict_proba(EXPECTED["texts"])
+    assert_allclose(found, expected, atol=1e-3)

@@ -10,6 +10,7 @@ from support import filter_widths, item_lengths, python, ragged, seeds
 from tiercnn.ops import cpu
 from tiercnn.ops.byte_products import multiply_rounded
 from tiercnn.ops.cpu import CpuOps, Sparse
+from tiercnn.ops.rows import rescale
 
 sizes = st.integers(1, 140)
 
@@ -52,7 +53,7 @@ def test_matmul_equals_numpy_and_ignores_batch_and_threads(seed, rows, depth, ou
     assert_array_equal(CpuOps(1).matmul(inputs[rows // 2 :], weight), product[rows // 2 :])
 
 
-@given(seeds, item_lengths, filter_widths, st.integers(1, 70), st.sampled_from(["f4", "i2"]))
+@given(seeds, item_lengths, filter_widths, st.integers(1, 270), st.sampled_from(["f4", "i2"]))
 def test_window_max_equals_reference(seed, lengths, widths, filters, dtype):
     rng = np.random.default_rng(seed)
     projected = rng.integers(-900, 900, (7, sum(widths) * filters)).astype(dtype)
@@ -152,3 +153,12 @@ def test_sparse_products_equal_dense_ones(seed, lengths, width, threads):
 def test_gather_equals_indexing(seed, rows, width):
     matrix = np.random.default_rng(seed).standard_normal((9, width), np.float32)
     assert_array_equal(CpuOps().gather(matrix, np.array(rows, np.int32)), matrix[rows])
+
+
+@given(seeds, st.integers(0, 4), st.integers(1, 40), st.sampled_from([0, -np.inf]))
+def test_rescale_equals_numpy(seed, items, filters, floor):
+    rng = np.random.default_rng(seed)
+    steps = rng.integers(-32768, 32768, (items, 2, 40)).astype(np.int16)
+    scales, bias = rng.standard_normal((2, 2, filters), np.float32)
+    rescale(steps, scales, bias, np.float32(floor), out := np.empty((items, 2, filters), "f4"))
+    assert_array_equal(out, np.maximum(steps[:, :, :filters] * scales + bias, np.float32(floor)))

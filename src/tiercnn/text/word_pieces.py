@@ -1,7 +1,7 @@
 """BERT's WordPiece for words of ASCII letters and digits, which its normaliser can only lower.
 
-Asking the library about one new word takes as long as tokenising a whole review of known ones,
-and holds the GIL (benchmarks/own_parts.py).
+The library takes several times as long for each new word (benchmarks/own_parts.py), and holds the
+GIL meanwhile.
 """
 
 import string
