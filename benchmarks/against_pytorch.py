@@ -1,14 +1,15 @@
 """A training epoch, and prediction from raw strings, beside the same network in plain PyTorch.
 
-    TIERCNN_DATA=... python benchmarks/against_pytorch.py
+    TIERCNN_DATA=... python benchmarks/against_pytorch.py [BATCH_SIZE]
 
-Both sides have one tier of the default shape, the default vectors, batches of 50, Adam and all
-available threads. Both leave out token dropout and the adversarial pass. Ours has its default
-forward products in bytes. PyTorch is timed with the
-same embedding matrix, and with only the rows that the data uses, which makes its update cheaper.
+Both sides have one tier of the default shape, the default vectors, the same batch size (50 unless
+given), Adam and all available threads. Both leave out token dropout and the adversarial pass. Ours
+has its default forward products in bytes. PyTorch is timed with the same embedding matrix, and with
+only the rows that the data uses, which makes its update cheaper.
 """
 
 import os
+import sys
 import time
 import warnings
 from collections.abc import Callable
@@ -29,8 +30,14 @@ from tiercnn.training.pipeline import Run, train
 from tiercnn.training.targets import Examples
 
 DATA = Path(os.environ["TIERCNN_DATA"])
+BATCH_SIZE = int(sys.argv[1]) if sys.argv[1:] else 50
 SETTINGS = Settings(
-    tiers=1, epochs=3, batch_size=50, validation_share=0, token_dropout=0, adversarial_step=0
+    tiers=1,
+    epochs=3,
+    batch_size=BATCH_SIZE,
+    validation_share=0,
+    token_dropout=0,
+    adversarial_step=0,
 )
 
 
@@ -67,13 +74,13 @@ def compare(name: str, train_file: str, test_file: str | None = None) -> None:
     for vocabulary, used in vocabularies.items():
         renumbered = torch.zeros(len(matrix), dtype=torch.long)
         renumbered[used] = torch.arange(1, len(used) + 1)
-        shape = SETTINGS.widths, SETTINGS.filters, len(set(labels))
+        shape = SETTINGS.widths, stored.manifest.tiers[0].filters, len(set(labels))
         network, tokens = (
             plain_torch.PlainCnn(matrix[used], *shape),
             [renumbered[x] for x in encoded],
         )
-        plain_torch.train(network, tokens[:250], classes[:250])  # to warm up
-        theirs = seconds(partial(plain_torch.train, network, tokens, classes))
+        plain_torch.train(network, tokens[:250], classes[:250], BATCH_SIZE)  # to warm up
+        theirs = seconds(partial(plain_torch.train, network, tokens, classes, BATCH_SIZE))
         times = f"{ours:.2f} s | {theirs:.1f} s"
         print(f"| epoch, {name}, {vocabulary} | {times} | {theirs / ours:.1f}x |", flush=True)
     if test_file is None:

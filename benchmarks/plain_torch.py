@@ -29,10 +29,16 @@ class PlainCnn(nn.Module):
 
 
 def train(
-    network: PlainCnn, texts: list[torch.Tensor], labels: torch.Tensor, epochs: int = 1
+    network: PlainCnn,
+    texts: list[torch.Tensor],
+    labels: torch.Tensor,
+    batch_size: int = 50,
+    epochs: int = 1,
 ) -> None:
     optimizer = torch.optim.Adam(network.parameters(), fused=True)
-    for rows in (rows for _ in range(epochs) for rows in torch.randperm(len(texts)).split(50)):
+    for rows in (
+        rows for _ in range(epochs) for rows in torch.randperm(len(texts)).split(batch_size)
+    ):
         optimizer.zero_grad()
         nn.functional.cross_entropy(network([texts[row] for row in rows]), labels[rows]).backward()
         optimizer.step()

@@ -132,12 +132,14 @@ class PlainTorch(System):
         import plain_torch
         import torch
 
+        from tiercnn.training.sizing import default_filters
+
         names, definition = sorted(set(labels)), self._words.tokenizer_definition
-        shape = self._settings.widths, self._settings.filters, len(names)
+        shape = self._settings.widths, default_filters(len(names)), len(names)
         network = plain_torch.PlainCnn(torch.tensor(self._words.vectors).float(), *shape)
         classes = torch.tensor(list(map(names.index, labels)))
         epochs = max(2, 60_000 // len(texts))
-        plain_torch.train(network, self._encoder(definition)(texts), classes, epochs)
+        plain_torch.train(network, self._encoder(definition)(texts), classes, epochs=epochs)
         torch.save((network, names, definition), folder / "model")
 
     def load(self, folder: Path, threads: int) -> Predict:

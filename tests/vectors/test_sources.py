@@ -26,8 +26,10 @@ def folder(tmp_path):
 def test_a_folders_matrix_is_centred_and_scaled(folder):
     words = from_folder(folder, 3.0)
     assert json.loads(words.tokenizer_definition)["truncation"] is None
-    assert_allclose(words.vectors.mean(axis=0), 0, atol=0.01)
-    assert np.linalg.norm(words.vectors, axis=1).mean() == pytest.approx(3, abs=0.01)
+    matrix = np.random.default_rng(0).normal(5, 1, (4, 8))
+    centred = matrix - matrix.mean(axis=0)
+    expected = 3 * centred / np.linalg.norm(centred, axis=1, keepdims=True)
+    assert_allclose(words.vectors, expected, atol=0.002)
 
 
 @pytest.mark.parametrize("name", ["tokenizer.json", "model.safetensors"])

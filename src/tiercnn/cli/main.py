@@ -101,8 +101,8 @@ def main() -> NoReturn:
         # Records in a pipe are UTF-8 whatever the locale; a terminal shows what it can.
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
-    gc.set_threshold(50_000)  # collecting during the imports costs a tenth of a second
     if sys.argv[1:2] in (["predict"], ["explain"]):
+        gc.set_threshold(50_000)  # collecting during the imports costs a tenth of a second
         # numba imports SciPy's BLAS, which takes a fifth of a second, only to see if it is there.
         sys.modules["scipy.linalg.cython_blas"] = sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
     status = run(sys.argv[1:])
