@@ -1,9 +1,12 @@
+import asyncio
 import json
 import socket
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+import uvicorn
 from support import MARKUP, fruit
 
 from tiercnn import load
@@ -87,6 +90,18 @@ def test_the_body_limit_is_exact(client, chunked):
     for size, status in [(2_000_000, 200), (2_000_001, 413)]:
         body = b'{"texts": ["ripe"]}'.ljust(size)
         assert post(client, "/predict", iter([body]) if chunked else body).status_code == status
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="has no uvloop")
+def test_the_event_loop_is_the_one_whose_memory_stays_flat(tiercnn, marked_up_model, monkeypatch):
+    loops = []
+
+    async def note_the_loop(self, sockets):
+        loops.append(type(asyncio.get_running_loop()).__module__)
+
+    monkeypatch.setattr(uvicorn.Server, "serve", note_the_loop)
+    tiercnn("serve", marked_up_model, "--port", 0)
+    assert loops == ["uvloop"]
 
 
 def test_a_port_in_use_is_one_message(tiercnn, marked_up_model):

@@ -2,6 +2,7 @@
 
 import json
 import socket
+import sys
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from importlib.resources import files
@@ -21,6 +22,11 @@ with needs_extra("serve"):
     from pydantic import BaseModel, ConfigDict, Field
     from starlette.exceptions import HTTPException
     from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+    # uvicorn takes this loop if it finds it. asyncio's own allocates 256 kB for each read and
+    # then shrinks it, which fragments the heap by about 100 bytes a request.
+    if sys.platform != "win32":
+        import uvloop  # noqa: F401
 
 MOST_BODY_BYTES = 2_000_000
 MOST_TEXTS = 1000
