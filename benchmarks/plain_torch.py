@@ -23,7 +23,10 @@ class PlainCnn(nn.Module):
         self.output = nn.Linear(filters * len(widths), classes)
 
     def forward(self, texts: list[torch.Tensor]) -> torch.Tensor:
-        words = self.words(pad_sequence(texts, batch_first=True)).transpose(1, 2)
+        return self.of_padded(pad_sequence(texts, batch_first=True))
+
+    def of_padded(self, tokens: torch.Tensor) -> torch.Tensor:
+        words = self.words(tokens).transpose(1, 2)
         maxima = [convolution(words).max(dim=2).values for convolution in self.convolutions]
         return self.output(self.dropout(torch.cat(maxima, dim=1).relu()))
 

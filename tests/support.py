@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import torch
 from hypothesis import strategies as st
 
 from tiercnn import TextClassifier
@@ -22,6 +23,7 @@ from tiercnn.text.words import WordRules
 ROOT = Path(__file__).parent.parent
 FIXTURES = Path(__file__).parent / "fixtures"
 TIERCNN = [sys.executable, "-m", "tiercnn"]
+DEVICES = ["torch-cpu", *(name for name in ("cuda", "mps") if getattr(torch, name).is_available())]
 
 SMALL = {"dimensions": 24, "filters": 20, "paragraph_filters": 12, "learning_rate": 0.01}
 CUES = {

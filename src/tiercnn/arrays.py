@@ -1,5 +1,6 @@
 """Array types, and the ragged layout used throughout: item i owns offsets[i]:offsets[i + 1]."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,16 @@ Floats = NDArray[np.float32]
 Ids = NDArray[np.int32]
 Offsets = NDArray[np.int64]
 Array = NDArray[Any]
+
+
+def library_of(array: Any) -> Any:
+    """NumPy or, for a tensor on a device, PyTorch. Both take `axis` and `keepdims`."""
+    return np if isinstance(array, np.ndarray) else sys.modules["torch"]
+
+
+def on_host(array: Any) -> Array:
+    fetched: Array = array if isinstance(array, np.ndarray) else array.cpu().numpy()
+    return fetched
 
 
 def offsets_of(lengths: Array | Sequence[int]) -> Offsets:

@@ -17,16 +17,19 @@ def _refusal(path: Path, reason: object) -> TiercnnError:
     return TiercnnError(f"Cannot write {path}: {reason}. Mend that, or choose another path.")
 
 
+def _beside(target: Path, asked: Path) -> Path:
+    if not target.parent.is_dir():
+        raise _refusal(asked, f"the folder {asked.parent} does not exist")
+    return target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+
+
 def _open_beside(path: Path) -> tuple[BinaryIO, Path]:
     """A new hidden file beside the real target (a link is followed), and that target."""
     try:
         target = Path(os.path.realpath(path))
         if target.exists() and not target.is_file():
             raise _refusal(path, "it is a folder" if target.is_dir() else "it is not a plain file")
-        if not target.parent.is_dir():
-            raise _refusal(path, f"the folder {path.parent} does not exist")
-        name = f".{target.name[:50]}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}"
-        return target.with_name(name).open("xb"), target
+        return _beside(target, path).open("xb"), target
     except OSError as error:
         raise _refusal(path, error.strerror) from error
 
@@ -55,3 +58,23 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         raise _refusal(path, error.strerror or error) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """A folder that becomes `path` if the block ends without an error. It replaces nothing."""
+    target = Path(os.path.realpath(path))
+    if target.exists():
+        raise _refusal(path, "it exists already, and a folder of results replaces nothing")
+    partial = _beside(target, path)
+    try:
+        partial.mkdir()
+    except OSError as error:
+        raise _refusal(path, error.strerror) from error
+    try:
+        yield partial
+        for leftover in partial.glob(f".*{PARTIAL_SUFFIX}"):  # from a killed worker
+            leftover.unlink()
+        partial.rename(target)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)

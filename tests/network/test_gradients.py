@@ -99,8 +99,8 @@ def test_losses_equal_pytorch(seed, smoothing):
 
 def test_dropout_keeps_the_mean_and_goes_back_through_the_same_mask():
     ones = np.ones((301, 333), np.float32)
-    dropped, backward = dropout(ones, 0.3, np.random.default_rng(0))
+    dropped, backward = dropout(CpuOps(), ones, 0.3, np.random.default_rng(0))
     assert (dropped == 0).mean() == pytest.approx(0.3, abs=0.01)
     assert dropped.mean() == pytest.approx(1, abs=0.01)
     assert_array_equal(backward(ones, {}), dropped)
-    assert_array_equal(dropout(ones, 0.3, None)[0], ones)
+    assert_array_equal(dropout(CpuOps(), ones, 0.3, None)[0], ones)

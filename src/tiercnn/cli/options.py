@@ -22,6 +22,21 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Threads = Annotated[
     int | None, typer.Option(metavar="N", min=1, help="Threads to use (default: all available).")
 ]
+Ray = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS|local", help="Work on this Ray cluster.", rich_help_panel="On a cluster"
+    ),
+]
+Workers = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N",
+        min=1,
+        help="Processes to use there. --threads is then for each.",
+        rich_help_panel="On a cluster",
+    ),
+]
 
 _PANEL = "Reading DATA (all detected unless given)"
 
@@ -60,6 +75,11 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     with_flags.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
     with_flags.__annotations__ = {name: p.annotation for name, p in parameters.items()}
     return with_flags
+
+
+def check_workers(ray: str | None, workers: int | None) -> None:
+    if workers and ray is None:
+        raise TiercnnError("--workers needs --ray. On one machine, use --threads.")
 
 
 def check_output(output: Path, inputs: Iterable[str | Path | None]) -> None:

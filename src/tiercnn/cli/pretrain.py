@@ -22,6 +22,7 @@ def pretrain(
     language: flags.Language = None,
     epochs: flags.Epochs = None,
     seed: flags.Seed = None,
+    device: flags.Device = None,
     config: flags.Config = None,
     resume: flags.Resume = False,
     work_dir: flags.WorkDir = None,
@@ -37,6 +38,7 @@ def pretrain(
         language=language,
         epochs=epochs,
         seed=seed,
+        device=device,
     )
     if chosen.get("recipe") == "chen":  # whose sentence tier is Kim's network
         chosen["recipe"] = "kim"

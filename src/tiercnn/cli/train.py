@@ -10,7 +10,15 @@ from typing import Annotated
 import typer
 
 from tiercnn.cli import training_flags as flags
-from tiercnn.cli.options import Labelled, Threads, check_output, reads_data
+from tiercnn.cli.options import (
+    Labelled,
+    Ray,
+    Threads,
+    Workers,
+    check_output,
+    check_workers,
+    reads_data,
+)
 from tiercnn.errors import TiercnnError
 from tiercnn.readers import Layout, ReadOptions, read_labelled
 from tiercnn.reports.notices import progress_bar
@@ -39,6 +47,7 @@ def train(
     epochs: flags.Epochs = None,
     class_weight: flags.ClassWeight = None,
     seed: flags.Seed = None,
+    device: flags.Device = None,
     config: flags.Config = None,
     from_: Annotated[
         Path | None,
@@ -48,6 +57,8 @@ def train(
     ] = None,
     resume: flags.Resume = False,
     work_dir: flags.WorkDir = None,
+    ray: Ray = None,
+    workers: Workers = None,
     reading: ReadOptions,
 ) -> None:
     """Train a model on labelled texts."""
@@ -63,11 +74,17 @@ def train(
         epochs=epochs,
         class_weight=class_weight,
         seed=seed,
+        device=device,
     )
     if output:
         check_output(output, [*data, valid, config, chosen.get("vectors")])
     elif not cv:
         raise TiercnnError("Name the model file to write with -o, as in -o reviews.tiercnn.")
+    check_workers(ray, workers)
+    if ray is not None and not workers:
+        raise TiercnnError("Say how many processes should train, as in --workers 2.")
+    if ray is not None and (cv or chosen.get("device", "cpu") != "cpu"):
+        raise TiercnnError("--ray trains one model, on CPUs. Leave out --cv and --device.")
 
     from tiercnn.inference.model import Model
     from tiercnn.model_file import StoredModel, read_model
@@ -85,6 +102,14 @@ def train(
     with ExitStack() as stack:
         folder = output and (work_dir or flags.beside(output))  # scores alone need none
         work = stack.enter_context(flags.held_work_folder(folder, resume)) if folder else None
+        cluster = None
+        if ray is not None and workers:
+            from tiercnn.integrations.ray_cluster import connected
+
+            sized = stack.enter_context(connected(ray, workers, threads))  # before Ray is imported
+            from tiercnn.integrations.ray_training import RayTraining
+
+            cluster = RayTraining(sized)
         spool = TextSpool(stack.enter_context(tempfile.TemporaryFile(dir=folder)))
         remembered = Layout.from_json(base.manifest.layout) if base else None
         found = read_labelled(data, reading, remembered, spool)
@@ -103,9 +128,11 @@ def train(
                 examples, cv, settings.seed, lambda x: Model(fit(x, run), threads)
             )
             print_cross_validation(scores)
-        if output:
-            model = fit(examples, pipeline.Run(threads, work, layout=found.layout.to_json()))
-            if scores:
-                model.manifest.training["cross_validation"] = scores
-            model.save(output)
-            flags.print_summary(model, output, began)
+        if not output:
+            return
+        run = pipeline.Run(threads, work, layout=found.layout.to_json(), cluster=cluster)
+        model = fit(examples, run)
+        if scores:
+            model.manifest.training["cross_validation"] = scores
+        model.save(output)
+    flags.print_summary(model, output, began)

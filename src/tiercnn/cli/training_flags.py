@@ -40,6 +40,7 @@ Variant = Annotated[str | None, setting("NAME", "non-static, static, rand, multi
 Language = Annotated[str | None, setting("CODE", "For finding sentences (default: en).")]
 Epochs = Annotated[int | None, setting("N", "Default: follows the size of the data.")]
 Seed = Annotated[int | None, setting("N", "Default: 0.")]
+Device = Annotated[str | None, setting("cpu|cuda|mps|torch-cpu", "Where to train (default: cpu).")]
 Config = Annotated[Path | None, setting("FILE.toml", "Any settings. Flags beat it.")]
 Resume = Annotated[
     bool,

@@ -28,6 +28,7 @@ def tune(
     language: flags.Language = None,
     class_weight: flags.ClassWeight = None,
     seed: flags.Seed = None,
+    device: flags.Device = None,
     config: flags.Config = None,
     reading: ReadOptions,
 ) -> None:
@@ -42,6 +43,7 @@ def tune(
         language=language,
         class_weight=class_weight,
         seed=seed,
+        device=device,
     )
     inputs = [*data, valid, config, chosen.get("vectors"), chosen.get("sentence_tier")]
     check_output(output, inputs)

@@ -10,7 +10,7 @@ from tiercnn.inference.table import TABLE_BYTES, Table
 from tiercnn.model_file import StoredModel
 from tiercnn.network.activations import ACTIVATIONS
 from tiercnn.ops.cpu import CpuOps
-from tiercnn.text.documents import Documents, Encoder
+from tiercnn.text.documents import Encoder
 from tiercnn.text.sentences import sentence_spans
 from tiercnn.text.tokenizer import CACHED_WORDS, Tokenizer
 
@@ -35,7 +35,7 @@ class Predictor:
 
     def document_vectors(self, texts: Sequence[str]) -> Floats:
         documents = self.encoder.for_tiers(texts, len(self._tiers))
-        features = self.first_tier(documents)
+        features = self._table.features(documents.tokens, documents.sentence_offsets)
         if len(self._tiers) == 1:
             return features
         projected = self._ops.matmul(features, self._second_weight)
@@ -52,11 +52,9 @@ class Predictor:
             for row, text in enumerate(texts)
             for span in sentence_spans(text, self.encoder.language)
         ]
-        return self.first_tier(documents), np.array(places, np.int64).reshape(-1, 3)[kept]
+        vectors = self._table.features(documents.tokens, documents.sentence_offsets)
+        return vectors, np.array(places, np.int64).reshape(-1, 3)[kept]
 
     def logits(self, texts: Sequence[str]) -> Floats:
         products = self._ops.matmul(self.document_vectors(texts), self._output)
         return products + self._tensors["output.bias"]
-
-    def first_tier(self, documents: Documents) -> Floats:
-        return self._table.features(documents.tokens, documents.sentence_offsets)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tiercnn.arrays import Array
+from tiercnn.arrays import Array, library_of
 
 
 class Activation(NamedTuple):
@@ -14,9 +14,9 @@ class Activation(NamedTuple):
 
 
 ACTIVATIONS = {
-    "relu": Activation(lambda x: np.maximum(x, 0), lambda y: y > 0),
-    "tanh": Activation(np.tanh, lambda y: 1 - y * y),
-    "hard-tanh": Activation(lambda x: np.clip(x, -1, 1), lambda y: np.abs(y) < 1),
+    "relu": Activation(lambda x: x.clip(0, None), lambda y: y > 0),
+    "tanh": Activation(lambda x: library_of(x).tanh(x), lambda y: 1 - y * y),
+    "hard-tanh": Activation(lambda x: x.clip(-1, 1), lambda y: abs(y) < 1),
 }
 
 
@@ -26,6 +26,12 @@ def softmax(logits: Array) -> Array:
     return probabilities
 
 
+def softplus(logits: Array) -> Array:
+    xp = library_of(logits)
+    smooth: Array = xp.logaddexp(xp.zeros_like(logits), logits)
+    return smooth
+
+
 def sigmoid(logits: Array) -> Array:
-    probabilities: Array = np.exp(-np.logaddexp(0, -logits))
+    probabilities: Array = library_of(logits).exp(-softplus(-logits))
     return probabilities

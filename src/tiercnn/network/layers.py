@@ -12,7 +12,7 @@ import numpy as np
 from tiercnn.arrays import Floats, Ids, Offsets
 from tiercnn.model_file import TierShape
 from tiercnn.network.activations import ACTIVATIONS
-from tiercnn.ops.cpu import CpuOps
+from tiercnn.ops.interface import Ops
 
 Parameters = dict[str, Floats]
 Backward = Callable[[Floats, Parameters], Floats]
@@ -54,7 +54,7 @@ class Tier:
 
     def forward(
         self,
-        ops: CpuOps,
+        ops: Ops,
         parameters: Parameters,
         vectors: Floats,  # (distinct vectors, depth)
         index: Ids,  # (positions,): the row of `vectors` at each
@@ -64,17 +64,16 @@ class Tier:
     ) -> tuple[Floats, Backward]:
         weight, widths = parameters[f"{self.name}.weight"], np.array(self.shape.widths, np.int32)
         activation = ACTIVATIONS[self.shape.activation]
-        maxima, winners = ops.convolve_max(vectors, weight, index, offsets, widths, mode.rounded)
+        maxima, through_windows = ops.best_windows(
+            vectors, weight, index, offsets, widths, mode.rounded
+        )
         sums = maxima + parameters[f"{self.name}.bias"]
         features = activation.apply(sums)  # (items, features)
 
         def backward(d_features: Floats, gradients: Parameters) -> Floats:
             slope = features / (sums + (sums == 0)) if mode.chords else activation.slope(features)
             d_maxima = d_features * slope
-            entries = ops.winning_entries(d_maxima, winners, index, offsets, widths)
-            d_weight, d_vectors = ops.convolve_max_backward(
-                entries, vectors, None if fixed_input else weight
-            )
+            d_weight, d_vectors = through_windows(d_maxima, not fixed_input)
             gradients[f"{self.name}.weight"] = d_weight
             gradients[f"{self.name}.bias"] = d_maxima.sum(axis=0)
             return d_vectors
@@ -82,9 +81,7 @@ class Tier:
         return features, backward
 
 
-def linear(
-    ops: CpuOps, parameters: Parameters, name: str, inputs: Floats
-) -> tuple[Floats, Backward]:
+def linear(ops: Ops, parameters: Parameters, name: str, inputs: Floats) -> tuple[Floats, Backward]:
     weight = parameters[f"{name}.weight"]  # (labels, features)
 
     def backward(d_logits: Floats, gradients: Parameters) -> Floats:
@@ -96,12 +93,10 @@ def linear(
 
 
 def dropout(
-    inputs: Floats, rate: float, rng: np.random.Generator | None
+    ops: Ops, inputs: Floats, rate: float, rng: np.random.Generator | None
 ) -> tuple[Floats, Backward]:
     """Without a generator, nothing is dropped."""
     if rng is None or rate == 0:
         return inputs, lambda d_outputs, gradients: d_outputs
-    # Four 16-bit draws from each raw one: drawing floats would cost more than the rest together.
-    draws = rng.bit_generator.random_raw(inputs.size // 4 + 1).view(np.uint16)[: inputs.size]
-    mask = (draws >= int(rate * 65536)).reshape(inputs.shape) * np.float32(1 / (1 - rate))
+    mask = ops.dropout_mask(inputs.shape, rate, rng)
     return inputs * mask, lambda d_outputs, gradients: d_outputs * mask

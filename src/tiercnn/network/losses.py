@@ -5,20 +5,21 @@ Targets may be soft. For `softmax_loss`, each row of them sums to 1.
 
 import numpy as np
 
-from tiercnn.arrays import Floats
-from tiercnn.network.activations import sigmoid
+from tiercnn.arrays import Floats, library_of
+from tiercnn.network.activations import sigmoid, softplus
 
 
 def softmax_loss(logits: Floats, targets: Floats) -> tuple[Floats, Floats]:
     """Cross-entropy with one label a row."""
-    shifted = logits - logits.max(axis=1, keepdims=True)
-    log_probabilities = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
-    return -(targets * log_probabilities).sum(axis=1), np.exp(log_probabilities) - targets
+    xp = library_of(logits)
+    shifted = logits - xp.amax(logits, axis=1, keepdims=True)
+    log_probabilities = shifted - xp.log(xp.exp(shifted).sum(axis=1, keepdims=True))
+    return -(targets * log_probabilities).sum(axis=1), xp.exp(log_probabilities) - targets
 
 
 def sigmoid_loss(logits: Floats, targets: Floats) -> tuple[Floats, Floats]:
     """A yes-or-no cross-entropy for each label, summed."""
-    return (np.logaddexp(0, logits) - targets * logits).sum(axis=1), sigmoid(logits) - targets
+    return (softplus(logits) - targets * logits).sum(axis=1), sigmoid(logits) - targets
 
 
 def smoothed(targets: Floats, smoothing: float, class_weights: Floats) -> Floats:

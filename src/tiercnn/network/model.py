@@ -7,7 +7,7 @@ import numpy as np
 from tiercnn.arrays import Floats
 from tiercnn.model_file import TierShape
 from tiercnn.network.layers import PLAIN, Backward, Mode, Parameters, Tier, dropout, linear
-from tiercnn.ops.cpu import CpuOps
+from tiercnn.ops.interface import Ops
 from tiercnn.text.documents import Documents
 
 SENTENCE_OUTPUT = "sentences"  # a second output layer, on sentence vectors, that only training has
@@ -16,7 +16,7 @@ SENTENCE_OUTPUT = "sentences"  # a second output layer, on sentence vectors, tha
 class Network:
     """Holds no weights: they are named arrays that each call is given."""
 
-    def __init__(self, ops: CpuOps, shapes: Sequence[TierShape]) -> None:
+    def __init__(self, ops: Ops, shapes: Sequence[TierShape]) -> None:
         self.ops = ops
         self.tiers = [Tier(f"tier{number}", shape) for number, shape in enumerate(shapes, 1)]
 
@@ -44,7 +44,7 @@ class Network:
         )  # (sentences, first tier's features)
         if len(self.tiers) == 1:
             return features, through_words
-        features, through_dropout = dropout(features, mode.sentence_dropout, mode.rng)
+        features, through_dropout = dropout(ops, features, mode.sentence_dropout, mode.rng)
         steps = [through_words, through_dropout]
         if mode.sentence_gradient:
             logits, through_output = linear(ops, parameters, SENTENCE_OUTPUT, features)
@@ -61,7 +61,7 @@ class Network:
     ) -> tuple[Floats, Backward]:
         """As `features`, but on to the logits: (documents, labels)."""
         features, through_tiers = self.features(parameters, vectors, documents, mode)
-        features, through_dropout = dropout(features, mode.dropout, mode.rng)
+        features, through_dropout = dropout(self.ops, features, mode.dropout, mode.rng)
         logits, through_output = linear(self.ops, parameters, "output", features)
         return logits, _through([through_tiers, through_dropout, through_output])
 

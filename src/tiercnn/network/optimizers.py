@@ -9,9 +9,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from tiercnn.arrays import Array, Ids
+from tiercnn.arrays import Array, Ids, library_of
 from tiercnn.network.layers import Parameters
-from tiercnn.ops.cpu import CpuOps
+from tiercnn.ops.interface import Ops, RowUpdate
 
 DEFAULT_RATES = {"adam": 0.002, "adadelta": 1.0, "adagrad": 0.02}
 
@@ -23,7 +23,7 @@ _ADADELTA_DECAY = 0.95
 class Optimizer:
     """Holds no state: that is named arrays, like the weights, so both are saved in one way."""
 
-    def __init__(self, ops: CpuOps, rule: str) -> None:
+    def __init__(self, ops: Ops, rule: str) -> None:
         self._ops, self._rule = ops, rule
 
     def initial(self, parameters: Parameters) -> dict[str, Array]:
@@ -46,16 +46,15 @@ class Optimizer:
     ) -> None:
         updates = []
         for name, gradient in gradients.items():
-            weights = _matrix(parameters[name])
-            touched = rows[name] if name in rows else np.arange(len(weights), dtype=np.int32)
+            weights, touched = _matrix(parameters[name]), rows.get(name)
             memory = [state[f"{name}.moment{moment}"] for moment in range(_MOMENTS[self._rule])]
             if self._rule == "adadelta":
-                last_step = state[f"{name}.last_step"]
-                missed = np.minimum(step - 1 - last_step[touched], 600)  # beyond: denormal numbers
-                memory.append((_ADADELTA_DECAY**missed).astype(np.float32))
-                last_step[touched] = step
-            constants = np.array(self._constants(step, rates[name]), np.float32)
-            updates.append((weights, touched, _matrix(gradient), *memory, constants))
+                last_step, chosen = state[f"{name}.last_step"], rows.get(name, slice(None))
+                missed = np.minimum(step - 1 - last_step[chosen], 600)  # beyond: denormal numbers
+                memory.append(self._ops.put((_ADADELTA_DECAY**missed).astype(np.float32)))
+                last_step[chosen] = step
+            constants = self._constants(step, rates[name])
+            updates.append(RowUpdate(weights, touched, _matrix(gradient), memory, constants))
         self._ops.update_rows(self._rule, updates)
 
     def _constants(self, step: int, rate: float) -> list[float]:
@@ -71,4 +70,5 @@ def _matrix(array: Array) -> Array:
 
 def limit_row_norms(weight: Array, limit: float) -> None:
     """Scale back, in place, the rows that are longer than `limit`."""
-    weight *= limit / np.maximum(np.linalg.norm(weight, axis=1, keepdims=True), limit)
+    lengths = library_of(weight).linalg.norm(weight, axis=1, keepdims=True)
+    weight *= limit / lengths.clip(limit, None)

@@ -4,6 +4,7 @@ Every output element has one owner and one order of operations, so the number of
 changes a result.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +15,7 @@ import numpy as np
 
 from tiercnn.arrays import Array, Floats, Ids, Offsets
 from tiercnn.ops import byte_products, products, rows, windows
+from tiercnn.ops.interface import RowUpdate, ThroughWindows
 from tiercnn.ops.products import aligned_empty
 from tiercnn.ops.simd import LANES
 from tiercnn.ops.threads import Pool
@@ -51,6 +53,9 @@ class CpuOps:
     def __init__(self, threads: int = 1) -> None:
         self._pool = Pool(threads)
 
+    def put(self, array: Array) -> Array:
+        return array
+
     def gather(self, matrix: Floats, chosen: Ids) -> Floats:
         out = aligned_empty(len(chosen), matrix.shape[1])
         work = partial(rows.gather, matrix, chosen, out)
@@ -78,6 +83,23 @@ class CpuOps:
         maxima = aligned_empty(len(offsets) - 1, features, projected.dtype.type)
         windows.window_max(projected, index, offsets, widths, maxima, None)
         return maxima
+
+    def best_windows(
+        self,
+        vectors: Floats,
+        weight: Floats,
+        index: Ids,
+        offsets: Offsets,
+        widths: Ids,
+        rounded: bool,
+    ) -> tuple[Floats, ThroughWindows]:
+        maxima, winners = self.convolve_max(vectors, weight, index, offsets, widths, rounded)
+
+        def backward(d_maxima: Floats, wants_vectors: bool) -> tuple[Floats, Floats]:
+            entries = self.winning_entries(d_maxima, winners, index, offsets, widths)
+            return self.convolve_max_backward(entries, vectors, weight if wants_vectors else None)
+
+        return maxima, backward
 
     def convolve_max(
         self,
@@ -139,11 +161,20 @@ class CpuOps:
         self._pool.run([through_vectors, *tasks])  # the transposition is serial, so it starts first
         return d_weight, d_vectors
 
-    def update_rows(self, rule: str, updates: list[tuple[Array, ...]]) -> None:
-        """Apply an optimiser's kernel in place to each (weights, rows, gradient, *state)."""
+    def dropout_mask(self, shape: tuple[int, ...], rate: float, rng: np.random.Generator) -> Floats:
+        # Four 16-bit draws from each raw one: floats would cost more than all the rest of dropout.
+        size = math.prod(shape)
+        draws = rng.bit_generator.random_raw(size // 4 + 1).view(np.uint16)[:size]
+        mask: Floats = (draws >= int(rate * 65536)).reshape(shape) * np.float32(1 / (1 - rate))
+        return mask
+
+    def update_rows(self, rule: str, updates: list[RowUpdate]) -> None:
         tasks: list[Task] = []
-        for update in sorted(updates, key=lambda update: -update[2].size):
-            work, gradient = partial(getattr(rows, rule), *update), update[2]
+        largest_first = sorted(updates, key=lambda update: -update.gradient.size)
+        for weights, chosen, gradient, memory, constants in largest_first:
+            chosen = np.arange(len(weights), dtype=np.int32) if chosen is None else chosen
+            arrays = weights, chosen, gradient, *memory, np.array(constants, np.float32)
+            work = partial(getattr(rows, rule), *arrays)
             tasks += self._even_shares(work, len(gradient), gradient.size * 2 * _MEMORY_COST)
         self._pool.run(tasks)
 

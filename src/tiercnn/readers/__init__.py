@@ -1,5 +1,7 @@
 """A user's file -> records. Heavy libraries are imported only by the format that needs them."""
 
+from tiercnn.readers.batches import as_they_arrive, full_batches
+from tiercnn.readers.folders import data_files
 from tiercnn.readers.labelled import FileReading, LabelledData, TextSink, read, read_labelled
 from tiercnn.readers.labels import label_key
 from tiercnn.readers.layout import Layout
@@ -16,6 +18,9 @@ __all__ = [
     "Record",
     "RecordStream",
     "TextSink",
+    "as_they_arrive",
+    "data_files",
+    "full_batches",
     "label_key",
     "open_records",
     "raw_texts",

@@ -37,6 +37,17 @@ def read_folders(name: str, request: Request) -> Table:
     )
 
 
+def data_files(name: str) -> list[Path]:
+    """A file, or all those at any depth of a folder but for marks such as Spark's `_SUCCESS`."""
+    root = Path(name)
+    if not root.exists():
+        raise TiercnnError(f"{name} is not a file or folder. Check the path.")
+    files = [path for path in _walk(root) if path == root or not path.name.startswith("_")]
+    if not files:
+        raise TiercnnError(f"There is no data file in {name}. Check the path.")
+    return files
+
+
 def _check_classes(name: str, classes: list[Path]) -> None:
     if not classes:
         raise TiercnnError(

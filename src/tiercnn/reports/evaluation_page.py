@@ -13,8 +13,8 @@ from tiercnn.reports.charts import Chart, confusion_matrix, flat_map
 from tiercnn.reports.confidence import Answers
 from tiercnn.reports.evaluation import LabelLists, Scored
 from tiercnn.reports.intervals import intervals
+from tiercnn.reports.metrics import METRIC_NAMES
 from tiercnn.reports.pages import write_page
-from tiercnn.reports.terminal import METRIC_NAMES
 
 _MAPPED_ROWS = 1500
 _EXPLAINED_ROWS = 2000  # for the phrases, shared among the labels

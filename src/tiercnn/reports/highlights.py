@@ -6,7 +6,7 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from tiercnn.reports.notices import printable
+from tiercnn.reports.notices import printable, printable_lines
 from tiercnn.reports.terminal import print_table
 
 _FOR, _AGAINST = (59, 130, 246), (249, 115, 22)
@@ -40,8 +40,7 @@ def print_explanation(text: str, explanation: Explanation) -> None:
     if console.color_system and not console.no_color:
         coloured = Text()
         for piece, _, colour in highlights(text, explanation):
-            shown = "\n".join(map(printable, piece.replace("\r\n", "\n").split("\n")))
-            coloured.append(shown, colour and f"#000000 on {colour}")
+            coloured.append(printable_lines(piece), colour and f"#000000 on {colour}")
         console.print(coloured, end="\n\n")
     strongest = sorted(explanation["words"], key=lambda word: -abs(word["share"]))[:_LISTED_WORDS]
     for heading, parts in [("sentence", explanation["sentences"]), ("strongest words", strongest)]:

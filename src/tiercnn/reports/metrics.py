@@ -16,6 +16,9 @@ def _ratio(numerator: Array, denominator: Array) -> Array:
     return ratio
 
 
+METRIC_NAMES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "micro_f1": "micro-F1"}
+
+
 @dataclass(frozen=True)
 class Counts:
     """Weighted counts: of rows, of rows that are wholly right, and by label."""

@@ -19,6 +19,11 @@ def printable(value: object) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found.group())[1:-1], str(value))
 
 
+def printable_lines(text: str) -> str:
+    lines = text.replace("\r\n", "\n").replace("\t", " ").split("\n")
+    return "\n".join(map(printable, lines))
+
+
 def notify(message: str) -> None:
     # Looked up at each call: a progress bar replaces it, to keep messages above itself.
     print(printable(message), file=sys.stderr, flush=True)

@@ -7,12 +7,7 @@ import jinja2
 
 from tiercnn.output_file import replacing
 from tiercnn.reports.highlights import highlights
-from tiercnn.reports.notices import printable
-
-
-def _as_lines(text: str) -> str:
-    lines = text.replace("\r\n", "\n").replace("\t", " ").split("\n")
-    return "\n".join(map(printable, lines))
+from tiercnn.reports.notices import printable, printable_lines
 
 
 def _clipped(label: object, most: int) -> str:
@@ -31,7 +26,7 @@ def write_page(path: Path, template: str, **values: Any) -> None:
     environment.globals["highlights"] = highlights
     environment.filters |= {
         "name": printable,
-        "lines": _as_lines,
+        "lines": printable_lines,
         "clipped": _clipped,
         "percent": lambda share: "–" if share is None else f"{share:.1%}",
         "signed": "{:+.2f}".format,

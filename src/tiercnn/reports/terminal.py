@@ -1,21 +1,18 @@
 """Results as tables on standard output."""
 
 import json
-import shutil
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from rich.cells import set_cell_size
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from tiercnn.errors import counted, listing
+from tiercnn.reports.metrics import METRIC_NAMES
 from tiercnn.reports.notices import printable
 
 Report = dict[str, Any]
-
-METRIC_NAMES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "micro_f1": "micro-F1"}
 
 
 def print_json(report: Report) -> None:
@@ -148,34 +145,3 @@ def print_data_check(report: Report) -> None:
     print()
     for problem in report["problems"] or ["No problems found."]:
         print(printable(problem))
-
-
-class PredictionTable:
-    """Prints each prediction as it comes, so the columns' widths are fixed beforehand."""
-
-    def __init__(self, labels: Sequence[object], multi_label: bool, top_k: int) -> None:
-        longest = max(len(printable(label)) for label in labels)
-        self._width = max((longest + 9) * (2 if multi_label and top_k == 1 else 1), 18)
-        self._print("label (probability)", "text")
-
-    def add(self, text: str, record: Report) -> None:
-        label, probability = record["label"], record["probability"]
-        pairs = (
-            zip(label, probability, strict=True)
-            if isinstance(label, list)
-            else [(label, probability)]
-        )
-        answers = [_answer(*pair) for pair in pairs]
-        self._print(", ".join(answers) or "-", " ".join(text[:1000].split()))
-        for candidate in record.get("candidates", []):
-            if (other := _answer(**candidate)) not in answers:
-                print(f"  {other}")
-
-    def _print(self, answer: str, text: str) -> None:
-        answer = answer.ljust(self._width + 2)
-        room = max(shutil.get_terminal_size().columns - len(answer) - 2, 10)
-        print(answer, set_cell_size(printable(text), room).rstrip())
-
-
-def _answer(label: object, probability: float) -> str:
-    return f"{'-' if label is None else printable(label)} ({probability:.1%})"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from tiercnn.arrays import on_host
 from tiercnn.errors import TiercnnError, announce, warn
 from tiercnn.output_file import PARTIAL_SUFFIX
 from tiercnn.tensor_file import read_tensor_file, write_tensor_file
@@ -14,9 +15,7 @@ from tiercnn.training.state import State
 
 CHECKPOINT_VERSION = 1
 CHECKPOINT_NAME = "checkpoint.safetensors"
-
-# A checkpoint is due when the unsaved work equals the saved work, within these bounds.
-SHORTEST_WAIT, LONGEST_WAIT = 2.0, 60.0
+SHORTEST_WAIT, LONGEST_WAIT = 2.0, 60.0  # seconds between checkpoints
 
 _TENSOR_GROUPS = "parameters", "optimizer", "best"
 _COUNTERS = "best_epoch", "step", "epoch_loss", "history"
@@ -32,6 +31,31 @@ def read_checkpoint(path: Path) -> tuple[State, dict[str, str]]:
     return state, manifest["fingerprint"]
 
 
+def write_checkpoint(path: Path, state: State, fingerprint: dict[str, str]) -> None:
+    manifest = {name: getattr(state, name) for name in _COUNTERS}
+    manifest |= {"format_version": CHECKPOINT_VERSION, "fingerprint": fingerprint}
+    tensors = {
+        f"{group}/{name}": on_host(tensor)
+        for group in _TENSOR_GROUPS
+        for name, tensor in getattr(state, group).items()
+    }
+    write_tensor_file(path, "checkpoint", manifest, tensors)
+
+
+class Clock:
+    """A checkpoint is due when the unsaved work equals the saved work, within bounds."""
+
+    def __init__(self) -> None:
+        self._began = self._saved_at = time.monotonic()
+
+    def is_due(self) -> bool:
+        wait = min(max(self._saved_at - self._began, SHORTEST_WAIT), LONGEST_WAIT)
+        return time.monotonic() - self._saved_at >= wait
+
+    def note_saved(self) -> None:
+        self._saved_at = time.monotonic()
+
+
 class WorkFolder:
     def __init__(self, path: Path, resume: bool) -> None:
         self.path = path
@@ -39,12 +63,11 @@ class WorkFolder:
         self._resume = resume
         self._fingerprint: dict[str, str] = {}
         self._saved_step = 0
-        self._began = self._saved_at = time.monotonic()
+        self._clock = Clock()
 
     def begin(self, fingerprint: dict[str, str], fresh: State) -> State:
         """The state to go on from. `fingerprint` names everything that decides the weights."""
-        self._fingerprint = fingerprint
-        self._began = self._saved_at = time.monotonic()
+        self._fingerprint, self._clock = fingerprint, Clock()
         if not self._checkpoint.exists():
             if self._resume:
                 warn(
@@ -66,26 +89,18 @@ class WorkFolder:
         return saved
 
     def save_if_due(self, state: State) -> None:
-        wait = min(max(self._saved_at - self._began, SHORTEST_WAIT), LONGEST_WAIT)
-        if time.monotonic() - self._saved_at >= wait:
+        if self._clock.is_due():
             self.save(state)
 
     def save(self, state: State) -> None:
         """A failure, such as a full disk, keeps the last checkpoint and does not end training."""
         if state.step > self._saved_step:
-            manifest = {name: getattr(state, name) for name in _COUNTERS}
-            manifest |= {"format_version": CHECKPOINT_VERSION, "fingerprint": self._fingerprint}
-            tensors = {
-                f"{group}/{name}": tensor
-                for group in _TENSOR_GROUPS
-                for name, tensor in getattr(state, group).items()
-            }
             try:
-                write_tensor_file(self._checkpoint, "checkpoint", manifest, tensors)
+                write_checkpoint(self._checkpoint, state, self._fingerprint)
                 self._saved_step = state.step
             except TiercnnError as error:
                 warn(f"No checkpoint was saved at step {state.step:,}. {error}")
-        self._saved_at = time.monotonic()
+        self._clock.note_saved()
 
     def _read_matching(self) -> State:
         state, theirs = read_checkpoint(self._checkpoint)

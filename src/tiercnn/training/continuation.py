@@ -22,7 +22,7 @@ _BUILT_IN = (
     *("widths", "filters", "paragraph_widths", "paragraph_filters"),
     *("recipe", "sentence_tier", "extra_dimensions"),
 )
-_FOR_ONE_RUN = "epochs", "seed"
+_FOR_ONE_RUN = "epochs", "seed", "device"
 _SAMPLE_ROWS = 5000
 _ROWS_TAKEN = 0.005  # the share that each absent label may still take
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tiercnn.arrays import Array, Floats, Ids
+from tiercnn.arrays import Array, Floats, Ids, on_host
 from tiercnn.errors import TiercnnError, listing, warn
 from tiercnn.model_file import Label
 from tiercnn.network.batch import Batch
@@ -62,7 +62,7 @@ class Course:
             word_rows = self.row_of_token[batch.distinct_tokens]
             vectors = network.ops.gather(self.words(parameters), word_rows)
             forward = network.forward if last else network.features
-            parts.append(forward(parameters, vectors, batch.documents)[0])
+            parts.append(on_host(forward(parameters, vectors, batch.documents)[0]))
         return np.concatenate(parts)
 
     def weighted_logits(self, network: Network, parameters: Parameters, rows: Array) -> Floats:

@@ -2,22 +2,27 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 
-from tiercnn.arrays import Array
+from tiercnn.arrays import Array, library_of, on_host
 from tiercnn.errors import TiercnnError, announce
+from tiercnn.model_file import TierShape
 from tiercnn.network.layers import Parameters
 from tiercnn.network.model import Network
+from tiercnn.ops.interface import Ops
+from tiercnn.reports.metrics import METRIC_NAMES
 from tiercnn.settings import Settings
-from tiercnn.training.checkpoints import WorkFolder
 from tiercnn.training.course import Course
 from tiercnn.training.interruption import deferred_signals
 from tiercnn.training.randomness import Stream, generator
 from tiercnn.training.sizing import Sizing
 from tiercnn.training.state import State
-from tiercnn.training.step import Learner
+from tiercnn.training.step import Learner, Lesson
+from tiercnn.training.team import Team
 
 OnStep = Callable[[int, int], None]  # steps done, steps in all
 OnEpoch = Callable[[dict[str, Any], int], None]  # its record in the history, epochs in all
@@ -25,101 +30,139 @@ OnEpoch = Callable[[dict[str, Any], int], None]  # its record in the history, ep
 _WARM_UP_SHARE = 0.1
 _FINAL_PASS_RATE = 0.5  # of the learning rate
 _LARGEST_WEIGHT = 1e4  # word vectors must fit float16
+_ALONE = Team()
+
+
+class Checkpoints(Protocol):
+    def save(self, state: State) -> None: ...
+
+    def save_if_due(self, state: State) -> None: ...
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a process needs to train. It can be pickled."""
+
+    shapes: list[TierShape]
+    course: Course
+    settings: Settings
+    sizing: Sizing
 
 
 class Trainer:
-    def __init__(
-        self, network: Network, course: Course, settings: Settings, sizing: Sizing
-    ) -> None:
-        self._network, self._course, self._settings = network, course, settings
-        self.learner = Learner(network, course, settings, sizing.adversarial_step)
-        self.epochs, self._rate = sizing.epochs, sizing.learning_rate
-        self._batch_size = sizing.batch_size
-        self._epoch_steps = math.ceil(len(course.rows) / sizing.batch_size)
+    def __init__(self, job: Job, ops: Ops, team: Team = _ALONE) -> None:
+        self._course, self._settings, self._team = job.course, job.settings, team
+        self._network, sizing = Network(ops, job.shapes), job.sizing
+        self._learner = Learner(
+            self._network, job.course, job.settings, sizing.adversarial_step, team.rank
+        )
+        self._epochs, self._rate = sizing.epochs, sizing.learning_rate
+        self._step_rows = sizing.batch_size * team.size
+        self._epoch_steps = math.ceil(len(job.course.rows) / self._step_rows)
+        self._main_steps = self._epochs * self._epoch_steps
+        # Waiting for a device, or for other workers, costs too much to do at every step.
+        self._steps_apart = job.settings.sync_steps
+        if team.size == 1 and job.settings.device == "cpu":
+            self._steps_apart = 1
+        self._unsettled: list[Lesson] = []
 
     def run(
         self,
         state: State,
-        work: WorkFolder | None,
-        on_step: OnStep | None,
-        on_epoch: OnEpoch | None,
+        checkpoints: Checkpoints | None = None,
+        on_step: OnStep | None = None,
+        on_epoch: OnEpoch | None = None,
     ) -> None:
-        """Go on from `state` to the end."""
-        size, main_steps = self._batch_size, self.epochs * self._epoch_steps
-        # Patience may have cut the epochs short, and the final pass follows those that ran.
-        final_order = self._final_order(
-            len(state.history) if state.step >= main_steps else self.epochs
-        )
-        final_steps = math.ceil(len(final_order) / size)
+        """Go on from `state` to the end. It is on the device meanwhile, and then on the host."""
+        state.move(self._network.ops.put)
+        final_order, steps = self._final_pass(state)
         order = None
         # Overflow is reported by `_check_finite`, once.
-        with deferred_signals(work is not None) as signals, np.errstate(all="ignore"):
-            while state.step < main_steps + final_steps and not signals:
-                if state.step < main_steps:
+        with deferred_signals(checkpoints is not None) as signals, np.errstate(all="ignore"):
+            while state.step < steps and not signals:
+                if state.step < self._main_steps:
                     epoch, batch = divmod(state.step, self._epoch_steps)
                     if order is None or batch == 0:
                         rng = generator(self._settings.seed, Stream.ORDER, epoch)
                         order = rng.permutation(self._course.rows)
-                    rate = self._scheduled(state.step, main_steps)
-                    self._step(state, order[batch * size : (batch + 1) * size], rate)
+                    self._step(state, order, batch, self._scheduled(state.step, self._main_steps))
                     if batch + 1 == self._epoch_steps:
                         self._close_epoch(state, epoch + 1)
-                        if state.step == main_steps:
-                            final_order = self._final_order(epoch + 1)
-                            final_steps = math.ceil(len(final_order) / size)
+                        if state.step == self._main_steps:
+                            final_order, steps = self._final_pass(state)
                         if on_epoch:
-                            on_epoch(state.history[-1], self.epochs)
+                            on_epoch(state.history[-1], self._epochs)
                 else:
-                    batch = state.step - main_steps
-                    rate = _FINAL_PASS_RATE * self._scheduled(batch, final_steps)
-                    self._step(state, final_order[batch * size : (batch + 1) * size], rate)
+                    batch = state.step - self._main_steps
+                    rate = _FINAL_PASS_RATE * self._scheduled(batch, steps - self._main_steps)
+                    self._step(state, final_order, batch, rate)
                 if on_step:
-                    on_step(state.step, main_steps + final_steps)
-                if work:
-                    work.save_if_due(state)
+                    on_step(state.step, steps)
+                if checkpoints and not self._unsettled:
+                    checkpoints.save_if_due(state)
+            self._settle(state)
             self._check_weights(state)
-            if work and signals:
-                work.save(state)
+            state.move(on_host)
+            if checkpoints and signals:
+                checkpoints.save(state)
 
-    def _step(self, state: State, rows: Array, rate: float) -> None:
-        state.epoch_loss += self.learner.step(state, rows, rate)
-        self._check_finite(state, state.epoch_loss)
+    def _step(self, state: State, order: Array, batch: int, rate: float) -> None:
+        rows = order[batch * self._step_rows : (batch + 1) * self._step_rows]
+        self._unsettled.append(self._learner.step(state, self._team.share(rows), rate))
+        if len(self._unsettled) == self._steps_apart:
+            self._settle(state)
+
+    def _settle(self, state: State) -> None:
+        """Read the losses back, and meet the other workers. After this, all decide alike."""
+        if lessons := self._unsettled:
+            self._unsettled = []
+            losses = np.array([float(lesson.loss) for lesson in lessons])
+            for loss in self._team.total(losses).tolist():
+                state.epoch_loss += loss
+            self._check_finite(state, state.epoch_loss)
+            self._team.average(state.parameters, [lesson.word_rows for lesson in lessons])
 
     def _close_epoch(self, state: State, epoch: int) -> None:
+        self._settle(state)
         self._check_weights(state)
         course, patience = self._course, self._settings.patience
         record: dict[str, Any] = {"epoch": epoch, "loss": state.epoch_loss / len(course.rows)}
         state.epoch_loss = 0.0
         state.history.append(record)
-        line = f"Epoch {epoch}/{self.epochs}: loss {record['loss']:.3f}"
+        line = f"Epoch {epoch}/{self._epochs}: loss {record['loss']:.3f}"
         if course.validation is None:
             state.best_epoch = epoch
         else:
-            judge, rows = course.validation.judge, course.validation.rows
-            scores = judge.scores(course.weighted_logits(self._network, state.parameters, rows))
+            judge = course.validation.judge
+            logits_of = partial(course.weighted_logits, self._network, state.parameters)
+            scores = judge.scores(self._team.joined(logits_of, course.validation.rows))
             self._check_finite(state, scores["loss"])
             record |= {f"validation_{name}": score for name, score in scores.items()}
-            line += f", validation {judge.metric.replace('_f1', '-F1')} {scores[judge.metric]:.1%}"
+            line += f", validation {METRIC_NAMES[judge.metric]} {scores[judge.metric]:.1%}"
             # Adam's rate falls to zero, so its later epochs deserve the benefit of the doubt.
             if judge.best_epoch(state.history, self._settings.optimizer == "adam") == epoch:
                 state.best, state.best_epoch = _copy(state.parameters), epoch
-            if epoch == self.epochs or epoch - state.best_epoch == patience:
-                state.parameters, state.step = _copy(state.best), self.epochs * self._epoch_steps
-        if (
-            epoch % math.ceil(self.epochs / 12) == 0
-            or state.step == self.epochs * self._epoch_steps
-        ):
+            if epoch == self._epochs or epoch - state.best_epoch == patience:
+                state.parameters, state.step = _copy(state.best), self._main_steps
+        is_shown = epoch % math.ceil(self._epochs / 12) == 0 or state.step == self._main_steps
+        if is_shown and self._team.rank == 0:
             announce(line)
 
-    def _final_order(self, epochs: int) -> Array:
-        """The held-out rows, once for every two epochs, among others that must not be forgotten."""
-        course, rng = self._course, generator(self._settings.seed, Stream.ORDER, self.epochs)
+    def _final_pass(self, state: State) -> tuple[Array, int]:
+        """Its rows in order, and the steps of the whole run.
+
+        The held-out rows come once for every two epochs, among others that must not be forgotten.
+        """
+        # Patience may have cut the epochs short, and the final pass follows those that ran.
+        epochs = len(state.history) if state.step >= self._main_steps else self._epochs
+        course, rng = self._course, generator(self._settings.seed, Stream.ORDER, self._epochs)
         count = min(2 * len(course.final_rows), len(course.rows))
         rounds = [
             rng.permutation(np.r_[course.final_rows, rng.choice(course.rows, count, replace=False)])
             for _ in range(math.ceil(epochs / 2))
         ]
-        return np.concatenate(rounds)
+        order = np.concatenate(rounds)
+        return order, self._main_steps + math.ceil(len(order) / self._step_rows)
 
     def _scheduled(self, step: int, steps: int) -> float:
         """Adam warms up and then falls to zero. The other rules shrink their own steps."""
@@ -135,7 +178,7 @@ class Trainer:
 
     def _check_finite(self, state: State, value: float) -> None:
         if not math.isfinite(value):
-            epoch = min(max(state.step - 1, 0) // self._epoch_steps + 1, self.epochs)
+            epoch = min(max(state.step - 1, 0) // self._epoch_steps + 1, self._epochs)
             raise TiercnnError(
                 f"Training overflowed in epoch {epoch}, so no model was written. "
                 f"Set a learning_rate below {self._rate:g}."
@@ -143,4 +186,4 @@ class Trainer:
 
 
 def _copy(parameters: Parameters) -> Parameters:
-    return {name: weights.copy() for name, weights in parameters.items()}
+    return {name: library_of(x).asarray(x, copy=True) for name, x in parameters.items()}

@@ -14,7 +14,7 @@ from tiercnn.ops.cpu import CpuOps
 from tiercnn.settings import Settings
 from tiercnn.tensor_file import Tensors
 from tiercnn.training.course import Course
-from tiercnn.training.sizing import Sizing
+from tiercnn.training.loop import Job
 from tiercnn.training.starting_point import StartingPoint
 from tiercnn.training.state import WORDS, State
 
@@ -33,16 +33,18 @@ def described(settings: Settings, start: StartingPoint, epochs: int) -> dict[str
 
 
 def run_record(
-    state: State, course: Course, sizing: Sizing, data_hash: str, scores: dict[str, Any] | None
+    state: State, job: Job, workers: int, data_hash: str, scores: dict[str, Any] | None
 ) -> dict[str, Any]:
+    course = job.course
     record = {
         "rows": len(course.targets),
         "data_sha256": data_hash,
-        "sizing": asdict(sizing),
+        "sizing": asdict(job.sizing),
         "history": state.history,
         "best_epoch": state.best_epoch,
         "validation": scores,
     }
+    record |= {"workers": workers} if workers > 1 else {}
     weighted = (course.class_weights != 1).any()
     return record | ({"class_weights": course.class_weights.tolist()} if weighted else {})
 
@@ -60,13 +62,15 @@ def judge_best_epoch(
     judge = course.validation.judge
     logits = course.weighted_logits(network, state.best, course.validation.rows)
     scores = {"rows": len(logits), "metric": judge.metric, **judge.scores(logits)}
-    scores["calibrated_loss"] = judge.calibrated_loss(logits)
+    temperature = judge.temperature(logits)
+    # Unlike the plain loss, this does not count label smoothing against a model.
+    scores["calibrated_loss"] = judge.loss(logits / np.float32(temperature))
     if len(logits) < _ROWS_FOR_CALIBRATION:
         return scores, before
-    fitted: dict[str, Any] = {"temperature": judge.temperature(logits)}
+    fitted: dict[str, Any] = {"temperature": temperature}
     if course.multi_label:  # the thresholds move with the temperature, so that no decision does
         chosen = judge.thresholds(logits)
-        moved = sigmoid(np.log(chosen / (1 - chosen)) / fitted["temperature"])
+        moved = sigmoid(np.log(chosen / (1 - chosen)) / temperature)
         fitted["thresholds"] = moved.tolist()
     if len(course.final_rows):
         fitted["temperature"] *= _growth_of_logits(network, state, course)

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from tiercnn.model_file import MULTI_LABEL, SINGLE_LABEL, Label, Manifest, Store
 from tiercnn.network.layers import Parameters
 from tiercnn.network.model import Network
 from tiercnn.ops.cpu import CpuOps
+from tiercnn.ops.devices import ops_for
 from tiercnn.ops.threads import thread_count
 from tiercnn.settings import Settings
 from tiercnn.tensor_file import checksum
@@ -20,24 +21,33 @@ from tiercnn.training import frozen_sentences, packaging
 from tiercnn.training.checkpoints import WorkFolder
 from tiercnn.training.continuation import hold_back_absent_labels
 from tiercnn.training.course import Course, plan_course
+from tiercnn.training.first_state import first_state
 from tiercnn.training.liblinear import with_svm_output
-from tiercnn.training.loop import OnEpoch, OnStep, Trainer
-from tiercnn.training.randomness import Stream, generator
+from tiercnn.training.loop import Job, OnEpoch, OnStep, Trainer
 from tiercnn.training.sizing import Sizing
 from tiercnn.training.starting_point import StartingPoint, starting_point
 from tiercnn.training.state import WORDS, State
 from tiercnn.training.targets import Examples, Targets, check_class_count, class_size_problem
 
 
+class Cluster(Protocol):
+    @property
+    def workers(self) -> int: ...
+
+    def train(self, job: Job, state: State, run: "Run") -> State:
+        """Run a `Trainer` on each worker, and give the state in which they end."""
+
+
 @dataclass(frozen=True)
 class Run:
-    """How a run is carried out. Nothing here changes the weights."""
+    """How a run is carried out. Of all this, only a cluster's size changes the weights."""
 
     threads: int | None = None
     work: WorkFolder | None = None
     on_step: OnStep | None = None
     on_epoch: OnEpoch | None = None
     layout: dict[str, Any] = field(default_factory=dict)  # of the data file, to be remembered
+    cluster: Cluster | None = None
 
 
 def train(
@@ -48,7 +58,8 @@ def train(
     start: StartingPoint | None = None,  # None: as the settings say
     classes: Sequence[Label] | None = None,  # None: those that occur, sorted
 ) -> StoredModel:
-    ops = CpuOps(thread_count(run.threads))
+    threads, workers = thread_count(run.threads), run.cluster.workers if run.cluster else 1
+    ops, device = CpuOps(threads), ops_for(settings.device, threads)
     known = list(classes or (start.labels if start else []))
     classes = known + sorted(set(examples.all_labels()) - set(known), key=_numbers_first)
     check_class_count(classes, examples.multi_label)
@@ -67,26 +78,31 @@ def train(
     frozen = settings.sentence_training != "joint"
     if frozen:
         tuned = settings.sentence_training == "vectors"
-        course = frozen_sentences.over_sentences(
-            course, Network(ops, shapes[:1]), learnt, tuned, folder
-        )
+        first_tier = Network(device, shapes[:1]), {k: device.put(v) for k, v in learnt.items()}
+        course = frozen_sentences.over_sentences(course, *first_tier, tuned, folder)
         shapes, learnt = shapes[1:], frozen_sentences.above_first_tier(learnt)
     network = Network(ops, shapes)
-    sizing = Sizing.of(settings, len(course.rows), len(classes))
-    trainer = Trainer(network, course, settings, sizing)
-    state = trainer.learner.initial_state(_initial_parameters(network, learnt, course, settings))
+    sizing = Sizing.of(settings, len(course.rows), len(classes), workers)
+    job, state = (
+        Job(shapes, course, settings, sizing),
+        first_state(network, learnt, course, settings),
+    )
     data_hash = _data_hash(examples)
     if run.work:
         weights = start.parameters | {WORDS: word_course.first_vectors}
-        state = run.work.begin(_fingerprint(settings, data_hash, validation, weights), state)
+        fingerprint = _fingerprint(settings, data_hash, validation, weights)
+        state = run.work.begin(fingerprint | {"number of workers": str(workers)}, state)
 
     judged = len(course.validation.rows) if course.validation else 0
     announce(
         f"Training {counted(len(start.shapes), 'tier')} on {counted(len(course.rows), 'row')} with "
-        f"{counted(len(classes), 'label')} for {counted(trainer.epochs, 'epoch')}; "
+        f"{counted(len(classes), 'label')} for {counted(sizing.epochs, 'epoch')}; "
         f"{counted(judged, 'row')} for validation."
     )
-    trainer.run(state, run.work, run.on_step, run.on_epoch)
+    if run.cluster:
+        state = run.cluster.train(job, state, run)
+    else:
+        Trainer(job, device).run(state, run.work, run.on_step, run.on_epoch)
     state.optimizer.clear()
     if settings.classifier == "liblinear":
         _fit_svm(network, state, course)
@@ -100,8 +116,8 @@ def train(
         tiers=start.shapes,
         language=start.encoder.language,
         layout=run.layout,
-        settings=packaging.described(settings, start, trainer.epochs),
-        training=packaging.run_record(state, course, sizing, data_hash, scores),
+        settings=packaging.described(settings, start, sizing.epochs),
+        training=packaging.run_record(state, job, workers, data_hash, scores),
         **decision,
     )
     final = state.parameters
@@ -112,20 +128,6 @@ def train(
 
 def _numbers_first(label: Label) -> tuple[bool, Label]:
     return isinstance(label, str), label
-
-
-def _initial_parameters(
-    network: Network, learnt: Parameters, course: Course, settings: Settings
-) -> Parameters:
-    rng, targets = generator(settings.seed, Stream.WEIGHTS), course.targets
-    parameters = network.initial(course.first_vectors.shape[1], targets.class_count, rng)
-    # Starting at the class prior leaves the features to learn only what tells classes apart.
-    prior = (targets.weighted_counts() + 1) / (len(targets) + 2)
-    logits = np.log(prior / (1 - prior)) if course.multi_label else np.log(prior * len(prior))
-    parameters["output.bias"][:] = logits
-    for name, weights in learnt.items():
-        parameters[name][: len(weights)] = weights
-    return parameters | ({WORDS: course.first_vectors.copy()} if course.trains_words else {})
 
 
 def _fit_svm(network: Network, state: State, course: Course) -> None:

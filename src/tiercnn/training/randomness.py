@@ -9,5 +9,5 @@ class Stream(IntEnum):
     WORDS, ORDER, DROPOUT, SPLIT, WEIGHTS, FOLDS, CORRUPTION = range(7)
 
 
-def generator(seed: int, stream: Stream, count: int = 0) -> np.random.Generator:
-    return np.random.default_rng([seed, stream, count])
+def generator(seed: int, stream: Stream, count: int = 0, worker: int = 0) -> np.random.Generator:
+    return np.random.default_rng([seed, stream, count, worker] if worker else [seed, stream, count])

@@ -47,10 +47,15 @@ def deal_folds(keys: Array, targets: Targets, folds: int, rng: np.random.Generat
     return turns % folds
 
 
+def rows_to_hold(rows: int, share: float) -> float:
+    wanted = min(share * rows, MOST_VALIDATION_ROWS)
+    return wanted if wanted >= FEWEST_VALIDATION_ROWS else 0
+
+
 def hold_out(keys: Array, targets: Targets, share: float, rng: np.random.Generator) -> Array:
     """Marks the validation rows. Every class keeps at least one row for training."""
-    wanted = min(share * len(targets), MOST_VALIDATION_ROWS)
-    if wanted < FEWEST_VALIDATION_ROWS:
+    wanted = rows_to_hold(len(targets), share)
+    if not wanted:
         return np.zeros(len(targets), bool)
     group_of_row, sizes, by_stratum = _shuffled_groups(keys, targets, rng)
     held = np.zeros(len(sizes), bool)

@@ -9,9 +9,10 @@ from typing import Any
 
 from tiercnn.errors import TiercnnError, announce, announcements_off, listing, needs_extra, warn
 from tiercnn.model_file import StoredModel, TierShape
+from tiercnn.reports.metrics import METRIC_NAMES
 from tiercnn.settings import Settings
 from tiercnn.training.pipeline import Run, train
-from tiercnn.training.split import FEWEST_VALIDATION_ROWS
+from tiercnn.training.split import rows_to_hold
 from tiercnn.training.starting_point import StartingPoint, starting_point
 from tiercnn.training.targets import Examples
 
@@ -73,8 +74,7 @@ class Search:
     def __init__(
         self, examples: Examples, validation: Examples | None, settings: Settings, run: Run
     ) -> None:
-        held = settings.validation_share * len(examples.labels)
-        if validation is None and held < FEWEST_VALIDATION_ROWS:
+        if validation is None and not rows_to_hold(len(examples.labels), settings.validation_share):
             raise TiercnnError(_NO_VALIDATION)
         self._examples, self._validation = examples, validation
         self._settings, self._run = settings, run
@@ -190,7 +190,7 @@ def _with_filters(start: StartingPoint, settings: Settings) -> StartingPoint:
 
 
 def _described(outcome: Outcome) -> str:
-    metric = outcome.scores["metric"].replace("_f1", "-F1")
+    metric = METRIC_NAMES[outcome.scores["metric"]]
     return f"validation {metric} {outcome.score:.1%}, loss {outcome.loss:.4f}"
 
 

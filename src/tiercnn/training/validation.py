@@ -31,7 +31,7 @@ class Judge:
             predicted = sigmoid(logits) >= self.thresholds(logits)
         else:
             predicted = np.arange(logits.shape[1]) == logits.argmax(axis=1)[:, None]
-        return {**self._counts(predicted).scores(), "loss": self._loss(logits)}
+        return {**self._counts(predicted).scores(), "loss": self.loss(logits)}
 
     def best_epoch(self, history: list[dict[str, Any]], lenient: bool) -> int:
         """The last with the top score or, if `lenient`, within a standard error of it.
@@ -61,16 +61,12 @@ class Judge:
         """What to divide the logits by for the likeliest probabilities."""
         # As in Platt's method, doubt one row, or a flawless validation would ask for certainty.
         doubt = 1 / (len(logits) + 2)
-        return float(min(_TEMPERATURES, key=lambda t: self._loss(logits / np.float32(t), doubt)))
-
-    def calibrated_loss(self, logits: Floats) -> float:
-        """Unlike the plain loss, it does not count label smoothing against a model."""
-        return self._loss(logits / np.float32(self.temperature(logits)))
+        return float(min(_TEMPERATURES, key=lambda t: self.loss(logits / np.float32(t), doubt)))
 
     def _counts(self, predicted: Array) -> Counts:
         return Counts.of(self.actual, predicted, self.weights)
 
-    def _loss(self, logits: Floats, doubt: float = 0.0) -> float:
+    def loss(self, logits: Floats, doubt: float = 0.0) -> float:
         loss = sigmoid_loss if self.multi_label else softmax_loss
         losses, _ = loss(
             logits, smoothed(self.actual.astype(np.float32), doubt, self.class_weights)

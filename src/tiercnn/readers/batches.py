@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 
-from tiercnn.readers import Record
+from tiercnn.readers.records import Record
 
 _MOST_RECORDS, _MOST_CHARACTERS = 4096, 4_000_000
 

@@ -1,0 +1,113 @@
+"""Joining a Ray cluster, or starting one here, and sizing the workers to it."""
+
+import logging
+import os
+import secrets
+import signal
+import socket
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from typing import Any
+
+from tiercnn.errors import TiercnnError, announce, counted, needs_extra, warn
+from tiercnn.ops.threads import available_threads
+
+# Even with reporting off, a new cluster asks cloud metadata services where it runs. A proxy that
+# is no address makes those requests fail before anything is sent.
+_NO_HTTP = {"http_proxy": "http://", "no_proxy": ""}
+
+
+@dataclass(frozen=True)
+class Workers:
+    count: int
+    threads: int  # of each
+
+
+@contextmanager
+def connected(address: str, workers: int | None, threads: int | None) -> Iterator[Workers]:
+    """Without `workers`, as many as there is room for. Without `threads`, they share the CPUs."""
+    is_local = address == "local"
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    if is_local:  # Ray reads some of these when it is imported
+        os.environ.update(
+            RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # Ray's name for keeping to loopback
+            GLOO_SOCKET_IFNAME=socket.if_nameindex()[0][1],
+            RAY_AUTH_MODE="token",  # or any user of this machine could run code as ours
+            RAY_AUTH_TOKEN=secrets.token_hex(32),
+        )
+    with needs_extra("ray"):
+        import ray.train
+
+    options: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
+    if is_local:
+        sized = _sized([available_threads()], workers, threads)
+        options |= {"include_dashboard": False, "num_cpus": sized.count * sized.threads}
+    elif address != "auto":
+        _check_reachable(address)
+    on_sigterm = signal.getsignal(signal.SIGTERM)
+    try:
+        try:
+            with warnings.catch_warnings(action="ignore"), _environment(_NO_HTTP):
+                ray.init(address, **options)
+        except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+            raise TiercnnError(f"Cannot use the Ray cluster {address}: {gist(error)}") from error
+        signal.signal(signal.SIGTERM, on_sigterm)  # Ray put in its own
+        if not is_local:
+            cpus = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
+            sized = _sized(cpus, workers, threads)
+            if (room := sum(each // sized.threads for each in cpus)) < sized.count:
+                warn(f"The cluster has room for {counted(room, 'worker')}. Waiting for it to grow.")
+        announce(f"Using {counted(sized.count, 'worker')} of {counted(sized.threads, 'thread')}.")
+        with redirect_stdout(sys.stderr):  # where Ray prints that a worker died
+            yield sized
+    except (
+        SystemExit
+    ) as ending:  # while it waits, Ray turns Ctrl-C into status 0 and SIGTERM into 1
+        number = signal.SIGINT if ending.code == 0 else signal.SIGTERM
+        raise SystemExit(128 + number) from None
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def _environment(changes: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in changes if name in os.environ}
+    os.environ.update(changes)
+    try:
+        yield
+    finally:
+        for name in changes:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+def _sized(cpus_of_nodes: list[int], workers: int | None, threads: int | None) -> Workers:
+    def room(threads: int) -> int:
+        return sum(cpus // threads for cpus in cpus_of_nodes)
+
+    if workers is None:
+        return Workers(max(room(threads or 1), 1), threads or 1)
+    fitting = (each for each in range(1, max(cpus_of_nodes) + 1) if room(each) >= workers)
+    return Workers(workers, threads or max(fitting, default=1))
+
+
+def _check_reachable(address: str) -> None:
+    """Ray would try for minutes."""
+    host, _, port = address.rpartition(":")
+    try:
+        if "://" in address or not host or not port.isdecimal():
+            raise ValueError("that is not HOST:PORT")
+        socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+    except (OSError, ValueError, OverflowError) as error:
+        raise TiercnnError(
+            f"Cannot reach a Ray cluster at {address!r}: {error}. On one of its machines, give "
+            "--ray the address that `ray start --head` printed, or auto. Or use --ray local."
+        ) from error
+
+
+def gist(error: BaseException) -> str:
+    """Ray's errors hold whole tracebacks, which end with the cause."""
+    return (str(error).strip() or repr(error)).splitlines()[-1][:500]

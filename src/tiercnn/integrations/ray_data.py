@@ -1,0 +1,105 @@
+"""Predicting and embedding on Ray Data: workers take whole files, and each writes its results.
+
+A file is read by the same reader as on one machine. Its results take the place of any that a
+failed attempt left, so a retry neither loses nor doubles a row.
+"""
+
+import json
+import logging
+import warnings
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from tiercnn.errors import TiercnnError, TiercnnWarning, warn
+from tiercnn.inference.model import Model
+from tiercnn.integrations.ray_cluster import connected, gist
+from tiercnn.model_file import StoredModel
+from tiercnn.output_file import new_folder
+from tiercnn.readers import Layout, ReadOptions, data_files, open_records
+from tiercnn.reports.results import Results
+
+
+def write_on_cluster(
+    results: Results,
+    stored: StoredModel,
+    data: str,
+    reading: ReadOptions,
+    output: Path,
+    address: str,
+    workers: int | None,
+    threads: int | None,
+) -> int:
+    """Make the folder `output`, with a file for each of `data`. Gives the sum of their counts."""
+    files, layout = data_files(data), Layout.from_json(stored.manifest.layout)
+    if output.resolve().is_relative_to(Path(data).resolve()):
+        raise TiercnnError(f"The output {output} is among the input. Choose another place for it.")
+    with open_records(files[0], reading, layout):
+        pass  # says which columns are read, and finds a mistake before the cluster is started
+    with new_folder(output) as folder, connected(address, workers, threads or 1) as sized:
+        import ray.data
+
+        context = ray.data.DataContext.get_current()
+        context.enable_progress_bars = context.print_on_execution_start = False
+        logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+        digits = max(len(str(len(files))), 5)  # so that the names sort as the inputs do
+        tasks = [
+            {
+                "source": path.absolute(),
+                "target": folder / f"{i:0{digits}}-{_stem(path)}{output.suffix}",
+            }
+            for i, path in enumerate(files)
+        ]
+        given = ray.put((results, stored, reading, tasks))
+        # Not `range`, whose tasks would wait for ever for a CPU that the workers do not hold.
+        numbers = ray.data.from_items(list(range(len(files))), override_num_blocks=len(files))
+        outcomes = numbers.map(
+            _FileWorker,
+            fn_constructor_args=([given], sized.threads),
+            compute=ray.data.ActorPoolStrategy(
+                min_size=1, max_size=sized.count, initial_size=min(sized.count, len(files))
+            ),
+            num_cpus=sized.threads,
+        )
+        total, said = 0, Counter[str]()
+        try:
+            for row in outcomes.iter_rows():
+                count, mistake, messages = json.loads(row["outcome"])
+                if mistake:
+                    raise TiercnnError(mistake)
+                total += count
+                said.update(messages)
+        except ray.exceptions.RayError as error:
+            raise TiercnnError(
+                f"The workers failed: {gist(error)} Every machine needs this release of tiercnn, "
+                f"and the same {data} and {output.absolute().parent}."
+            ) from error
+    for message, count in said.items():
+        warn(message if count == 1 else f"In {count:,} files: {message}")
+    return total
+
+
+def _stem(path: Path) -> str:
+    return path.name.partition(".")[0][:50]
+
+
+class _FileWorker:
+    """Loads the model once, for all the files that it is given."""
+
+    def __init__(self, given: list[Any], threads: int) -> None:
+        import ray
+
+        self._results, stored, self._reading, self._tasks = ray.get(given[0])
+        self._model, self._layout = Model(stored, threads), Layout.from_json(stored.manifest.layout)
+
+    def __call__(self, row: dict[str, int]) -> dict[str, Any]:
+        task, count, error = self._tasks[row["item"]], 0, ""
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            try:
+                with open_records(task["source"], self._reading, self._layout) as stream:
+                    count = self._results.write(self._model, stream, task["target"])
+            except TiercnnError as mistake:
+                named = task["source"].name in str(mistake)
+                error = str(mistake) if named else f"{task['source']}: {mistake}"
+        said = [str(each.message) for each in caught or () if each.category is TiercnnWarning]
+        return {"outcome": json.dumps([count, error, said])}  # Arrow cannot hold every string

@@ -1,0 +1,172 @@
+"""Training on Ray Train: each worker runs the ordinary loop, as one of a team."""
+
+import logging
+import secrets
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tiercnn.arrays import Array
+from tiercnn.errors import TiercnnError, announce, logger, needs_extra, warn
+from tiercnn.integrations.ray_cluster import Workers, gist
+from tiercnn.ops.cpu import CpuOps
+from tiercnn.training.checkpoints import CHECKPOINT_NAME, Clock, read_checkpoint, write_checkpoint
+from tiercnn.training.loop import Job, Trainer
+from tiercnn.training.pipeline import Run
+from tiercnn.training.state import State
+from tiercnn.training.team import Team
+
+with needs_extra("ray"):
+    import ray
+    import torch
+    from ray import train
+    from ray.train.torch import TorchConfig, TorchTrainer
+    from ray.util.queue import Queue
+
+RETRIES = 3  # Ray's default is none
+_FOLDER = "tiercnn-ray"  # in the work folder
+
+
+class RayTraining:
+    def __init__(self, workers: Workers) -> None:
+        self.workers, self._threads = workers.count, workers.threads
+
+    def train(self, job: Job, state: State, run: Run) -> State:
+        assert run.work, "Ray keeps its checkpoints in the work folder"
+        storage = run.work.path.resolve() / _FOLDER
+        shutil.rmtree(storage, ignore_errors=True)  # from a killed run
+        # Ray would silently resume any run of the same name. Only --resume may, through `state`.
+        folder = storage / secrets.token_hex(8)
+        try:
+            with _followed(run, folder) as news:
+                # Each machine gets one copy of the arrays, which its workers map without reading.
+                given = {"start": ray.put((job, state)), "threads": self._threads, "news": news}
+                result = TorchTrainer(
+                    _work,
+                    train_loop_config=given,
+                    torch_config=TorchConfig("gloo"),
+                    scaling_config=train.ScalingConfig(
+                        num_workers=self.workers, resources_per_worker={"CPU": self._threads}
+                    ),
+                    run_config=train.RunConfig(
+                        name=folder.name,
+                        storage_path=str(storage),
+                        failure_config=train.FailureConfig(RETRIES),
+                        checkpoint_config=train.CheckpointConfig(num_to_keep=2),
+                    ),
+                ).fit()
+            assert result.checkpoint  # the last holds the final state
+            return read_checkpoint(Path(result.checkpoint.path) / CHECKPOINT_NAME)[0]
+        except train.TrainingFailedError as error:
+            raise TiercnnError(
+                f"The workers failed {RETRIES + 1} times: {gist(error)} Every machine needs this "
+                f"release of tiercnn, and the same {run.work.path}. Then repeat with --resume."
+            ) from error
+        finally:
+            shutil.rmtree(storage, ignore_errors=True)
+
+
+@contextmanager
+def _followed(run: Run, folder: Path) -> Iterator[Queue]:
+    """A queue on which the first worker tells how the run goes."""
+    news, errors = Queue(actor_options={"num_cpus": 0}), []
+
+    def follow() -> None:
+        starts = 0
+        while item := news.get():
+            match item:
+                case "start", step:
+                    if (starts := starts + 1) > 1:
+                        warn(f"A worker failed. All go on from step {step:,}.")
+                case "line", line:
+                    announce(line)
+                case "steps", done, total if run.on_step:
+                    run.on_step(done, total)
+                case "checkpoint", name if run.work:  # kept for --resume, should this process end
+                    with suppress(TiercnnError):  # Ray has already put a newer one in its place
+                        run.work.save(read_checkpoint(folder / name / CHECKPOINT_NAME)[0])
+                case "error", message:
+                    errors.append(message)
+
+    follower = threading.Thread(target=follow, daemon=True)
+    follower.start()
+    try:
+        yield news
+    finally:
+        news.put(None)
+        follower.join()
+    if errors:
+        raise TiercnnError(errors[0])
+
+
+def summed(array: Array) -> Array:
+    """`Team.total` over torch.distributed."""
+    tensor = torch.from_numpy(np.ascontiguousarray(array))
+    torch.distributed.all_reduce(tensor)
+    return tensor.numpy()
+
+
+class _Worker(logging.Handler):
+    """A worker's link to the outside: its notices, its progress and Ray's checkpoints."""
+
+    def __init__(self, team: Team, news: Queue) -> None:
+        super().__init__()
+        self._team, self._news, self._clock, self._shown_at = team, news, Clock(), 0.0
+
+    def tell(self, *item: object) -> None:
+        if self._team.rank == 0:
+            self._news.put(item)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.tell("line", record.getMessage())
+
+    def on_step(self, done: int, total: int) -> None:
+        if time.monotonic() > self._shown_at + 1:
+            self._shown_at = time.monotonic()
+            self.tell("steps", done, total)
+
+    def save_if_due(self, state: State) -> None:
+        if self._team.total(np.array([float(self._clock.is_due())]))[0]:
+            self.tell("checkpoint", self._report(state))
+
+    def save(self, state: State) -> None:
+        self._report(state)
+
+    def _report(self, state: State) -> str:
+        """The weights are equal, so one worker's do. After a failure all take its moments too."""
+        name = f"step-{state.step}-{secrets.token_hex(4)}"
+        with tempfile.TemporaryDirectory() as folder:
+            if self._team.rank == 0:
+                write_checkpoint(Path(folder) / CHECKPOINT_NAME, state, {})
+            checkpoint = train.Checkpoint(folder) if self._team.rank == 0 else None
+            train.report({"step": state.step}, checkpoint, checkpoint_dir_name=name)
+        self._clock.note_saved()
+        return name
+
+
+def _work(given: dict[str, Any]) -> None:
+    context = train.get_context()
+    team = Team(context.get_world_rank(), context.get_world_size(), summed)
+    job, state = ray.get(given["start"])
+    if checkpoint := train.get_checkpoint():
+        with checkpoint.as_directory() as folder:
+            state = read_checkpoint(Path(folder) / CHECKPOINT_NAME)[0]
+    state, worker = deepcopy(state), _Worker(team, given["news"])  # what Ray maps is read-only
+    worker.tell("start", state.step)
+    logger.addHandler(worker)
+    logger.setLevel(logging.INFO)
+    try:
+        Trainer(job, CpuOps(given["threads"]), team).run(state, worker, worker.on_step)
+    except TiercnnError as error:  # all workers meet it alike, and would again on a retry
+        worker.tell("error", str(error))
+    else:
+        state.optimizer.clear()
+        worker.save(state)

@@ -1,0 +1,115 @@
+"""A model's answers for a file of texts, written to another file."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from tiercnn.arrays import unit_length
+from tiercnn.errors import TiercnnError, listing, warn
+from tiercnn.inference.model import Model, embed_sentences
+from tiercnn.readers import Record, RecordStream, full_batches
+from tiercnn.reports.record_files import Batch, write_records
+from tiercnn.reports.vector_files import VectorBatch, write_vectors
+
+
+class Results(Protocol):
+    def write(self, model: Model, stream: RecordStream, output: Path) -> int:
+        """Gives the number of rows or vectors written."""
+
+
+@dataclass(frozen=True)
+class Predictions:
+    top_k: int
+    min_probability: float
+
+    def answered(
+        self, model: Model, records: Iterable[Record | None]
+    ) -> Iterator[list[tuple[Record, dict[str, Any]]]]:
+        for batch in full_batches(records):
+            texts = [record.text for record in batch]
+            answers = model.classify(texts, self.top_k, self.min_probability)
+            yield list(zip(batch, answers, strict=True))
+
+    def write(self, model: Model, stream: RecordStream, output: Path) -> int:
+        added = {}
+        for key in ["label", "probability", "candidates"][: 2 + (self.top_k > 1)]:
+            name = wanted = f"predicted_{key}"
+            while name in stream.columns:
+                name += "_new"
+            if name != wanted:
+                warn(f"The input has a column {wanted!r}, which is kept. The new one is {name!r}.")
+            added[name] = key
+        rows = 0
+
+        def batches() -> Iterator[Batch]:
+            nonlocal rows
+            for batch in self.answered(model, stream):
+                rows += len(batch)
+                yield [
+                    record.cells | {name: answer[key] for name, key in added.items()}
+                    for record, answer in batch
+                ]
+
+        types = {field.name: field.type for field in stream.schema or ()}
+        if output.suffix.lower() == ".parquet":
+            answer_types = self._arrow_types(model)
+            types |= {name: answer_types[key] for name, key in added.items() if key in answer_types}
+        write_records(output, [*stream.columns, *added], batches(), types)
+        return rows
+
+    def _arrow_types(self, model: Model) -> dict[str, Any]:
+        """From the model, so that a file with no row or no label has the types of any other."""
+        import pyarrow as pa
+
+        try:
+            label = pa.array(model.labels).type
+        except (pa.ArrowException, OverflowError, UnicodeError):  # they are written as text
+            return {}
+        types = {"label": label, "probability": pa.float64()}
+        candidates = pa.list_(pa.struct(types))
+        if isinstance(model.predict([""])[0], list):
+            types = {key: pa.list_(kind) for key, kind in types.items()}
+        return types | {"candidates": candidates}
+
+
+@dataclass(frozen=True)
+class Vectors:
+    dimensions: int
+    by_sentence: bool
+    keep: list[str]
+    normalize: bool
+
+    def write(self, model: Model, stream: RecordStream, output: Path) -> int:
+        places = ["row", "start", "end"] if self.by_sentence else ["row"]
+        kept = list(dict.fromkeys(_column(name, stream.columns, places) for name in self.keep))
+
+        def batches() -> Iterator[VectorBatch]:
+            first = 0
+            for batch in full_batches(stream):
+                texts = [record.text for record in batch]
+                if self.by_sentence:
+                    vectors, spans = embed_sentences(model, texts)
+                else:
+                    vectors, spans = model.embed(texts), [[row] for row in range(len(batch))]
+                records = [
+                    dict(zip(places, [first + row, *span], strict=True))
+                    | {name: batch[row].cells[name] for name in kept}
+                    for row, *span in spans
+                ]
+                yield unit_length(vectors) if self.normalize else vectors, records
+                first += len(batch)
+
+        types = {field.name: field.type for field in stream.schema or () if field.name in kept}
+        return write_vectors(output, self.dimensions, [*places, *kept], batches(), types)
+
+
+def _column(asked: str, columns: list[str], taken: list[str]) -> str:
+    names = {str(position): name for position, name in enumerate(columns, 1)}
+    names |= {name.strip().casefold(): name for name in columns} | {name: name for name in columns}
+    name = names.get(asked, names.get(asked.strip().casefold()))
+    if name is None:
+        raise TiercnnError(f"--keep {asked!r} is not a column. There are {listing(columns, 30)}.")
+    if name in (*taken, "vector"):
+        raise TiercnnError(f"The output has its own column {name!r}. Rename yours to keep it.")
+    return name

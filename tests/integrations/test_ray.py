@@ -1,0 +1,226 @@
+"""Real Ray clusters. Ray probes addresses outside the machine, so each runs with only loopback."""
+
+import os
+import re
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from numpy.testing import assert_array_equal
+from simulated import SimulatedCluster
+from support import ROOT, SMALL, TIERCNN, fruit, write_csv, write_small_config
+
+from tiercnn import load
+from tiercnn.integrations.ray_cluster import Workers, _sized
+from tiercnn.model_file import read_model
+from tiercnn.settings import with_recipe
+from tiercnn.training.checkpoints import CHECKPOINT_NAME, read_checkpoint
+from tiercnn.training.pipeline import Run, train
+from tiercnn.training.targets import Examples
+
+ADDRESS = "127.0.0.1:6399"
+ENVIRONMENT = {
+    "RAY_AUTH_TOKEN": secrets.token_hex(32),
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # keeps to loopback
+    "PYTHONUNBUFFERED": "1",
+}
+
+
+@pytest.fixture(scope="module")
+def isolated():
+    command = [ROOT / "experiments/loopback-only"]
+    if sys.platform != "linux" or subprocess.run([*command, "true"]).returncode:
+        pytest.skip("needs a network namespace: Linux with unshare and ip")
+    return command
+
+
+@pytest.fixture(scope="module")
+def cluster(isolated):
+    """The process of a cluster of two CPUs, as an operator starts one."""
+    with tempfile.TemporaryDirectory() as folder:  # a short path, for Ray's sockets
+        command = [*isolated, Path(sys.executable).with_name("ray"), "start", "--head", "--block"]
+        flags = "--disable-usage-stats --include-dashboard=false --num-cpus=2 --port=6399"
+        command += [*flags.split(), "--node-ip-address=127.0.0.1", f"--temp-dir={folder}"]
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        with psutil.Popen(command, env=os.environ | ENVIRONMENT, **options) as head:
+            try:
+                assert any("runtime started" in line for line in head.stdout)
+                yield head
+            finally:
+                for process in [*head.children(recursive=True), head]:
+                    with suppress(psutil.NoSuchProcess):
+                        process.kill()
+
+
+@contextmanager
+def started(cluster, *arguments):
+    inside = ["nsenter", f"--target={cluster.pid}", "--user", "--net", "--preserve-credentials"]
+    command = [*inside, *TIERCNN, *map(str, arguments), "--ray", ADDRESS]
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, env=os.environ | ENVIRONMENT
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def ending(process, status=0):
+    said = process.communicate(timeout=200)[1]
+    assert process.returncode == status, said
+    assert "Traceback" not in said
+    return said
+
+
+def wait_for(found, process):
+    while not (thing := found()):
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.02)
+    return thing
+
+
+def busy(cluster, kind):
+    def is_one(process):
+        with suppress(psutil.Error):
+            return kind in "".join(process.cmdline())
+
+    return list(filter(is_one, cluster.children(recursive=True)))
+
+
+@pytest.fixture
+def training(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_csv(tmp_path / "fruit.csv", ["text", "label"], *fruit(300))
+    write_small_config(tmp_path / "small.toml", sync_steps=2)
+    return ["train", "fruit.csv", "--config", "small.toml", "-o", "model", "--workers", "2"]
+
+
+def test_a_local_cluster_computes_what_a_simulated_one_does(isolated, training, tmp_path):
+    command = [*isolated, *TIERCNN, *training, "--epochs", "5", "--ray", "local"]
+    with tempfile.TemporaryDirectory() as folder:
+        environment = os.environ | {"RAY_TMPDIR": folder}
+        said = ending(subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment))
+        log = Path(folder, "ray/session_latest/logs/dashboard.log").read_text()
+    assert "Usage reporting is disabled" in log
+    assert log.count("metadata request: Please check proxy URL") == 3  # Azure, Google and AWS
+    assert said.count("Epoch 5/5") == 1
+    settings = with_recipe(SMALL | {"vectors": "random", "sync_steps": 2, "epochs": 5})
+    expected = train(Examples(*fruit(300)), settings, Run(cluster=SimulatedCluster(2)))
+    for name, tensor in read_model(tmp_path / "model").tensors.items():
+        assert_array_equal(tensor, expected.tensors[name], name)
+    assert not (tmp_path / "model.work").exists()
+
+
+def test_training_outlives_a_killed_worker_and_a_stopped_command(cluster, training, tmp_path):
+    training, checkpoint = [*training, "--epochs", 1000], tmp_path / "model.work" / CHECKPOINT_NAME
+    with started(cluster, *training) as process:
+        wait_for(checkpoint.exists, process)
+        process.send_signal(signal.SIGTERM)
+        assert "--resume" in ending(process, status=143)
+    steps = [read_checkpoint(checkpoint)[0].step]
+    with started(cluster, *training, "--resume") as process:
+        while len(steps) < 3:  # Ray has taken note of one checkpoint by the time of the next
+            wait_for(lambda: read_checkpoint(checkpoint)[0].step > steps[-1], process)
+            steps.append(read_checkpoint(checkpoint)[0].step)
+        busy(cluster, "RayTrainWorker")[-1].kill()
+        said = ending(process)
+    assert f"Resuming from step {steps[0]:,}." in said
+    assert int(re.search(r"go on from step ([\d,]+)", said)[1].replace(",", "")) >= steps[1]
+    history = read_model(tmp_path / "model").manifest.training["history"]
+    assert [record["epoch"] for record in history] == list(range(1, 1001))
+    texts, labels = fruit(60, seed=1)
+    assert load(tmp_path / "model").predict(texts) == labels
+    assert not (tmp_path / "model.work").exists()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Two formats, a subfolder, a file with no row, a missing text and a mark to pass over."""
+    (root := tmp_path / "texts" / "day=2").mkdir(parents=True)
+    texts = fruit(30_000, seed=3)[0]
+    for path, rows in {"../a.parquet": range(100), "../b.parquet": [], "a.parquet": [100]}.items():
+        cells = [None if row == 7 else texts[row] for row in rows]
+        table = {"id": pa.array(rows, pa.int64()), "text": pa.array(cells, pa.string())}
+        pq.write_table(pa.table(table), root / path)
+    write_csv(root / "z.csv", ["id", "text"], range(101, 30_000), texts[101:])
+    (root.parent / "_SUCCESS").touch()
+    return root.parent
+
+
+def test_predictions_equal_local_ones_though_a_worker_dies(
+    cluster, tiercnn, marked_up_model, folder, tmp_path
+):
+    output, flags = tmp_path / "all.parquet", ["--top-k", 2, "--text", "text"]
+    with started(cluster, "predict", marked_up_model, folder, "-o", output, *flags) as process:
+        wait_for(lambda: list(tmp_path.glob(".all.*/.00003-z*")), process)
+        for worker in (victims := busy(cluster, "MapWorker")):
+            worker.kill()
+        assert "Wrote 30,000 rows" in ending(process)
+    assert victims
+    sources = sorted(folder.rglob("*.*"))
+    parts = sorted(output.iterdir())
+    for source, part in zip(sources, parts, strict=True):
+        tiercnn("predict", marked_up_model, source, "-o", tmp_path / "one.parquet", *flags)
+        assert pq.read_table(part).equals(pq.read_table(tmp_path / "one.parquet"))
+    tables = [pq.read_table(part) for part in parts]
+    assert [int(x) for table in tables for x in table["id"].to_pylist()] == list(range(30_000))
+    assert tables[0].schema == tables[1].schema  # though the second has no row
+
+
+def test_vectors_equal_local_ones(cluster, marked_up_model, folder, tmp_path):
+    (folder / "day=2/z.csv").unlink()
+    with started(cluster, "embed", marked_up_model, folder, "-o", tmp_path / "v.npy") as process:
+        ending(process)
+    texts = fruit(101, seed=3)[0]
+    expected = load(marked_up_model).embed([*texts[:7], None, *texts[8:]])
+    parts = sorted((tmp_path / "v.npy").iterdir())
+    assert_array_equal(np.concatenate([np.load(part) for part in parts]), expected)
+
+
+def test_a_damaged_file_is_named_and_nothing_is_left(cluster, marked_up_model, folder, tmp_path):
+    (folder / "b.parquet").write_bytes((folder / "a.parquet").read_bytes()[:-20])
+    with started(cluster, "predict", marked_up_model, folder, "-o", tmp_path / "x.csv") as process:
+        assert "b.parquet" in ending(process, status=2).partition("Error")[2]
+    assert [path.name for path in tmp_path.iterdir()] == ["texts"]
+
+
+def test_mistakes_are_found_before_any_cluster_starts(
+    tiercnn, training, marked_up_model, folder, monkeypatch
+):
+    monkeypatch.setattr("ray.init", lambda *arguments, **options: pytest.fail("it started"))
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    predict, local = ["predict", marked_up_model], ["--ray", "local"]
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for arguments, cause in [
+            (training, "needs --ray"),
+            ([*training[:-2], *local], "--workers 2"),
+            ([*training, *local, "--cv", 2], "--cv"),
+            ([*training, *local, "--device", "torch-cpu"], "--device"),
+            ([*training, "--ray", "ray://head:10001"], "HOST:PORT"),
+            ([*training, "--ray", f"127.0.0.1:{closed.getsockname()[1]}"], "Cannot reach"),
+            ([*predict, folder, *local], "-o"),
+            ([*predict, "-o", "out.csv", *local], "not a file or folder"),
+            ([*predict, folder, "-o", "fruit.csv", *local], "exists already"),
+            ([*predict, folder, "-o", folder / "out.csv", *local], "among the input"),
+            ([*predict, folder, "-o", "out.csv", "--text", "body", *local], "body"),
+        ]:
+            assert cause in tiercnn(*arguments, status=2).err
+
+
+def test_workers_are_sized_to_fit_on_the_machines():
+    assert _sized([16, 16, 0], 2, None) == Workers(2, 16)
+    assert _sized([6, 6], 3, None) == Workers(3, 3)
+    assert _sized([2], 8, None) == Workers(8, 1)
+    assert _sized([16, 7], None, 4) == Workers(5, 4)

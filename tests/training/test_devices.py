@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+from support import DEVICES, FIXTURES, SMALL, fruit, mixed_fruit, write_csv, write_small_config
+
+from tiercnn import load
+from tiercnn.model_file import read_model
+from tiercnn.ops.pytorch import TorchOps
+from tiercnn.settings import Settings
+from tiercnn.training.loop import Trainer
+from tiercnn.training.pipeline import Run, train
+from tiercnn.training.sizing import Sizing
+from tiercnn.training.starting_point import settings_for
+from tiercnn.training.targets import Examples
+
+# Each back end draws its own dropout masks, and only numba's rounds its products.
+ALIKE = SMALL | {"vectors": "random", "dropout": 0, "sentence_dropout": 0, "precision": "float32"}
+WAYS = [
+    {"tiers": 1},
+    {"tiers": 2},
+    {"recipe": "kim", "learning_rate": 1.0, "max_norm": 0.5, "activation": "tanh"},
+    {"tiers": 2, "variant": "extended", "optimizer": "adagrad", "class_weight": {"pear": 3}},
+    {"tiers": 1, "variant": "static", "activation": "hard-tanh"},
+]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("way", [*WAYS, "multi-label", "frozen"], ids=str)
+def test_a_short_run_agrees_with_numba(device, way):
+    examples = Examples(*fruit(300))
+    if way == "multi-label":
+        examples, way = Examples(*mixed_fruit(300), multi_label=True), {}
+    chosen = ALIKE | {"epochs": 2}
+    if way == "frozen":
+        tier = str(FIXTURES / "v1-two-tiers.tiercnn")
+        chosen, way = {"epochs": 2, "dropout": 0}, {"recipe": "chen", "sentence_tier": tier}
+    ours, expected = (
+        train(examples, settings_for(chosen | way | {"device": name}), Run(1))
+        for name in (device, "cpu")
+    )
+    for mine, theirs in zip(
+        *(x.manifest.training["history"] for x in (ours, expected)), strict=True
+    ):
+        assert mine["loss"] == pytest.approx(theirs["loss"], abs=1e-3)
+        assert mine["validation_loss"] == pytest.approx(theirs["validation_loss"], abs=1e-3)
+    for name in ("tier1.weight", "words.vectors"):
+        # Adam takes a whole step on a gradient that is only rounding, so a few weights may differ.
+        assert np.isclose(ours.tensors[name], expected.tensors[name], atol=2e-3).mean() > 0.99
+    assert_allclose(ours.tensors["output.weight"], expected.tensors["output.weight"], atol=0.02)
+
+
+@pytest.mark.parametrize("way", WAYS, ids=str)
+def test_steps_read_nothing_back_from_the_device(way):
+    """PyTorch's meta device holds no values, so any read of one is an error."""
+    states = []
+
+    class FiveStepsError(Exception):
+        pass
+
+    def stop_after_five(done, total):
+        if done == 5:
+            raise FiveStepsError
+
+    class OnMeta:
+        workers = 1
+
+        def train(self, job, state, run):
+            ops = TorchOps("cpu")
+            ops.device = torch.device("meta")
+            states.append(state)
+            Trainer(job, ops).run(state, on_step=stop_after_five)
+
+    settings = settings_for(SMALL | way | {"vectors": "random", "device": "torch-cpu"})
+    with pytest.raises(FiveStepsError):
+        train(Examples(*fruit(600)), settings, Run(cluster=OnMeta()), classes=["absent"])
+    kept = states[0].parameters | states[0].optimizer
+    assert all(x.is_meta for name, x in kept.items() if not name.endswith("last_step"))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_the_command_makes_an_ordinary_model(tiercnn, tmp_path, device):
+    data = write_csv(tmp_path / "fruit.csv", ["text", "label"], *fruit(300))
+    config, model = write_small_config(tmp_path / "small.toml", epochs=10), tmp_path / "model"
+    tiercnn("train", data, "--config", config, "--device", device, "-o", model)
+    texts, labels = fruit(60, seed=1)
+    assert load(model).predict(texts) == labels
+    tiercnn("train", data, "--from", model, "--epochs", 1, "-o", tmp_path / "further")
+    assert read_model(tmp_path / "further").manifest.settings["device"] == "cpu"
+
+
+@pytest.mark.parametrize("device", ["cuda", "mps"])
+def test_an_absent_device_is_one_message(tiercnn, tmp_path, monkeypatch, device):
+    monkeypatch.setattr(getattr(torch, device), "is_available", lambda: False)
+    data = write_csv(tmp_path / "fruit.csv", ["text", "label"], *fruit(30))
+    said = tiercnn("train", data, "--device", device, "-o", tmp_path / "model", status=2).err
+    assert f"finds no {device} device" in said
+    assert "--device cpu" in said
+
+
+def test_batches_grow_for_a_device_once_the_data_can_spare_the_steps():
+    sizes = [Sizing.of(Settings(device="cuda"), x, 2).batch_size for x in (300, 19_000, 560_000)]
+    assert sizes == [50, 128, 1024]
