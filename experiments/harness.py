@@ -82,10 +82,13 @@ def percent(shares: Sequence[float], digits: int = 1) -> str:
     return mean if len(shares) == 1 else f"{mean} ± {100 * statistics.stdev(shares):.{digits}f}"
 
 
+def markdown_table(headings: Sequence[object], lines: Iterable[Sequence[object]]) -> str:
+    every_line = [headings, ["---"] * len(headings), *lines]
+    return "".join("| " + " | ".join(map(str, line)) + " |\n" for line in every_line)
+
+
 def print_table(headings: Sequence[object], lines: Iterable[Sequence[object]]) -> None:
-    for line in [headings, ["---"] * len(headings), *lines]:
-        print("| " + " | ".join(map(str, line)) + " |")
-    print(flush=True)
+    print(markdown_table(headings, lines), flush=True)
 
 
 def main(*tables: Callable[[], None]) -> None:

@@ -1,0 +1,1 @@
+"""The systems that the papers compare with, each behind `interface.System`."""
