@@ -1,5 +1,5 @@
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -11,7 +11,9 @@ from support import FIXTURES
 
 from tiercnn import TiercnnError, load
 from tiercnn.model_file import read_model
+from tiercnn.network.activations import ACTIVATIONS
 from tiercnn.output_file import replacing
+from tiercnn.settings import choose_settings
 from tiercnn.tensor_file import write_tensor_file
 
 MODEL = FIXTURES / "v1-two-tiers.tiercnn"
@@ -95,3 +97,12 @@ def test_an_int8_file_gives_the_answers_it_always_gave():
     expected = json.loads((FIXTURES / "v1-int8-expected.json").read_text())
     found = load(FIXTURES / "v1-int8.tiercnn").predict_proba(EXPECTED["texts"])
     assert_allclose(found, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_every_activation_can_be_chosen_and_stored(activation, scratch):
+    assert choose_settings({"activation": activation}) == {"activation": activation}
+    model = read_model(MODEL)
+    tiers = [replace(tier, activation=activation) for tier in model.manifest.tiers]
+    replace(model, manifest=replace(model.manifest, tiers=tiers)).save(scratch)
+    assert read_model(scratch).manifest.tiers[0].activation == activation

@@ -26,7 +26,7 @@ _TINY_CONVNET = {"maps": 24, "units": 64, "epochs": 8, "batch_size": 16, "learni
 SYSTEMS = {
     "tiercnn": lambda vectors, _: Recipe(**SMALL, vectors=vectors, epochs=10),
     "bag of words": lambda *_: BagOfWords(),
-    "bag of centroids": lambda vectors, _: BagOfCentroids(vectors, clusters=20),
+    "bag of centroids": lambda vectors, _: BagOfCentroids(vectors, clusters=25),
     "averaged vectors": lambda vectors, _: AveragedVectors(vectors),
     "paragraph vectors": lambda *_: ParagraphVectors(),
     "ConvNet": lambda *_: CharConvNet(**_TINY_CONVNET),

@@ -20,9 +20,9 @@ from tiercnn.errors import TiercnnError
 from tiercnn.inference.model import Model, Texts
 from tiercnn.reports.notices import announcements_shown, progress_bar
 from tiercnn.settings import Settings, choose_settings
-from tiercnn.training.columns import examples_from, label_rows
+from tiercnn.training.chosen_settings import settings_for
+from tiercnn.training.from_python import examples_from, label_rows
 from tiercnn.training.pipeline import Run, train
-from tiercnn.training.starting_point import settings_for
 
 _SETTING_ARGUMENTS = (
     *("vectors", "epochs", "variant", "widths", "filters"),

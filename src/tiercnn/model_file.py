@@ -52,6 +52,10 @@ class Manifest:
     features: list[str] = field(default_factory=list)
     format_version: int = FORMAT_VERSION
 
+    @property
+    def multi_label(self) -> bool:
+        return self.task == MULTI_LABEL
+
 
 @dataclass(frozen=True)
 class StoredModel:
@@ -121,7 +125,7 @@ def _check_consistency(model: StoredModel) -> None:
     _require(isinstance(manifest.language, str) and manifest.temperature > 0, "settings")
     for part in (manifest.layout, manifest.settings, manifest.training):
         _require(isinstance(part, dict), "manifest")
-    if manifest.task == MULTI_LABEL:
+    if manifest.multi_label:
         _require(np.array(manifest.thresholds, float).shape == (len(labels),), "thresholds")
     _require(model.tokenizer_definition, "tokenizer")
 

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import FIXTURES, TIERCNN, write_csv
 
 from tiercnn import load
-from tiercnn.reports.record_files import write_records
+from tiercnn.writers.record_files import write_records
 
 MODEL = FIXTURES / "v1-two-tiers.tiercnn"
 TEXTS = ["Juicy ripe. So green!", "", "   ", "crisp\ncider"]
@@ -153,3 +153,15 @@ def test_wrong_outputs_are_refused(tiercnn, data):
     assert ".npy" in tiercnn("embed", MODEL, data, "-o", "out.csv", status=2).err
     assert "'id'" in tiercnn("embed", MODEL, data, "-o", "v.npy", "--keep", "no", status=2).err
     assert list(data.parent.iterdir()) == [data]
+
+
+def test_columns_are_kept_as_flags_find_them_and_a_repeated_name_loses_none(
+    tiercnn, model_path, tmp_path
+):
+    cells = [["Ripe."], [7], ["A"], [2.5]]
+    pq.write_table(pa.table(cells, ["text", "Ticket ID", "note", "note"]), tmp_path / "in.parquet")
+    output = tmp_path / "out.parquet"
+    tiercnn("predict", model_path, tmp_path / "in.parquet", "-o", output)
+    assert list(pq.read_table(output).to_pydict().values())[:4] == cells
+    tiercnn("embed", model_path, tmp_path / "in.parquet", "-o", output, "--keep", "ticket_id")
+    assert pq.read_table(output)["Ticket ID"].to_pylist() == [7]

@@ -174,3 +174,12 @@ def test_scores_alone_leave_a_work_folder_alone(train, tmp_path):
     (tmp_path / "work/checkpoint.safetensors").write_text("another run's")
     train("fruit.csv", "--cv", 2, "--epochs", 1, "--work-dir", "work")
     assert (tmp_path / "work/checkpoint.safetensors").exists()
+
+
+@pytest.mark.parametrize("command", ["train", "tune", "pretrain"])
+@pytest.mark.parametrize("setting", ["vectors", "sentence_tier"])
+def test_no_model_is_written_over_one_that_it_starts_from(tiercnn, tmp_path, command, setting):
+    (start := tmp_path / "start.tiercnn").write_text("precious")
+    (config := tmp_path / "settings.toml").write_text(f"{setting} = {str(start)!r}")
+    said = tiercnn(command, "data.csv", "--config", config, "-o", start, status=2).err
+    assert "also an input" in said

@@ -8,10 +8,10 @@ from tiercnn import load
 from tiercnn.model_file import read_model
 from tiercnn.ops.pytorch import TorchOps
 from tiercnn.settings import Settings
+from tiercnn.training.chosen_settings import settings_for
 from tiercnn.training.loop import Trainer
 from tiercnn.training.pipeline import Run, train
 from tiercnn.training.sizing import Sizing
-from tiercnn.training.starting_point import settings_for
 from tiercnn.training.targets import Examples
 
 # Each back end draws its own dropout masks, and only numba's rounds its products.

@@ -1,18 +1,15 @@
 """`tiercnn check` and `tiercnn info`."""
 
 from dataclasses import asdict
-from typing import Annotated
 
-import typer
-
-from tiercnn.cli.options import AsJson, ModelPath, reads_data
+from tiercnn.cli.options import AsJson, Labelled, ModelPath, reads_data
 from tiercnn.readers import Layout, ReadOptions, read_labelled
 
 
 @reads_data
 def check(
     *,
-    data: Annotated[list[str], typer.Argument(metavar="DATA", help="Labelled texts.")],
+    data: Labelled,
     as_json: AsJson = False,
     reading: ReadOptions,
 ) -> None:
@@ -34,7 +31,7 @@ def info(model: ModelPath, as_json: AsJson = False) -> None:
     report = asdict(stored.manifest)
     vocabulary, word_dimensions = stored.tensors["words.vectors"].shape
     report |= {
-        "text_columns": Layout.from_json(report.pop("layout")).text_columns,
+        "text_columns": Layout.from_json(report["layout"]).text_columns,
         "vocabulary": vocabulary,
         "word_dimensions": word_dimensions,
         "dimensions": stored.manifest.tiers[-1].features,

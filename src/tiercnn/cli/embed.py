@@ -18,7 +18,7 @@ from tiercnn.cli.options import (
 from tiercnn.cli.result_files import write_results
 from tiercnn.errors import announce, counted
 from tiercnn.readers import ReadOptions
-from tiercnn.reports.record_files import check_suffix
+from tiercnn.writers.record_files import check_suffix
 
 
 class Level(StrEnum):
@@ -51,7 +51,7 @@ def embed(
         check_output(output, [model, data])
 
     from tiercnn.model_file import read_model
-    from tiercnn.reports.results import Vectors
+    from tiercnn.writers.results import Vectors
 
     stored, by_sentence = read_model(model), level is Level.sentence
     dimensions = stored.manifest.tiers[0 if by_sentence else -1].features

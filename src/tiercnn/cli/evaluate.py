@@ -27,13 +27,13 @@ def evaluate(
         check_output(page, [model, *data])
 
     from tiercnn.inference.model import Model
-    from tiercnn.model_file import MULTI_LABEL, read_model
+    from tiercnn.model_file import read_model
+    from tiercnn.readers.label_matching import in_known_spelling
     from tiercnn.reports.evaluation import Scored, evaluation
-    from tiercnn.reports.label_matching import in_known_spelling
     from tiercnn.reports.terminal import print_evaluation, print_json
 
     stored = read_model(model)
-    known, multi_label = stored.manifest.labels, stored.manifest.task == MULTI_LABEL
+    known, multi_label = stored.manifest.labels, stored.manifest.multi_label
     found = read_labelled(data, reading, Layout.from_json(stored.manifest.layout))
     loaded = Model(stored, threads)
     scored = Scored.of(loaded, found.texts, in_known_spelling(found, known, as_lists=True))

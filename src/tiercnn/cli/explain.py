@@ -8,7 +8,7 @@ import typer
 
 from tiercnn.cli.options import AsJson, ModelPath, check_output
 from tiercnn.errors import TiercnnError, announce
-from tiercnn.readers import label_key
+from tiercnn.readers.label_matching import respeller
 
 
 def explain(
@@ -34,9 +34,9 @@ def explain(
     from tiercnn.reports.terminal import print_json
 
     loaded = load(model)
-    known = {label_key(str(x)): x for x in loaded.labels} | {str(x): x for x in loaded.labels}
-    wanted = None if label is None else known.get(label, known.get(label_key(label), label))
-    explanation = loaded.explain(text, wanted)
+    explanation = loaded.explain(
+        text, None if label is None else respeller(loaded.labels, {})(label)
+    )
     if html:
         from tiercnn.reports.pages import write_page
 

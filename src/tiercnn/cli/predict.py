@@ -19,7 +19,7 @@ from tiercnn.cli.options import (
 from tiercnn.cli.result_files import write_results
 from tiercnn.errors import TiercnnError, announce, counted
 from tiercnn.readers import Layout, ReadOptions, as_they_arrive, open_records
-from tiercnn.reports.record_files import SUFFIXES, check_suffix, json_line
+from tiercnn.writers.record_files import SUFFIXES, check_suffix, json_line
 
 
 @reads_data
@@ -54,8 +54,8 @@ def predict(
         raise TiercnnError("--ray writes a folder of results. Name it, as in -o labelled.parquet.")
 
     from tiercnn.inference.model import Model
-    from tiercnn.model_file import MULTI_LABEL, read_model
-    from tiercnn.reports.results import Predictions
+    from tiercnn.model_file import read_model
+    from tiercnn.writers.results import Predictions
 
     stored, predictions = read_model(model), Predictions(top_k, min_probability)
     if data == "-" and sys.stdin.isatty() and reading == ReadOptions() and ray is None:
@@ -69,9 +69,7 @@ def predict(
     if sys.stdout.isatty():
         from tiercnn.reports.prediction_table import PredictionTable
 
-        show = PredictionTable(
-            stored.manifest.labels, stored.manifest.task == MULTI_LABEL, top_k
-        ).add
+        show = PredictionTable(stored.manifest.labels, stored.manifest.multi_label, top_k).add
     open_stream = partial(open_records, data, reading, Layout.from_json(stored.manifest.layout))
     try:
         for batch in predictions.answered(Model(stored, threads), as_they_arrive(open_stream)):

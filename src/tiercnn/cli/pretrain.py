@@ -7,7 +7,6 @@ from tiercnn.cli import training_flags as flags
 from tiercnn.cli.options import RawText, Threads, check_output, reads_data
 from tiercnn.readers import ReadOptions, raw_texts, wordnet_files
 from tiercnn.reports.notices import progress_bar
-from tiercnn.settings import with_recipe
 
 
 @reads_data
@@ -40,15 +39,14 @@ def pretrain(
         seed=seed,
         device=device,
     )
-    if chosen.get("recipe") == "chen":  # whose sentence tier is Kim's network
-        chosen["recipe"] = "kim"
-    settings = with_recipe(chosen | {"tiers": 1})
-    check_output(output, [*sources, config, settings.vectors])
+    check_output(output, [*sources, *flags.files_named(config, chosen)])
 
     from tiercnn.text.corpus import TextSpool
+    from tiercnn.training.chosen_settings import pretraining_settings
     from tiercnn.training.pipeline import Run, train
     from tiercnn.training.pretraining import real_and_corrupted, sentences_of
 
+    settings = pretraining_settings(chosen)
     with (
         flags.held_work_folder(work_dir or flags.beside(output), resume) as work,
         tempfile.TemporaryFile(dir=work.path) as real_file,

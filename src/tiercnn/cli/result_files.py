@@ -7,7 +7,7 @@ from tiercnn.readers import Layout, ReadOptions, open_records
 
 if TYPE_CHECKING:
     from tiercnn.model_file import StoredModel
-    from tiercnn.reports.results import Results
+    from tiercnn.writers.results import Results
 
 
 def write_results(

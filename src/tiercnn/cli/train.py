@@ -77,7 +77,7 @@ def train(
         device=device,
     )
     if output:
-        check_output(output, [*data, valid, config, chosen.get("vectors")])
+        check_output(output, [*data, valid, *flags.files_named(config, chosen)])
     elif not cv:
         raise TiercnnError("Name the model file to write with -o, as in -o reviews.tiercnn.")
     check_workers(ray, workers)
@@ -91,10 +91,10 @@ def train(
     from tiercnn.reports.terminal import print_cross_validation
     from tiercnn.text.corpus import TextSpool
     from tiercnn.training import pipeline
-    from tiercnn.training.continuation import continued_settings, from_model
+    from tiercnn.training.chosen_settings import continued_settings, settings_for
+    from tiercnn.training.continuation import from_model
     from tiercnn.training.cross_validation import cross_validate
-    from tiercnn.training.files import examples_of
-    from tiercnn.training.starting_point import settings_for
+    from tiercnn.training.from_files import examples_of
     from tiercnn.training.targets import Examples
 
     base = read_model(from_) if from_ else None

@@ -58,6 +58,11 @@ def chosen_settings(config: Path | None, **flags: Any) -> dict[str, Any]:
     return choose_settings(read_config(config) if config else {}, flags)
 
 
+def files_named(config: Path | None, chosen: dict[str, Any]) -> list[str | Path | None]:
+    """The inputs that settings bring, which an output must not replace."""
+    return [config, chosen.get("vectors"), chosen.get("sentence_tier")]
+
+
 @contextmanager
 def held_work_folder(folder: Path, resume: bool) -> Iterator["WorkFolder"]:
     from tiercnn.training.checkpoints import CHECKPOINT_NAME, work_folder
@@ -76,14 +81,13 @@ def beside(output: Path) -> Path:
 
 
 def print_summary(model: "StoredModel", output: Path, began: float) -> None:
-    from tiercnn.model_file import MULTI_LABEL
     from tiercnn.reports.terminal import scores_line
 
     training = model.manifest.training
     size, seconds = output.stat().st_size / 1e6, time.monotonic() - began
     print(printable(f"Saved {output} ({size:.1f} MB) after {seconds:.0f} s."))
     if training["validation"]:
-        scores = scores_line(training["validation"], model.manifest.task == MULTI_LABEL)
+        scores = scores_line(training["validation"], model.manifest.multi_label)
         print(f"Best epoch: {training['best_epoch']}, with validation {scores}.")
     else:
         print("No rows were held out for validation: score it with `tiercnn evaluate`.")

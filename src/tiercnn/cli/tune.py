@@ -45,7 +45,7 @@ def tune(
         seed=seed,
         device=device,
     )
-    inputs = [*data, valid, config, chosen.get("vectors"), chosen.get("sentence_tier")]
+    inputs = [*data, valid, *flags.files_named(config, chosen)]
     check_output(output, inputs)
     check_output(settings_path := output.with_name(output.name + ".toml"), inputs)
 
@@ -53,9 +53,9 @@ def tune(
         import tomli_w
 
     from tiercnn.text.corpus import TextSpool
-    from tiercnn.training.files import examples_of
+    from tiercnn.training.chosen_settings import settings_for
+    from tiercnn.training.from_files import examples_of
     from tiercnn.training.pipeline import Run
-    from tiercnn.training.starting_point import settings_for
     from tiercnn.training.tuning import Search
 
     settings = settings_for(chosen)

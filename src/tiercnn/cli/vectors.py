@@ -9,7 +9,7 @@ import typer
 from tiercnn.cli.options import AsJson, RawText, Threads, check_output, reads_data
 from tiercnn.errors import announce
 from tiercnn.readers import ReadOptions, raw_texts
-from tiercnn.reports.record_files import check_suffix
+from tiercnn.writers.record_files import check_suffix
 
 Source = Annotated[
     str, typer.Argument(metavar="SOURCE", help="A vector file, a model, or a hub model id.")

@@ -5,19 +5,19 @@ times its value. The layers' biases are inputs like any other.
 """
 
 from bisect import bisect_right
-from itertools import islice
+from itertools import compress, islice, pairwise
 from typing import Any
 
 import numpy as np
 
 from tiercnn.arrays import Array
-from tiercnn.model_file import MULTI_LABEL, StoredModel
+from tiercnn.model_file import StoredModel
 from tiercnn.network.layers import Mode, Parameters
 from tiercnn.network.model import Network
 from tiercnn.ops.cpu import CpuOps
 from tiercnn.text.alignment import words_of
 from tiercnn.text.documents import Documents, Encoder
-from tiercnn.text.sentences import sentence_spans, split_sentences, well_formed
+from tiercnn.text.sentences import placed_sentences, span_of, well_formed
 
 
 def token_shares(
@@ -31,7 +31,7 @@ def token_shares(
     logits, backward = network.forward(stored.tensors, vectors, by_place, Mode(chords=True))
     direction = np.zeros_like(logits)
     direction[0, column] = 1
-    if stored.manifest.task != MULTI_LABEL:  # softmax ignores what all logits have in common
+    if not stored.manifest.multi_label:  # softmax ignores what all logits have in common
         direction -= direction.mean()
     gradients: Parameters = {}
     shares = np.einsum("ij,ij->i", backward(direction, gradients), vectors, dtype=np.float64)
@@ -42,25 +42,27 @@ def token_shares(
 
 def explanation(stored: StoredModel, encoder: Encoder, text: str, column: int) -> dict[str, Any]:
     """`score`, `bias`, `sentences` and `words`. Offsets count the characters of `text`."""
-    stripped, position = well_formed(text).strip(), len(text) - len(text.lstrip())
-    in_two_tiers = len(stored.manifest.tiers) == 2
-    pieces = split_sentences(stripped, encoder.language) if in_two_tiers else [stripped]
-    document = encoder.for_tiers([text], len(stored.manifest.tiers))
+    sentences = placed_sentences(text, encoder.language)
+    if len(stored.manifest.tiers) == 2:
+        document, kept = encoder.in_pieces([[piece for _, piece in sentences]])
+        read = list(compress(sentences, kept))
+    else:
+        document = encoder.whole([text])
+        read = [(len(text) - len(text.lstrip()), well_formed(text).strip())]
     score, bias, shares = token_shares(stored, document, column)
 
     def part(start: int, end: int, share: float) -> dict[str, Any]:
         return {"start": start, "end": end, "share": share, "text": text[start:end]}
 
     words, remaining = [], iter(shares.tolist())
-    for piece in pieces:
-        tokens, _ = encoder.tokenizer.encode([piece])
+    for (position, piece), bounds in zip(read, pairwise(document.sentence_offsets), strict=True):
+        tokens = document.tokens[slice(*bounds)]
         for start, end, count in words_of(encoder.tokenizer, piece, tokens):
             words.append(part(position + start, position + end, sum(islice(remaining, count))))
-        position += len(piece)
 
-    spans = [span for span in sentence_spans(text, encoder.language) if span[0] < span[1]]
+    spans = [span_of(start, piece) for start, piece in sentences if piece.strip()]
     starts, sums = [start for start, _ in spans], [0.0] * len(spans)
     for word in words:
         sums[max(bisect_right(starts, word["start"]) - 1, 0)] += word["share"]
-    sentences = [part(*span, share) for span, share in zip(spans, sums, strict=True)]
-    return {"score": score, "bias": bias, "sentences": sentences, "words": words}
+    parts = [part(*span, share) for span, share in zip(spans, sums, strict=True)]
+    return {"score": score, "bias": bias, "sentences": parts, "words": words}

@@ -13,7 +13,7 @@ import numpy as np
 from tiercnn.arrays import Array, Floats
 from tiercnn.errors import TiercnnError, listing
 from tiercnn.inference.predictor import Predictor
-from tiercnn.model_file import MULTI_LABEL, Label, StoredModel, read_model
+from tiercnn.model_file import Label, StoredModel, read_model
 from tiercnn.network.activations import sigmoid, softmax
 from tiercnn.ops.threads import Pool, thread_count
 from tiercnn.text.documents import chunks
@@ -54,12 +54,12 @@ class Model:
         """(texts, labels). Rows sum to 1, except in a multi-label model."""
         manifest = self._stored.manifest
         logits = self._map(self._predictor.logits, texts).astype(np.float64) / manifest.temperature
-        return sigmoid(logits) if manifest.task == MULTI_LABEL else softmax(logits)
+        return sigmoid(logits) if manifest.multi_label else softmax(logits)
 
     def predict(self, texts: Texts) -> list[Any]:
         """A label for each text; from a multi-label model, a list of them, likeliest first."""
         probabilities, labels = self.predict_proba(texts), self._stored.manifest.labels
-        if self._stored.manifest.task == MULTI_LABEL:
+        if self._stored.manifest.multi_label:
             return [[labels[i] for i in passing] for passing in self._passing(probabilities, 0.0)]
         return [labels[i] for i in probabilities.argmax(axis=1).tolist()]
 
@@ -76,7 +76,7 @@ class Model:
             raise TiercnnError(f"min_probability must be from 0 to 1, not {min_probability!r}.")
         probabilities, labels = self.predict_proba(texts), self._stored.manifest.labels
         records: list[dict[str, Any]] = []
-        if self._stored.manifest.task == MULTI_LABEL:
+        if self._stored.manifest.multi_label:
             passed = self._passing(probabilities, min_probability)
             for row, passing in zip(probabilities, passed, strict=True):
                 chosen = [labels[i] for i in passing]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tiercnn.errors import TiercnnError, needs_extra
-from tiercnn.model_file import MULTI_LABEL, StoredModel, TierShape
+from tiercnn.model_file import StoredModel, TierShape
 
 with needs_extra("onnx"):
     from onnx import TensorProto, helper, numpy_helper
@@ -58,7 +58,7 @@ def onnx_bytes(model: StoredModel) -> bytes:
     embedding = graph.Slice(features, [0], [-1], [0], output="embedding")
     output_layer = tensors["output.weight"], tensors["output.bias"]
     logits = graph.Gemm(embedding, *output_layer, transB=1, output="logits")
-    squash = graph.Sigmoid if manifest.task == MULTI_LABEL else graph.Softmax
+    squash = graph.Sigmoid if manifest.multi_label else graph.Softmax
     squash(graph.Div(logits, np.float32(manifest.temperature)), output="probabilities")
 
     sizes = dict.fromkeys(["probabilities", "logits"], len(manifest.labels))

@@ -16,8 +16,9 @@ from tiercnn.inference.model import Model
 from tiercnn.integrations.ray_cluster import connected, gist
 from tiercnn.model_file import StoredModel
 from tiercnn.output_file import new_folder
-from tiercnn.readers import Layout, ReadOptions, data_files, open_records
-from tiercnn.reports.results import Results
+from tiercnn.readers import Layout, ReadOptions, open_records
+from tiercnn.readers.folders import walk
+from tiercnn.writers.results import Results
 
 
 def write_on_cluster(
@@ -31,7 +32,7 @@ def write_on_cluster(
     threads: int | None,
 ) -> int:
     """Make the folder `output`, with a file for each of `data`. Gives the sum of their counts."""
-    files, layout = data_files(data), Layout.from_json(stored.manifest.layout)
+    files, layout = _data_files(data), Layout.from_json(stored.manifest.layout)
     if output.resolve().is_relative_to(Path(data).resolve()):
         raise TiercnnError(f"The output {output} is among the input. Choose another place for it.")
     with open_records(files[0], reading, layout):
@@ -77,6 +78,17 @@ def write_on_cluster(
     for message, count in said.items():
         warn(message if count == 1 else f"In {count:,} files: {message}")
     return total
+
+
+def _data_files(name: str) -> list[Path]:
+    """A file, or all those at any depth of a folder but for marks such as Spark's `_SUCCESS`."""
+    root = Path(name)
+    if not root.exists():
+        raise TiercnnError(f"{name} is not a file or folder. Check the path.")
+    files = [path for path in walk(root) if path == root or not path.name.startswith("_")]
+    if not files:
+        raise TiercnnError(f"There is no data file in {name}. Check the path.")
+    return files
 
 
 def _stem(path: Path) -> str:

@@ -14,12 +14,12 @@ _DELIMITER_NAMES = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "pipe"}
 
 def choose_columns(table: Table, request: Request) -> Choice:
     options = request.options
-    text = tuple(dict.fromkeys(_locate(table, column, "--text") for column in options.text))
+    text = tuple(dict.fromkeys(locate(table, column, "--text") for column in options.text))
     label = None
     if options.label is not None and (
         request.needs_labels or _find(table, options.label) is not None
     ):
-        label = _locate(table, options.label, "--label")
+        label = locate(table, options.label, "--label")
     if table.fixed:
         text, label = text or table.fixed.text, table.fixed.label if label is None else label
     else:
@@ -83,7 +83,7 @@ def _find(table: Table, column: Column) -> int | None:
     return int(column) - 1 if 1 <= int(column) <= len(table.columns) else None
 
 
-def _locate(table: Table, column: Column, flag: str) -> int:
+def locate(table: Table, column: Column, flag: str) -> int:
     position = _find(table, column)
     if position is None:
         raise TiercnnError(

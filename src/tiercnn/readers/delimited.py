@@ -76,9 +76,8 @@ def _try(lines: list[str], dialect: Dialect, request: Request) -> Trial:
 
 
 def _names_text(cell: str, request: Request) -> bool:
-    wanted = [*request.options.column_names, *request.remembered.text_columns]
     plain = re.fullmatch(r"[\w\s]{1,40}", cell) and names.is_text(cell)
-    return bool(plain) or cell.strip().lower() in [name.lower() for name in wanted]
+    return bool(plain) or cell.strip().lower() in [name.lower() for name in request.wanted_names]
 
 
 def _is_header(cells: list[str], request: Request, spaced: bool) -> bool:

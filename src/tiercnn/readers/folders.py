@@ -29,23 +29,12 @@ def read_folders(name: str, request: Request) -> Table:
                 f"{listing(loose, 3)}."
             )
     paths = [
-        path for entry in (classes if request.needs_labels else entries) for path in _walk(entry)
+        path for entry in (classes if request.needs_labels else entries) for path in walk(entry)
     ]
     rows = _documents(root, paths, request.options.encoding)
     return Table(
         name, "folders", ["path", "label", "text"], rows, fixed=Choice((2,), 1), unit="file"
     )
-
-
-def data_files(name: str) -> list[Path]:
-    """A file, or all those at any depth of a folder but for marks such as Spark's `_SUCCESS`."""
-    root = Path(name)
-    if not root.exists():
-        raise TiercnnError(f"{name} is not a file or folder. Check the path.")
-    files = [path for path in _walk(root) if path == root or not path.name.startswith("_")]
-    if not files:
-        raise TiercnnError(f"There is no data file in {name}. Check the path.")
-    return files
 
 
 def _check_classes(name: str, classes: list[Path]) -> None:
@@ -78,12 +67,12 @@ def _entries(folder: Path) -> list[Path]:
         raise TiercnnError(f"Cannot read {folder}: {error.strerror}.") from None
 
 
-def _walk(path: Path, depth: int = 0) -> Iterator[Path]:
+def walk(path: Path, depth: int = 0) -> Iterator[Path]:
     if not path.is_dir():
         yield path
     elif depth == 0 or not path.is_symlink():  # a link further down may lead back up
         for entry in _entries(path):
-            yield from _walk(entry, depth + 1)
+            yield from walk(entry, depth + 1)
 
 
 def _documents(root: Path, paths: list[Path], encoding: str | None) -> Iterator[Row]:

@@ -76,10 +76,6 @@ def _open_text(stream: TextStream, request: Request) -> Table:
     return table
 
 
-def _filled_lines(stream: TextStream) -> list[str]:
-    return [line for line in stream.head_lines() if line.strip()]
-
-
 def _line_format(stream: TextStream, request: Request) -> str | None:
     """The format, if it is one that shows plainly in the first lines."""
     if request.options.delimiter:
@@ -93,10 +89,10 @@ def _line_format(stream: TextStream, request: Request) -> str | None:
             f"{stream.name} is a web page or XML, not a table. "
             "Download the raw data file, or set --format."
         )
-    filled = _filled_lines(stream)
+    filled = stream.filled_lines()
     if lines.is_fasttext(filled):
         return "fasttext"
-    return "sst" if trees.is_treebank(filled) else None
+    return "sst1" if trees.is_treebank(filled) else None
 
 
 def _has_label_lines(stream: TextStream, trial: delimited.Trial, request: Request) -> bool:
@@ -105,7 +101,7 @@ def _has_label_lines(stream: TextStream, trial: delimited.Trial, request: Reques
     regular = trial.width > 1 and trial.agreement >= 0.9
     if regular and (stream.suffix in delimited.TABLE_SUFFIXES or not trial.spaced):
         return False
-    filled = _filled_lines(stream)
+    filled = stream.filled_lines()
     if lines.has_number_labels(filled, request):
         return True
     expected = request.needs_labels or request.remembered.label_lines

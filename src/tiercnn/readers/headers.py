@@ -80,8 +80,7 @@ def find_start(name: str, rows: Sequence[Row], request: Request) -> Start:
 
 
 def _wanted_names(request: Request) -> set[str]:
-    remembered = request.remembered
-    asked = [*request.options.column_names, *remembered.text_columns, remembered.label_column]
+    asked = [*request.wanted_names, request.remembered.label_column]
     return {names.key(name) for name in asked if name}
 
 

@@ -71,9 +71,9 @@ def _first(values: Values, count: int) -> list[tuple[int, Any]]:
 
 def _is_record(document: Any, stream: TextStream, request: Request) -> bool:
     """Whether a lone object holds a text itself, rather than wrapping the records."""
-    wanted = [*request.options.column_names, *request.remembered.text_columns]
     return isinstance(document, dict) and any(
-        isinstance(value, str) and (stream.live or key in wanted or names.is_text(key))
+        isinstance(value, str)
+        and (stream.live or key in request.wanted_names or names.is_text(key))
         for key, value in document.items()
     )
 

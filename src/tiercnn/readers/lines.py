@@ -40,9 +40,14 @@ def read_fasttext(stream: TextStream) -> Table:
     return Table(stream.name, "fasttext", ["label", "text"], rows(), fixed=LABEL_THEN_TEXT)
 
 
-def has_number_labels(filled_lines: list[str], request: Request) -> bool:
+def _leading_numbers(filled_lines: list[str]) -> list[str]:
+    """Empty unless most lines begin with one."""
     numbers = [match[1] for line in filled_lines if (match := _NUMBERED.match(line))]
-    if not numbers or len(numbers) < 0.75 * len(filled_lines):
+    return numbers if len(numbers) >= 0.75 * len(filled_lines) else []
+
+
+def has_number_labels(filled_lines: list[str], request: Request) -> bool:
+    if not (numbers := _leading_numbers(filled_lines)):
         return False
     if request.needs_labels:
         return True
@@ -70,8 +75,7 @@ def has_word_labels(filled_lines: list[str]) -> bool:
 
 
 def read_label_text(stream: TextStream, request: Request) -> Table:
-    filled = [line for line in stream.head_lines() if line.strip()]
-    numbered = 0 < 0.75 * len(filled) <= sum(bool(_NUMBERED.match(line)) for line in filled)
+    numbered = bool(_leading_numbers(stream.filled_lines()))
     if request.options.format is None and not (request.needs_labels and numbered):
         remedy = "--delimiter" if request.needs_labels else "--format lines"
         if not request.remembered.label_lines:

@@ -6,14 +6,12 @@ from tiercnn.errors import TiercnnError
 
 Column = str | int
 
-TREE_FORMATS = ("sst", "sst1", "sst2", "sst1-phrases", "sst2-phrases")
+TREE_FORMATS = ("sst1", "sst2", "sst1-phrases", "sst2-phrases")
 FORMATS = (
     *("csv", "tsv", "json", "jsonl", "parquet", "xlsx"),
     *("fasttext", "label-text", "lines", "folders"),
     *TREE_FORMATS,
 )
-_FORMAT_ALIASES = {"ndjson": "jsonl", "excel": "xlsx", "text": "lines", "txt": "lines"}
-_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
 @dataclass(frozen=True)
@@ -52,14 +50,14 @@ class ReadOptions:
 
 
 def _checked_format(given: str) -> str:
-    name = _FORMAT_ALIASES.get(given.lower(), given.lower())
+    name = given.lower()
     if name not in FORMATS:
         raise TiercnnError(f"--format {given!r} is unknown. Choose from {', '.join(FORMATS)}.")
     return name
 
 
 def _checked_delimiter(given: str) -> str:
-    delimiter = _DELIMITER_NAMES.get(given.lower(), given)
+    delimiter = "\t" if given.lower() in ("tab", "\\t") else given
     if len(delimiter) != 1 or delimiter in '"\r\n':
         raise TiercnnError(
             f"--delimiter {given!r} cannot separate cells. Give one character, or 'tab'."

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tiercnn.readers import limits
+from tiercnn.readers.headers import Start
 from tiercnn.readers.sources import Source, damaged
 from tiercnn.readers.table import Row, Table
 
@@ -22,6 +23,10 @@ def read_parquet(source: Source) -> Table:
         file = pyarrow.parquet.ParquetFile(content)
         schema = file.schema_arrow
         columns = list(schema.names)
+        if len(set(columns)) < len(columns):  # a record holds its cells by name
+            columns = Start(1, len(columns), list(columns)).columns
+            renamed = [field.with_name(name) for field, name in zip(schema, columns, strict=True)]
+            schema = pyarrow.schema(renamed, schema.metadata)
         groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
         row_bytes = max((g.total_byte_size // max(1, g.num_rows) for g in groups), default=0)
     except faults as error:

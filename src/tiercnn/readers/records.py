@@ -8,7 +8,7 @@ from typing import Any
 
 from tiercnn.errors import announce
 from tiercnn.readers import limits
-from tiercnn.readers.columns import choose_columns, describe
+from tiercnn.readers.columns import choose_columns, describe, locate
 from tiercnn.readers.formats import open_table
 from tiercnn.readers.layout import Layout
 from tiercnn.readers.options import ReadOptions
@@ -25,7 +25,11 @@ class RecordStream:
     def __init__(self, table: Table, choice: Choice) -> None:
         self.columns: list[str] = table.columns
         self.schema: Any = table.schema  # Parquet's Arrow schema, or None
-        self._records = _records(table, choice)
+        self._table, self._records = table, _records(table, choice)
+
+    def column(self, asked: str, flag: str) -> str:
+        """The name of the column that a user means, found as `--text` finds its own."""
+        return self.columns[locate(self._table, asked, flag)]
 
     def __iter__(self) -> "RecordStream":
         return self

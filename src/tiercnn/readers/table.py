@@ -25,6 +25,11 @@ class Request:
     remembered: Layout
     needs_labels: bool
 
+    @property
+    def wanted_names(self) -> list[str]:
+        """Of the columns that were asked for, and of the text columns that are remembered."""
+        return [*self.options.column_names, *self.remembered.text_columns]
+
 
 @dataclass(frozen=True)
 class Choice:

@@ -61,6 +61,9 @@ class TextStream:
                 pass
         return lines
 
+    def filled_lines(self) -> list[str]:
+        return [line for line in self.head_lines() if line.strip()]
+
     def chunks(self) -> Iterator[str]:
         step = _HEAD_CHARACTERS
         return chain(

@@ -143,7 +143,7 @@ def _rank(table: Table, request: Request) -> tuple[int, int]:
     """Higher for a likelier sheet: by its header's names, then by having the shape of a table."""
     if not table.sample:
         return 0, 0
-    wanted = [*request.options.column_names, *request.remembered.text_columns]
+    wanted = request.wanted_names
     keys = {names.key(column) for column in table.columns} if table.named else set()
     has_text = any(map(names.is_text, keys)) or any(names.key(name) in keys for name in wanted)
     has_label = any(map(names.is_label, keys))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tiercnn.inference.model import Model
-from tiercnn.model_file import MULTI_LABEL, Label, Manifest
+from tiercnn.model_file import Label, Manifest
 from tiercnn.reports.charts import Chart, confusion_matrix, flat_map
 from tiercnn.reports.confidence import Answers
 from tiercnn.reports.evaluation import LabelLists, Scored
@@ -40,7 +40,7 @@ def write_report(
         "report.html",
         sources=sources,
         report=report,
-        multi_label=manifest.task == MULTI_LABEL,
+        multi_label=manifest.multi_label,
         metric_names=METRIC_NAMES,
         intervals=intervals(scored.actual, scored.predicted),
         matrix=confusion_matrix(scored.actual, scored.predicted, labels),

@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from tiercnn.errors import counted, listing
+from tiercnn.model_file import MULTI_LABEL
 from tiercnn.reports.metrics import METRIC_NAMES
 from tiercnn.reports.notices import printable
 
@@ -102,7 +103,7 @@ def print_description(report: Report) -> None:
         ["best epoch", f"{training.get('best_epoch')} of {report['settings'].get('epochs')}"],
         [
             "validation",
-            scores_line(validation, report["task"] != "single-label") if validation else "none",
+            scores_line(validation, report["task"] == MULTI_LABEL) if validation else "none",
         ],
         ["file", f"{report['bytes'] / 1e6:.1f} MB, format version {report['format_version']}"],
         ["checksum", report["checksum"]],

@@ -5,11 +5,12 @@ import regex
 
 from tiercnn.arrays import Ids
 from tiercnn.text.tokenizer import Tokenizer
+from tiercnn.text.words import CHARACTER_SCRIPTS
 
 # Start and end in the text, and the count of tokens.
 Word = tuple[int, int, int]
 
-_LETTER = r"[[\p{L}\p{M}\p{N}\u200c\u200d]--[\p{Han}\p{Hiragana}]]"
+_LETTER = r"[[\p{L}\p{M}\p{N}\u200c\u200d]--[" + CHARACTER_SCRIPTS + "]]"
 _SYMBOL = r"\p{Regional_Indicator}{2}|\S(?:[\p{M}\p{Emoji_Modifier}]|\u200d\S?)*"
 _WORD = regex.compile(rf"{_LETTER}+(?:['’]{_LETTER}+)*|{_SYMBOL}", regex.V1)
 _RUN = regex.compile("[^ ]+")

@@ -36,6 +36,10 @@ class Encoder:
     def in_sentences(self, texts: Sequence[str]) -> tuple[Documents, Array]:
         """The texts' sentences, and which of the splitter's pieces those are: all with a token."""
         pieces = [split_sentences(well_formed(text).strip(), self.language) for text in texts]
+        return self.in_pieces(pieces)
+
+    def in_pieces(self, pieces: list[list[str]]) -> tuple[Documents, Array]:
+        """The same, of texts that are split already."""
         tokens, offsets = self.tokenizer.encode(list(chain.from_iterable(pieces)))
         kept = offsets[1:] > offsets[:-1]
         document_offsets = filter_ragged(offsets_of(list(map(len, pieces))), kept)

@@ -46,12 +46,18 @@ def _segment(text: str, language: str) -> list[str]:
     return [text[start:stop] for start, stop in pairwise(accumulate(lengths, initial=0))]
 
 
+def placed_sentences(text: str, language: str) -> list[tuple[int, str]]:
+    """The pieces of the stripped text, each after the place in `text` at which it begins."""
+    pieces = split_sentences(well_formed(text).strip(), language)
+    starts = accumulate(map(len, pieces), initial=len(text) - len(text.lstrip()))
+    return list(zip(starts, pieces, strict=False))
+
+
+def span_of(start: int, piece: str) -> tuple[int, int]:
+    """Without its outer white space."""
+    start += len(piece) - len(piece.lstrip())
+    return start, start + len(piece.strip())
+
+
 def sentence_spans(text: str, language: str) -> list[tuple[int, int]]:
-    """Where each piece of the stripped text starts and ends, without its outer white space."""
-    spans = []
-    position = len(text) - len(text.lstrip())
-    for piece in split_sentences(well_formed(text).strip(), language):
-        start = position + len(piece) - len(piece.lstrip())
-        spans.append((start, start + len(piece.strip())))
-        position += len(piece)
-    return spans
+    return [span_of(*placed) for placed in placed_sentences(text, language)]

@@ -13,26 +13,26 @@ from tiercnn.text.sentences import well_formed
 UNKNOWN = "[UNK]"
 
 _LETTER = r"\p{L}\p{M}\p{N}_" + "\u200c\u200d"  # marks and joiners keep Indic and Persian whole
-_CHARACTER_SCRIPTS = r"\p{Han}\p{Hiragana}"  # written without spaces
+CHARACTER_SCRIPTS = r"\p{Han}\p{Hiragana}"  # written without spaces
 _CLITIC = r"[nN]['’][tT]"
 # Kim's marks, and all but ASCII: emoji and other scripts' punctuation carry meaning too.
 _MARK = r"[,!?()$%]|[^\x00-\x7f]"
 
 
 def is_character_word(character: str) -> bool:
-    return not character.isascii() and bool(regex.match(f"[{_CHARACTER_SCRIPTS}]", character))
+    return not character.isascii() and bool(regex.match(f"[{CHARACTER_SCRIPTS}]", character))
 
 
 def spaced_words(text: str) -> list[str]:
     """What stands between spaces, with each Chinese or Japanese character on its own."""
     if not text.isascii():
-        text = regex.sub(f"[{_CHARACTER_SCRIPTS}]", r" \g<0> ", text)
+        text = regex.sub(f"[{CHARACTER_SCRIPTS}]", r" \g<0> ", text)
     return text.split()
 
 
 def _pattern(split_characters: bool) -> str:
     """Matches each token, alike in `regex` and in the tokenizer library's engines."""
-    letter = f"(?:(?![{_CHARACTER_SCRIPTS}])[{_LETTER}])" if split_characters else f"[{_LETTER}]"
+    letter = f"(?:(?![{CHARACTER_SCRIPTS}])[{_LETTER}])" if split_characters else f"[{_LETTER}]"
     end = f"(?!{letter})"
     clitics = f"{_CLITIC}{end}|['’](?:s|ve|re|d|ll|m|S|VE|RE|D|LL|M){end}"
     return f"{clitics}|{letter}{{1,40}}?(?={_CLITIC}{end})|{letter}+|{_MARK}"

@@ -1,47 +1,20 @@
 """Going on from a trained model, with new data."""
 
-from collections.abc import Mapping
-from dataclasses import fields
-from typing import Any
-
 import numpy as np
 
 from tiercnn.errors import TiercnnError, announce, listing, warn
-from tiercnn.model_file import MULTI_LABEL, StoredModel
+from tiercnn.model_file import StoredModel
 from tiercnn.network.layers import Parameters
 from tiercnn.network.model import Network
-from tiercnn.settings import Settings, choose_settings, with_recipe
+from tiercnn.settings import Settings
 from tiercnn.text.documents import Encoder
 from tiercnn.text.tokenizer import Tokenizer
 from tiercnn.training.course import Course
 from tiercnn.training.starting_point import StartingPoint, inherited_words
 from tiercnn.training.targets import Examples
 
-_BUILT_IN = (
-    *("vectors", "dimensions", "lowercase", "language", "tiers", "activation"),
-    *("widths", "filters", "paragraph_widths", "paragraph_filters"),
-    *("recipe", "sentence_tier", "extra_dimensions"),
-)
-_FOR_ONE_RUN = "epochs", "seed", "device"
 _SAMPLE_ROWS = 5000
 _ROWS_TAKEN = 0.005  # the share that each absent label may still take
-
-
-def continued_settings(model: StoredModel, chosen: Mapping[str, Any]) -> Settings:
-    """The model's own settings, under those that the user chose."""
-    names = {setting.name for setting in fields(Settings)} - set(_FOR_ONE_RUN)
-    own = choose_settings({k: v for k, v in model.manifest.settings.items() if k in names})
-    for name in _BUILT_IN:
-        if chosen.get(name, "auto") not in ("auto", own.get(name)):
-            raise TiercnnError(
-                f"With --from, {name} stays as the model has it ({own.get(name)}). "
-                f"Leave {name} out, or train a new model."
-            )
-    if chosen.get("variant") not in (None, own.get("variant"), "static", "non-static"):
-        raise TiercnnError("With --from, --variant can change only to static or non-static.")
-    if "optimizer" in chosen:  # a rate does not carry over from one rule to another
-        own.pop("learning_rate", None)
-    return with_recipe({**own, **chosen})
 
 
 def hold_back_absent_labels(network: Network, parameters: Parameters, course: Course) -> None:
@@ -61,7 +34,7 @@ def hold_back_absent_labels(network: Network, parameters: Parameters, course: Co
 def from_model(model: StoredModel, examples: Examples, settings: Settings) -> StartingPoint:
     """`examples` must spell the labels that the model knows as it does."""
     manifest, present = model.manifest, set(examples.all_labels())
-    if examples.multi_label and manifest.task != MULTI_LABEL:
+    if examples.multi_label and not manifest.multi_label:
         raise TiercnnError(
             "The data has several labels a row, and the --from model gives one. Train a new "
             "model; --vectors MODEL starts it from this one's word vectors."

@@ -12,11 +12,10 @@ from tiercnn.arrays import Array
 from tiercnn.errors import TiercnnError, announce
 from tiercnn.inference.model import Model
 from tiercnn.reports.evaluation import Scored, evaluation
+from tiercnn.reports.metrics import METRIC_NAMES
 from tiercnn.training.randomness import Stream, generator
 from tiercnn.training.split import deal_folds, text_keys
 from tiercnn.training.targets import Examples, Targets
-
-_SCORES = "accuracy", "macro_f1", "micro_f1"
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ def cross_validate(
         model = fit(_part(examples, fold_of_row != fold))
         actual = tested.labels if examples.multi_label else [[label] for label in tested.labels]
         reports.append(evaluation(Scored.of(model, tested.texts, actual), model.labels))
-    values = {name: [report[name] for report in reports] for name in _SCORES}
+    values = {name: [report[name] for report in reports] for name in METRIC_NAMES}
     return {
         name: {"mean": statistics.mean(each), "spread": statistics.stdev(each), "folds": each}
         for name, each in values.items()

@@ -1,16 +1,15 @@
 """What a run starts from: a word tier, the shapes of the tiers, and any weights already learnt."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from tiercnn.errors import TiercnnError, announce, listing, warn
+from tiercnn.errors import TiercnnError, warn
 from tiercnn.model_file import Label, StoredModel, TierShape, read_model
 from tiercnn.network.layers import Parameters
-from tiercnn.settings import MULTILINGUAL_VECTORS, Settings, choose_settings, with_recipe
+from tiercnn.settings import MULTILINGUAL_VECTORS, Settings
 from tiercnn.text.documents import Encoder
 from tiercnn.text.tokenizer import Tokenizer
 from tiercnn.training.randomness import Stream, generator
@@ -22,7 +21,6 @@ from tiercnn.vectors.sources import load_word_tier
 from tiercnn.vectors.word_tier import WordTier
 
 _SENTENCES_FOR_TWO_TIERS = 1.8  # a text, on average
-_OF_SENTENCE_TIER = "vectors", "dimensions", "lowercase", "widths", "filters"
 
 
 @dataclass(frozen=True)
@@ -36,26 +34,6 @@ class StartingPoint:
     # These stand if there are too few validation rows to fit them anew.
     temperature: float = 1.0
     thresholds: Sequence[float] = ()
-
-
-def settings_for(chosen: Mapping[str, Any]) -> Settings:
-    """Complete the user's choices from their recipe, and from the sentence tier if there is one."""
-    if "sentence_tier" not in chosen:
-        settings = with_recipe(chosen)
-        if settings.recipe == "kim" and settings.variant != "rand" and "vectors" not in chosen:
-            announce(
-                "Using the default subword vectors. For Kim's, give --vectors a word2vec file."
-            )
-        return settings
-    if chosen.get("variant") not in (None, "static", "non-static"):
-        raise TiercnnError("With --sentence-tier, --variant must be static or non-static.")
-    stored = read_model(Path(chosen["sentence_tier"])).manifest.settings
-    own = choose_settings({name: stored.get(name) for name in (*_OF_SENTENCE_TIER, "language")})
-    if ignored := [k for k in _OF_SENTENCE_TIER if k in chosen and chosen[k] != own.get(k)]:
-        warn(f"The sentence tier brings its own {listing(ignored)}, so yours go unused.")
-    return with_recipe(
-        {**chosen, **own, "language": chosen.get("language", own.get("language", "en"))}
-    )
 
 
 def starting_point(examples: Examples, settings: Settings) -> StartingPoint:

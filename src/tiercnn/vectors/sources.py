@@ -43,7 +43,7 @@ def transformer_tier(source: str, mean_norm: float) -> WordTier:
     if _HUB_ID.fullmatch(source) and path.suffix not in _FILE_SUFFIXES:
         return transformer.from_hub(source, mean_norm)
     raise TiercnnError(
-        f"The vectors {source} do not exist. Give --vectors a file, a folder, or a hub model id "
+        f"The vectors {source} do not exist. Name a file, a folder, or a hub model id "
         "such as owner/name."
     )
 

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from tiercnn.model_file import MULTI_LABEL, Label, StoredModel
+from tiercnn.model_file import Label, StoredModel
 from tiercnn.readers import LabelledData, ReadOptions, read_labelled
-from tiercnn.reports.label_matching import in_known_spelling
+from tiercnn.readers.label_matching import in_known_spelling
 from tiercnn.training.targets import Examples
 
 
@@ -20,7 +20,7 @@ def examples_of(
     multi_label = data.multi_label or bool(judged and judged.multi_label)
     known: list[Label] = []
     if base:
-        known, multi_label = base.manifest.labels, multi_label or base.manifest.task == MULTI_LABEL
+        known, multi_label = base.manifest.labels, multi_label or base.manifest.multi_label
     examples = Examples(data.texts, in_known_spelling(data, known, multi_label), multi_label)
     if judged is None:
         return examples, None

@@ -1,4 +1,4 @@
-"""`tiercnn export` and `tiercnn serve`."""
+"""`tiercnn export`."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from tiercnn.cli.options import ModelPath, Threads, check_output
+from tiercnn.cli.options import ModelPath, check_output
 from tiercnn.errors import announce
 from tiercnn.output_file import replacing
 
@@ -39,18 +39,3 @@ def export(
         with replacing(output) as file:
             file.write(onnx_bytes(stored))
     announce(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB).")
-
-
-def serve(
-    model: ModelPath,
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
-    port: Annotated[
-        int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free one.")
-    ] = 8000,
-    threads: Threads = None,
-) -> None:
-    """Answer over HTTP, with a page to try a text."""
-    from tiercnn.integrations import server
-    from tiercnn.model_file import read_model
-
-    server.serve(read_model(model), host, port, threads)

@@ -9,8 +9,8 @@ from tiercnn.arrays import unit_length
 from tiercnn.errors import TiercnnError, listing, warn
 from tiercnn.inference.model import Model, embed_sentences
 from tiercnn.readers import Record, RecordStream, full_batches
-from tiercnn.reports.record_files import Batch, write_records
-from tiercnn.reports.vector_files import VectorBatch, write_vectors
+from tiercnn.writers.record_files import Batch, write_records
+from tiercnn.writers.vector_files import VectorBatch, write_vectors
 
 
 class Results(Protocol):
@@ -82,7 +82,11 @@ class Vectors:
 
     def write(self, model: Model, stream: RecordStream, output: Path) -> int:
         places = ["row", "start", "end"] if self.by_sentence else ["row"]
-        kept = list(dict.fromkeys(_column(name, stream.columns, places) for name in self.keep))
+        kept = list(dict.fromkeys(stream.column(name, "--keep") for name in self.keep))
+        if taken := [name for name in kept if name in (*places, "vector")]:
+            raise TiercnnError(
+                f"The output has its own column {listing(taken)}. Rename yours to keep it."
+            )
 
         def batches() -> Iterator[VectorBatch]:
             first = 0
@@ -102,14 +106,3 @@ class Vectors:
 
         types = {field.name: field.type for field in stream.schema or () if field.name in kept}
         return write_vectors(output, self.dimensions, [*places, *kept], batches(), types)
-
-
-def _column(asked: str, columns: list[str], taken: list[str]) -> str:
-    names = {str(position): name for position, name in enumerate(columns, 1)}
-    names |= {name.strip().casefold(): name for name in columns} | {name: name for name in columns}
-    name = names.get(asked, names.get(asked.strip().casefold()))
-    if name is None:
-        raise TiercnnError(f"--keep {asked!r} is not a column. There are {listing(columns, 30)}.")
-    if name in (*taken, "vector"):
-        raise TiercnnError(f"The output has its own column {name!r}. Rename yours to keep it.")
-    return name

@@ -1,0 +1,1 @@
+"""A model's answers -> a user's file."""
