@@ -165,3 +165,9 @@ def test_columns_are_kept_as_flags_find_them_and_a_repeated_name_loses_none(
     assert list(pq.read_table(output).to_pydict().values())[:4] == cells
     tiercnn("embed", model_path, tmp_path / "in.parquet", "-o", output, "--keep", "ticket_id")
     assert pq.read_table(output)["Ticket ID"].to_pylist() == [7]
+
+
+def test_a_parquet_column_with_no_value_is_of_strings(tiercnn, model_path, tmp_path):
+    (tmp_path / "in.jsonl").write_text('{"text": "Ripe.", "note": null}\n')
+    tiercnn("predict", model_path, tmp_path / "in.jsonl", "-o", tmp_path / "out.parquet")
+    assert pq.read_schema(tmp_path / "out.parquet").field("note").type == pa.string()

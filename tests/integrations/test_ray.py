@@ -1,6 +1,7 @@
 """Real Ray clusters. Ray probes addresses outside the machine, so each runs with only loopback."""
 
 import os
+import queue
 import re
 import secrets
 import signal
@@ -21,13 +22,17 @@ from numpy.testing import assert_array_equal
 from simulated import SimulatedCluster
 from support import ROOT, SMALL, TIERCNN, fruit, write_csv, write_small_config
 
-from tiercnn import load
+from tiercnn import TiercnnError, load
+from tiercnn.integrations import ray_training
 from tiercnn.integrations.ray_cluster import Workers, _sized
 from tiercnn.model_file import read_model
+from tiercnn.readers.shards import shards
 from tiercnn.settings import with_recipe
 from tiercnn.training.checkpoints import CHECKPOINT_NAME, read_checkpoint
 from tiercnn.training.pipeline import Run, train
+from tiercnn.training.state import State
 from tiercnn.training.targets import Examples
+from tiercnn.training.team import Team
 
 ADDRESS = "127.0.0.1:6399"
 ENVIRONMENT = {
@@ -126,8 +131,8 @@ def test_training_outlives_a_killed_worker_and_a_stopped_command(cluster, traini
     training, checkpoint = [*training, "--epochs", 1000], tmp_path / "model.work" / CHECKPOINT_NAME
     with started(cluster, *training) as process:
         wait_for(checkpoint.exists, process)
-        process.send_signal(signal.SIGTERM)
-        assert "--resume" in ending(process, status=143)
+        process.send_signal(signal.SIGINT)
+        assert "--resume" in ending(process, status=130)
     steps = [read_checkpoint(checkpoint)[0].step]
     with started(cluster, *training, "--resume") as process:
         while len(steps) < 3:  # Ray has taken note of one checkpoint by the time of the next
@@ -153,7 +158,7 @@ def folder(tmp_path):
         cells = [None if row == 7 else texts[row] for row in rows]
         table = {"id": pa.array(rows, pa.int64()), "text": pa.array(cells, pa.string())}
         pq.write_table(pa.table(table), root / path)
-    write_csv(root / "z.csv", ["id", "text"], range(101, 30_000), texts[101:])
+    write_csv(root / "z.csv", ["id", "body"], range(101, 30_000), texts[101:])
     (root.parent / "_SUCCESS").touch()
     return root.parent
 
@@ -161,12 +166,14 @@ def folder(tmp_path):
 def test_predictions_equal_local_ones_though_a_worker_dies(
     cluster, tiercnn, marked_up_model, folder, tmp_path
 ):
-    output, flags = tmp_path / "all.parquet", ["--top-k", 2, "--text", "text"]
+    output, flags = tmp_path / "all.parquet", ["--top-k", 2]
     with started(cluster, "predict", marked_up_model, folder, "-o", output, *flags) as process:
         wait_for(lambda: list(tmp_path.glob(".all.*/.00003-z*")), process)
         for worker in (victims := busy(cluster, "MapWorker")):
             worker.kill()
-        assert "Wrote 30,000 rows" in ending(process)
+        said = ending(process)
+    assert "Wrote 30,000 rows" in said
+    assert "In 1 file: Text was read from 'body'" in said
     assert victims
     sources = sorted(folder.rglob("*.*"))
     parts = sorted(output.iterdir())
@@ -217,6 +224,28 @@ def test_mistakes_are_found_before_any_cluster_starts(
             ([*predict, folder, "-o", "out.csv", "--text", "body", *local], "body"),
         ]:
             assert cause in tiercnn(*arguments, status=2).err
+
+
+def test_a_checkpoint_that_cannot_be_written_leaves_no_worker_waiting(monkeypatch):
+    def full(*arguments):
+        raise TiercnnError("No space left.")
+
+    reported, news = [], queue.SimpleQueue()
+    monkeypatch.setattr(ray_training, "write_checkpoint", full)
+    monkeypatch.setattr("ray.train.report", lambda _, saved, **name: reported.append(saved))
+    for last in (False, True):
+        ray_training._Worker(Team(), news).save(State({}, {}), last)
+    assert reported == [None, None]
+    assert [news.get()[0] for _ in range(news.qsize())] == ["warning", "error"]
+
+
+def test_every_shard_is_found_once(tmp_path):
+    for name in ["in/a", "in/_day=1/b", "in/_temporary/0/a", "in/.a.crc", "in/_SUCCESS", "far/c"]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    for link, target in {"in/linked": "far", "in/twice": "far", "far/up": "in"}.items():
+        (tmp_path / link).symlink_to(tmp_path / target)
+    assert [path.name for path in shards(str(tmp_path / "in"))] == ["b", "a", "c"]
 
 
 def test_workers_are_sized_to_fit_on_the_machines():

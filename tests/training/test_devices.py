@@ -6,6 +6,7 @@ from support import DEVICES, FIXTURES, SMALL, fruit, mixed_fruit, write_csv, wri
 
 from tiercnn import load
 from tiercnn.model_file import read_model
+from tiercnn.network.batch import Batch
 from tiercnn.ops.pytorch import TorchOps
 from tiercnn.settings import Settings
 from tiercnn.training.chosen_settings import settings_for
@@ -96,6 +97,29 @@ def test_an_absent_device_is_one_message(tiercnn, tmp_path, monkeypatch, device)
     said = tiercnn("train", data, "--device", device, "-o", tmp_path / "model", status=2).err
     assert f"finds no {device} device" in said
     assert "--device cpu" in said
+
+
+def test_a_full_device_is_one_message(tiercnn, tmp_path, monkeypatch):
+    def full(*arguments):
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.")
+
+    monkeypatch.setattr(TorchOps, "best_windows", full)
+    data = write_csv(tmp_path / "fruit.csv", ["text", "label"], *fruit(30))
+    flags = "--vectors", "random", "--device", "torch-cpu", "-o", tmp_path / "model"
+    assert "batch_size" in tiercnn("train", data, *flags, status=2).err
+
+
+def test_long_texts_are_judged_a_few_at_a_time(monkeypatch):
+    sizes, real = [], Batch.of
+
+    def noted(*arguments):
+        sizes.append(len((batch := real(*arguments)).documents.tokens))
+        return batch
+
+    monkeypatch.setattr(Batch, "of", noted)
+    long = Examples(["ripe " * 20_000] * 20, ["pear"] * 20)
+    train(Examples(*fruit(30)), settings_for(ALIKE | {"epochs": 1, "tiers": 1}), Run(1), long)
+    assert max(sizes) == 100_000
 
 
 def test_batches_grow_for_a_device_once_the_data_can_spare_the_steps():

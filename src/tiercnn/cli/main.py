@@ -93,6 +93,11 @@ def run(arguments: list[str]) -> int:
     except MemoryError:
         notify("Error: there is not enough memory. Free some, or use smaller settings.")
         return 2
+    except RuntimeError as error:  # PyTorch's, which is not imported here
+        if "out of memory" not in str(error):
+            raise
+        notify("Error: the device is out of memory. Set a smaller batch_size with --config.")
+        return 2
     return 0
 
 

@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 from tiercnn.errors import TiercnnError, announce, counted, needs_extra, warn
 from tiercnn.ops.threads import available_threads
@@ -28,7 +28,7 @@ class Workers:
 
 @contextmanager
 def connected(address: str, workers: int | None, threads: int | None) -> Iterator[Workers]:
-    """Without `workers`, as many as there is room for. Without `threads`, they share the CPUs."""
+    """Without `workers`, as many as fit. Without `threads`, they share the free CPUs."""
     is_local = address == "local"
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     if is_local:  # Ray reads some of these when it is imported
@@ -47,7 +47,13 @@ def connected(address: str, workers: int | None, threads: int | None) -> Iterato
         options |= {"include_dashboard": False, "num_cpus": sized.count * sized.threads}
     elif address != "auto":
         _check_reachable(address)
-    on_sigterm = signal.getsignal(signal.SIGTERM)
+    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    stopped_by = [signal.SIGINT]
+
+    def on_sigterm(number: int, frame: object) -> NoReturn:
+        stopped_by.append(signal.SIGTERM)
+        raise SystemExit
+
     try:
         try:
             with warnings.catch_warnings(action="ignore"), _environment(_NO_HTTP):
@@ -56,20 +62,19 @@ def connected(address: str, workers: int | None, threads: int | None) -> Iterato
             raise TiercnnError(f"Cannot use the Ray cluster {address}: {gist(error)}") from error
         signal.signal(signal.SIGTERM, on_sigterm)  # Ray put in its own
         if not is_local:
-            cpus = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
+            cpus = _free_cpus()
             sized = _sized(cpus, workers, threads)
             if (room := sum(each // sized.threads for each in cpus)) < sized.count:
-                warn(f"The cluster has room for {counted(room, 'worker')}. Waiting for it to grow.")
+                warn(f"The cluster has room for {counted(room, 'worker')}. Waiting for more.")
         announce(f"Using {counted(sized.count, 'worker')} of {counted(sized.threads, 'thread')}.")
         with redirect_stdout(sys.stderr):  # where Ray prints that a worker died
             yield sized
-    except (
-        SystemExit
-    ) as ending:  # while it waits, Ray turns Ctrl-C into status 0 and SIGTERM into 1
-        number = signal.SIGINT if ending.code == 0 else signal.SIGTERM
-        raise SystemExit(128 + number) from None
+    except SystemExit:  # Ray ends with status 0 or 1 if a signal comes while it waits
+        raise SystemExit(128 + stopped_by[-1]) from None
     finally:
         ray.shutdown()
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 @contextmanager
@@ -84,13 +89,22 @@ def _environment(changes: dict[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
+def _free_cpus() -> list[int]:
+    """Of each machine."""
+    from ray._private.state import available_resources_per_node  # Ray's developer interface
+
+    return [int(free.get("CPU", 0)) for free in available_resources_per_node().values()]
+
+
 def _sized(cpus_of_nodes: list[int], workers: int | None, threads: int | None) -> Workers:
     def room(threads: int) -> int:
         return sum(cpus // threads for cpus in cpus_of_nodes)
 
     if workers is None:
         return Workers(max(room(threads or 1), 1), threads or 1)
-    fitting = (each for each in range(1, max(cpus_of_nodes) + 1) if room(each) >= workers)
+    fitting = (
+        each for each in range(1, max(cpus_of_nodes, default=0) + 1) if room(each) >= workers
+    )
     return Workers(workers, threads or max(fitting, default=1))
 
 

@@ -11,13 +11,13 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from tiercnn.errors import TiercnnError, TiercnnWarning, warn
+from tiercnn.errors import TiercnnError, TiercnnWarning, counted, listing, warn
 from tiercnn.inference.model import Model
 from tiercnn.integrations.ray_cluster import connected, gist
 from tiercnn.model_file import StoredModel
 from tiercnn.output_file import new_folder
 from tiercnn.readers import Layout, ReadOptions, open_records
-from tiercnn.readers.folders import walk
+from tiercnn.readers.shards import shards
 from tiercnn.writers.results import Results
 
 
@@ -32,11 +32,11 @@ def write_on_cluster(
     threads: int | None,
 ) -> int:
     """Make the folder `output`, with a file for each of `data`. Gives the sum of their counts."""
-    files, layout = _data_files(data), Layout.from_json(stored.manifest.layout)
+    files, layout = shards(data), Layout.from_json(stored.manifest.layout)
     if output.resolve().is_relative_to(Path(data).resolve()):
         raise TiercnnError(f"The output {output} is among the input. Choose another place for it.")
-    with open_records(files[0], reading, layout):
-        pass  # says which columns are read, and finds a mistake before the cluster is started
+    with open_records(files[0], reading, layout) as first:  # finds a mistake before Ray starts
+        columns = first.text_columns
     with new_folder(output) as folder, connected(address, workers, threads or 1) as sized:
         import ray.data
 
@@ -51,7 +51,7 @@ def write_on_cluster(
             }
             for i, path in enumerate(files)
         ]
-        given = ray.put((results, stored, reading, tasks))
+        given = ray.put((results, stored, reading, columns, tasks))
         # Not `range`, whose tasks would wait for ever for a CPU that the workers do not hold.
         numbers = ray.data.from_items(list(range(len(files))), override_num_blocks=len(files))
         outcomes = numbers.map(
@@ -76,19 +76,8 @@ def write_on_cluster(
                 f"and the same {data} and {output.absolute().parent}."
             ) from error
     for message, count in said.items():
-        warn(message if count == 1 else f"In {count:,} files: {message}")
+        warn(f"In {counted(count, 'file')}: {message}")
     return total
-
-
-def _data_files(name: str) -> list[Path]:
-    """A file, or all those at any depth of a folder but for marks such as Spark's `_SUCCESS`."""
-    root = Path(name)
-    if not root.exists():
-        raise TiercnnError(f"{name} is not a file or folder. Check the path.")
-    files = [path for path in walk(root) if path == root or not path.name.startswith("_")]
-    if not files:
-        raise TiercnnError(f"There is no data file in {name}. Check the path.")
-    return files
 
 
 def _stem(path: Path) -> str:
@@ -101,7 +90,7 @@ class _FileWorker:
     def __init__(self, given: list[Any], threads: int) -> None:
         import ray
 
-        self._results, stored, self._reading, self._tasks = ray.get(given[0])
+        self._results, stored, self._reading, self._columns, self._tasks = ray.get(given[0])
         self._model, self._layout = Model(stored, threads), Layout.from_json(stored.manifest.layout)
 
     def __call__(self, row: dict[str, int]) -> dict[str, Any]:
@@ -109,6 +98,11 @@ class _FileWorker:
         with warnings.catch_warnings(record=True, action="always") as caught:
             try:
                 with open_records(task["source"], self._reading, self._layout) as stream:
+                    if stream.text_columns != self._columns:
+                        warn(
+                            f"Text was read from {listing(stream.text_columns)}, unlike in the "
+                            "first file. If that is wrong, set --text."
+                        )
                     count = self._results.write(self._model, stream, task["target"])
             except TiercnnError as mistake:
                 named = task["source"].name in str(mistake)

@@ -77,7 +77,9 @@ class RayTraining:
 @contextmanager
 def _followed(run: Run, folder: Path) -> Iterator[Queue]:
     """A queue on which the first worker tells how the run goes."""
-    news, errors = Queue(actor_options={"num_cpus": 0}), []
+    # Here, so that the loss of another machine does not take it.
+    here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+    news, errors = Queue(actor_options={"num_cpus": 0, "label_selector": here}), []
 
     def follow() -> None:
         starts = 0
@@ -86,6 +88,8 @@ def _followed(run: Run, folder: Path) -> Iterator[Queue]:
                 case "start", step:
                     if (starts := starts + 1) > 1:
                         warn(f"A worker failed. All go on from step {step:,}.")
+                case "warning", message:
+                    warn(message)
                 case "line", line:
                     announce(line)
                 case "steps", done, total if run.on_step:
@@ -135,21 +139,23 @@ class _Worker(logging.Handler):
 
     def save_if_due(self, state: State) -> None:
         if self._team.total(np.array([float(self._clock.is_due())]))[0]:
-            self.tell("checkpoint", self._report(state))
+            self.save(state)
 
-    def save(self, state: State) -> None:
-        self._report(state)
-
-    def _report(self, state: State) -> str:
+    def save(self, state: State, last: bool = False) -> None:
         """The weights are equal, so one worker's do. After a failure all take its moments too."""
-        name = f"step-{state.step}-{secrets.token_hex(4)}"
+        name, checkpoint = f"step-{state.step}-{secrets.token_hex(4)}", None
         with tempfile.TemporaryDirectory() as folder:
-            if self._team.rank == 0:
-                write_checkpoint(Path(folder) / CHECKPOINT_NAME, state, {})
-            checkpoint = train.Checkpoint(folder) if self._team.rank == 0 else None
+            try:
+                if self._team.rank == 0:
+                    write_checkpoint(Path(folder) / CHECKPOINT_NAME, state, {})
+                    checkpoint = train.Checkpoint(folder)
+            except TiercnnError as error:  # the others wait in `report`, so this one must get there
+                message = f"The first worker could not save step {state.step:,}. {error}"
+                self.tell("error" if last else "warning", message)
             train.report({"step": state.step}, checkpoint, checkpoint_dir_name=name)
+        if checkpoint and not last:
+            self.tell("checkpoint", name)
         self._clock.note_saved()
-        return name
 
 
 def _work(given: dict[str, Any]) -> None:
@@ -165,8 +171,10 @@ def _work(given: dict[str, Any]) -> None:
     logger.setLevel(logging.INFO)
     try:
         Trainer(job, CpuOps(given["threads"]), team).run(state, worker, worker.on_step)
-    except TiercnnError as error:  # all workers meet it alike, and would again on a retry
+    except (
+        TiercnnError
+    ) as error:  # an overflow, which all workers meet alike, and would again on a retry
         worker.tell("error", str(error))
     else:
         state.optimizer.clear()
-        worker.save(state)
+        worker.save(state, last=True)

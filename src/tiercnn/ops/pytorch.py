@@ -1,7 +1,7 @@
 """The primitives on PyTorch tensors, for a GPU.
 
-Nothing here reads a value back, and no shape depends on one, so the host prepares the next batch
-while the device works on this one. Products are always of float32.
+Nothing here reads a value back, and no shape depends on one, so with CUDA the host prepares the
+next batch while the device works on this one. Products are always of float32.
 """
 
 from typing import Any
@@ -101,7 +101,7 @@ class TorchOps:
             step = _RULES[rule](gradient, *moments, *memory[2:], *constants)
             weights.index_add_(0, chosen, step, alpha=-1)
             for moment, part in zip(memory, moments, strict=False):
-                moment.index_copy_(0, chosen, part)
+                moment[chosen] = part
 
 
 def _stream(index: Ids, offsets: Offsets, gap: int, nowhere: int) -> tuple[Array, Array, Array]:

@@ -29,7 +29,7 @@ def read_folders(name: str, request: Request) -> Table:
                 f"{listing(loose, 3)}."
             )
     paths = [
-        path for entry in (classes if request.needs_labels else entries) for path in walk(entry)
+        path for entry in (classes if request.needs_labels else entries) for path in _walk(entry)
     ]
     rows = _documents(root, paths, request.options.encoding)
     return Table(
@@ -67,12 +67,12 @@ def _entries(folder: Path) -> list[Path]:
         raise TiercnnError(f"Cannot read {folder}: {error.strerror}.") from None
 
 
-def walk(path: Path, depth: int = 0) -> Iterator[Path]:
+def _walk(path: Path, depth: int = 0) -> Iterator[Path]:
     if not path.is_dir():
         yield path
     elif depth == 0 or not path.is_symlink():  # a link further down may lead back up
         for entry in _entries(path):
-            yield from walk(entry, depth + 1)
+            yield from _walk(entry, depth + 1)
 
 
 def _documents(root: Path, paths: list[Path], encoding: str | None) -> Iterator[Row]:

@@ -24,6 +24,7 @@ class Record:
 class RecordStream:
     def __init__(self, table: Table, choice: Choice) -> None:
         self.columns: list[str] = table.columns
+        self.text_columns = [table.columns[position] for position in choice.text]
         self.schema: Any = table.schema  # Parquet's Arrow schema, or None
         self._table, self._records = table, _records(table, choice)
 

@@ -22,7 +22,7 @@ from tiercnn.training.state import WORDS
 from tiercnn.training.targets import Examples, Targets, class_weights
 from tiercnn.training.validation import Judge, choose_metric
 
-_ROWS_AT_ONCE = 500
+_ROWS_AT_ONCE, _TOKENS_AT_ONCE = 500, 100_000
 
 
 @dataclass(frozen=True)
@@ -57,13 +57,20 @@ class Course:
     def outputs(self, network: Network, parameters: Parameters, rows: Array, last: bool) -> Floats:
         """These rows' logits if `last`, else their paragraph vectors."""
         parts = []
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            batch = Batch.of(self.corpus, rows[start : start + _ROWS_AT_ONCE])
+        for chosen in self._in_batches(rows):
+            batch = Batch.of(self.corpus, chosen)
             word_rows = self.row_of_token[batch.distinct_tokens]
             vectors = network.ops.gather(self.words(parameters), word_rows)
             forward = network.forward if last else network.features
             parts.append(on_host(forward(parameters, vectors, batch.documents)[0]))
         return np.concatenate(parts)
+
+    def _in_batches(self, rows: Array) -> list[Array]:
+        """Long texts come fewer at a time, since a device's memory grows with the tokens."""
+        starts, sentences = self.corpus.sentence_offsets, self.corpus.document_offsets
+        lengths = starts[sentences[rows + 1]] - starts[sentences[rows]]
+        filled = np.maximum(lengths, _TOKENS_AT_ONCE // _ROWS_AT_ONCE).cumsum()
+        return np.split(rows, np.flatnonzero(np.diff(filled // _TOKENS_AT_ONCE)) + 1)
 
     def weighted_logits(self, network: Network, parameters: Parameters, rows: Array) -> Floats:
         """Training ignores class weights: adding their logs to the logits has the same optimum."""

@@ -128,6 +128,8 @@ def _write_parquet(
                     as_text.add(column)
             pickle.dump(batch, waiting)
             count += 1
+        # A column with no value may have some in a file beside this one, and any fit in strings.
+        as_text |= {column for column, kind in seen.items() if kind == pa.null()}
         types |= seen | dict.fromkeys(as_text, pa.string())
         schema = pa.schema([(well_formed(column), types[column]) for column in columns])
         waiting.seek(0)
