@@ -6,6 +6,7 @@ import os
 import statistics
 import subprocess
 import sys
+import traceback
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
@@ -63,9 +64,14 @@ def measure(compute: Callable[..., Any], jobs: Sequence[Job]) -> list[Any]:
         running = {pool.submit(compute, *job): key for key, job in missing.items()}
         for done in as_completed(running):
             key = running[done]
+            if error := done.exception():  # the other jobs go on, and are saved
+                traceback.print_exception(error)
+                continue
             known[key] = done.result()
             with path.open("a") as file:
                 print(json.dumps({"job": missing[key], "result": known[key]}), file=file)
+    if failed := [key for key in missing if key not in known]:
+        raise SystemExit(f"{compute.__name__} failed for {', '.join(failed)}")
     return [known[json.dumps(job)] for job in jobs]
 
 
