@@ -23,7 +23,8 @@ class Network(nn.Module):
 
 class BiLstm(Neural):
     vectors: Path
-    units, learning_rate = 150, 0.05  # 300 features, like Kim's
+    units = 150  # 300 features, like Kim's
+    learning_rate, word_rate = 0.05, 0.01  # the full rate would undo what the vectors know
     batch_size, patience = 50, 8
 
     def build(self, texts: list[str], classes: int) -> nn.Module:
@@ -37,4 +38,6 @@ class BiLstm(Neural):
         return self._vocabulary.encode(words_of(text))
 
     def optimizer(self) -> torch.optim.Optimizer:
-        return torch.optim.Adagrad(self.network.parameters(), self.learning_rate, eps=1e-6)
+        words, *others = self.network.parameters()
+        groups = [{"params": [words], "lr": self.word_rate}, {"params": others}]
+        return torch.optim.Adagrad(groups, self.learning_rate, eps=1e-6)
