@@ -4,7 +4,6 @@ import gzip
 import os
 import pickle
 import re
-import statistics
 import time
 from collections.abc import Callable
 from dataclasses import asdict
@@ -58,7 +57,6 @@ PUBLISHED = {
 }
 LARGE_CONVNET = "large character ConvNet, with or without thesaurus"
 SMALL_BATCH = 16
-TIMED_SECONDS, MOST_TIMINGS = 5, 7
 
 
 def word2vec() -> Path:
@@ -176,29 +174,21 @@ def large_convnet(name: str) -> dict[str, Any]:
     }
 
 
-def timed(system: System, warm_up: list[str], texts: list[str]) -> tuple[int, float]:
-    """How many of the texts were labelled, and in how many seconds."""
-    began = time.perf_counter()
-    while warm_up and time.perf_counter() - began < 2:
-        system.predict(warm_up[:20])
-        warm_up = warm_up[20:]
-    began, done = time.perf_counter(), 0
-    while done < len(texts) and time.perf_counter() - began < TIMED_SECONDS:
-        done += len(system.predict(texts[done : done + 500]))
-    return done, time.perf_counter() - began
-
-
 def prediction_speeds(name: str, titles: list[str]) -> list[float]:
     """Texts a second, one system after another, on test texts that it has not met."""
     on_one_thread()
     speeds = []
     for title in titles:
+        system = pickle.loads(kept_at(title, name).read_bytes())
         _, (warm_up, _), (texts, _) = parts(title, name)
-        saved, runs = kept_at(title, name).read_bytes(), []
-        # A test file can take milliseconds. Each run has a new copy, with nothing in its caches.
-        while len(runs) < MOST_TIMINGS and sum(seconds for _, seconds in runs) < TIMED_SECONDS:
-            runs.append(timed(pickle.loads(saved), warm_up, texts))
-        speeds.append(statistics.median(done / seconds for done, seconds in runs))
+        began = time.perf_counter()
+        while warm_up and time.perf_counter() - began < 2:
+            system.predict(warm_up[:20])
+            warm_up = warm_up[20:]
+        began, done = time.perf_counter(), 0
+        while done < len(texts) and time.perf_counter() - began < 5:
+            done += len(system.predict(texts[done : done + 500]))
+        speeds.append(done / (time.perf_counter() - began))
     return speeds
 
 
@@ -207,16 +197,16 @@ def table(name: str, results: dict[str, dict[str, Any]]) -> str:
     speeds = measure(prediction_speeds, [(name, titles)])[0]
     lines = []
     for title, speed in zip(titles, speeds, strict=True):
-        score = training = "not run"
+        score = minutes = "not run"
         if result := results.get(title):
-            score, training = percent([result["accuracy"]]), f"{result['seconds']:,.0f}"
+            score, minutes = percent([result["accuracy"]]), f"{result['seconds'] / 60:.1f}"
             if published := PUBLISHED.get(title, {}).get(name):
                 score += f" ({published})"
             if result["cut_short"]:
-                training += f", cut short at {result['curve'][-1][0]:.1f} epochs"
+                minutes += f", cut short at {result['curve'][-1][0]:.1f} epochs"
         shown = f"{float(f'{speed:.3g}'):,.0f}", f"{speed / speeds[0]:.2g}"
-        lines.append([title, score, training, *shown])
-    headings = [TITLES[name], "accuracy", "training, CPU seconds", "texts a second", "ratio"]
+        lines.append([title, score, minutes, *shown])
+    headings = [TITLES[name], "accuracy", "training, CPU minutes", "texts a second", "ratio"]
     return markdown_table(headings, lines)
 
 
