@@ -22,7 +22,7 @@ from rivals.rntn import TWO_CLASSES, Rntn
 from rivals.thesaurus import Thesaurus
 from support import CUES, FILLER, SMALL, fruit
 
-_TINY_CONVNET = {"maps": 24, "units": 64, "epochs": 8, "batch_size": 16, "learning_rate": 0.005}
+_TINY_CONVNET = {"maps": 24, "units": 64, "epochs": 10, "batch_size": 16, "learning_rate": 0.01}
 SYSTEMS = {
     "tiercnn": lambda vectors, _: Recipe(**SMALL, vectors=vectors, epochs=10),
     "bag of words": lambda *_: BagOfWords(),
@@ -35,6 +35,15 @@ SYSTEMS = {
     "DCNN, one layer": lambda vectors, _: Dcnn(dimensions=16, layers=[(8, 5)], vectors=vectors),
     "BiLSTM": lambda vectors, _: BiLstm(vectors=vectors, units=16, learning_rate=0.2),
 }
+
+
+@pytest.fixture(autouse=True)
+def _one_thread():
+    """As in the comparison. More threads add in another order, which sends training elsewhere."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
 
 
 @pytest.fixture(scope="module")

@@ -35,7 +35,8 @@ from tiercnn.training.targets import Examples
 from tiercnn.training.team import Team
 
 ADDRESS = "127.0.0.1:6399"
-ENVIRONMENT = {
+NOT_NICE = {"RAY_worker_niceness": "0"}  # or the tests that run beside Ray's workers starve them
+ENVIRONMENT = NOT_NICE | {
     "RAY_AUTH_TOKEN": secrets.token_hex(32),
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # keeps to loopback
     "PYTHONUNBUFFERED": "1",
@@ -82,7 +83,7 @@ def started(cluster, *arguments):
 
 
 def ending(process, status=0):
-    said = process.communicate(timeout=200)[1]
+    said = process.communicate(timeout=500)[1]
     assert process.returncode == status, said
     assert "Traceback" not in said
     return said
@@ -114,7 +115,7 @@ def training(tmp_path, monkeypatch):
 def test_a_local_cluster_computes_what_a_simulated_one_does(isolated, training, tmp_path):
     command = [*isolated, *TIERCNN, *training, "--epochs", "5", "--ray", "local"]
     with tempfile.TemporaryDirectory() as folder:
-        environment = os.environ | {"RAY_TMPDIR": folder}
+        environment = os.environ | NOT_NICE | {"RAY_TMPDIR": folder}
         said = ending(subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment))
         log = Path(folder, "ray/session_latest/logs/dashboard.log").read_text()
     assert "Usage reporting is disabled" in log
