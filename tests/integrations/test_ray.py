@@ -41,6 +41,19 @@ ENVIRONMENT = NOT_NICE | {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # keeps to loopback
     "PYTHONUNBUFFERED": "1",
 }
+# The command, with steps of at least 40 ms: a short run then outlasts a few checkpoints anywhere.
+PACED = """
+import time
+from tiercnn.integrations import ray_training
+
+def paced(given):
+    is_due = ray_training.Clock.is_due
+    ray_training.Clock.is_due = lambda clock: time.sleep(0.04) or is_due(clock)
+    ray_training._work(given)  # on a worker, where this is still the real one
+
+ray_training._work = paced
+import tiercnn.__main__
+"""
 
 
 @pytest.fixture(scope="module")
@@ -70,9 +83,9 @@ def cluster(isolated):
 
 
 @contextmanager
-def started(cluster, *arguments):
+def started(cluster, *arguments, program=TIERCNN):
     inside = ["nsenter", f"--target={cluster.pid}", "--user", "--net", "--preserve-credentials"]
-    command = [*inside, *TIERCNN, *map(str, arguments), "--ray", ADDRESS]
+    command = [*inside, *program, *map(str, arguments), "--ray", ADDRESS]
     with subprocess.Popen(
         command, stderr=subprocess.PIPE, text=True, env=os.environ | ENVIRONMENT
     ) as process:
@@ -83,7 +96,7 @@ def started(cluster, *arguments):
 
 
 def ending(process, status=0):
-    said = process.communicate(timeout=500)[1]
+    said = process.communicate(timeout=300)[1]
     assert process.returncode == status, said
     assert "Traceback" not in said
     return said
@@ -129,13 +142,14 @@ def test_a_local_cluster_computes_what_a_simulated_one_does(isolated, training, 
 
 
 def test_training_outlives_a_killed_worker_and_a_stopped_command(cluster, training, tmp_path):
-    training, checkpoint = [*training, "--epochs", 1000], tmp_path / "model.work" / CHECKPOINT_NAME
-    with started(cluster, *training) as process:
+    training, checkpoint = [*training, "--epochs", 150], tmp_path / "model.work" / CHECKPOINT_NAME
+    paced = [sys.executable, "-c", PACED]
+    with started(cluster, *training, program=paced) as process:
         wait_for(checkpoint.exists, process)
         process.send_signal(signal.SIGINT)
         assert "--resume" in ending(process, status=130)
     steps = [read_checkpoint(checkpoint)[0].step]
-    with started(cluster, *training, "--resume") as process:
+    with started(cluster, *training, "--resume", program=paced) as process:
         while len(steps) < 3:  # Ray has taken note of one checkpoint by the time of the next
             wait_for(lambda: read_checkpoint(checkpoint)[0].step > steps[-1], process)
             steps.append(read_checkpoint(checkpoint)[0].step)
@@ -144,7 +158,7 @@ def test_training_outlives_a_killed_worker_and_a_stopped_command(cluster, traini
     assert f"Resuming from step {steps[0]:,}." in said
     assert int(re.search(r"go on from step ([\d,]+)", said)[1].replace(",", "")) >= steps[1]
     history = read_model(tmp_path / "model").manifest.training["history"]
-    assert [record["epoch"] for record in history] == list(range(1, 1001))
+    assert [record["epoch"] for record in history] == list(range(1, 151))
     texts, labels = fruit(60, seed=1)
     assert load(tmp_path / "model").predict(texts) == labels
     assert not (tmp_path / "model.work").exists()
