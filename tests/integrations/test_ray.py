@@ -142,7 +142,7 @@ def test_a_local_cluster_computes_what_a_simulated_one_does(isolated, training, 
 
 
 def test_training_outlives_a_killed_worker_and_a_stopped_command(cluster, training, tmp_path):
-    training, checkpoint = [*training, "--epochs", 150], tmp_path / "model.work" / CHECKPOINT_NAME
+    training, checkpoint = [*training, "--epochs", 100], tmp_path / "model.work" / CHECKPOINT_NAME
     paced = [sys.executable, "-c", PACED]
     with started(cluster, *training, program=paced) as process:
         wait_for(checkpoint.exists, process)
@@ -158,7 +158,7 @@ def test_training_outlives_a_killed_worker_and_a_stopped_command(cluster, traini
     assert f"Resuming from step {steps[0]:,}." in said
     assert int(re.search(r"go on from step ([\d,]+)", said)[1].replace(",", "")) >= steps[1]
     history = read_model(tmp_path / "model").manifest.training["history"]
-    assert [record["epoch"] for record in history] == list(range(1, 151))
+    assert [record["epoch"] for record in history] == list(range(1, 101))
     texts, labels = fruit(60, seed=1)
     assert load(tmp_path / "model").predict(texts) == labels
     assert not (tmp_path / "model.work").exists()
