@@ -96,7 +96,7 @@ def started(cluster, *arguments, program=TIERCNN):
 
 
 def ending(process, status=0):
-    said = process.communicate(timeout=300)[1]
+    said = process.communicate(timeout=200)[1]
     assert process.returncode == status, said
     assert "Traceback" not in said
     return said
