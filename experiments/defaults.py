@@ -18,6 +18,11 @@ from tiercnn import TextClassifier
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 SEEDS = 0, 1, 2
+METRICS = {
+    **dict.fromkeys(["amazon", "dbpedia", "banking77", "clinc150", "trec", "waimai"], "accuracy"),
+    "goemotions": "micro-F1",
+    "long tail": "macro-F1",
+}
 
 
 def long_tail(examples: Labelled, seed: int) -> Labelled:
@@ -82,10 +87,8 @@ def default_score(name: str, system: str, seed: int) -> float:
 
 def scores() -> None:
     """Test scores in %: mean and standard deviation over seeds 0 to 2."""
-    metrics = dict.fromkeys(["amazon", "dbpedia", "banking77", "trec", "waimai"], "accuracy")
-    metrics |= {"goemotions": "micro-F1", "long tail": "macro-F1"}
     groups = {}
-    for name in metrics:
+    for name in METRICS:
         groups[name, "tiercnn"] = [(name, "tiercnn", seed) for seed in SEEDS]
         groups[name, "tfidf"] = [
             (name, "tfidf", s) for s in (SEEDS if name == "long tail" else [0])
@@ -95,7 +98,7 @@ def scores() -> None:
         ["data", "metric", "tiercnn", "TF-IDF + LinearSVC"],
         [
             [name, metric, percent(found[name, "tiercnn"], 2), percent(found[name, "tfidf"], 2)]
-            for name, metric in metrics.items()
+            for name, metric in METRICS.items()
         ],
     )
 

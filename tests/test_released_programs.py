@@ -1,0 +1,281 @@
+"""Programs written against a release. They use public names alone, and must run unchanged.
+
+Between them they use every line of `fixtures/public-surface.txt`, which the tests check.
+"""
+
+import json
+import pickle
+import shlex
+import socket
+from pathlib import Path
+
+import httpx
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from support import FIXTURES, SMALL, fruit, write_small_config
+
+from tiercnn import TextClassifier, TiercnnError, load, read
+
+SURFACE = (FIXTURES / "public-surface.txt").read_text(encoding="utf-8").splitlines()
+PICKLED = json.loads((FIXTURES / "v1-pickles-expected.json").read_text(encoding="utf-8"))
+TEXTS, LABELS = fruit(150)
+
+# Two files of the same rows, which between them take every reading flag.
+READINGS = [
+    "odd.dat --format csv --delimiter ; --encoding cp1252 --no-header --text 3 --label 1",
+    "book.xlsx --sheet rows --header --text said --label kinds --label-separator +",
+]
+RUN = "--threads 1 --vectors random --language en --seed 1 --device cpu --config small.toml"
+STEPS = "--recipe default --variant non-static --epochs 2 --resume --work-dir work"
+# A command line, and what it prints. DATA stands for each of the readings.
+COMMANDS = [
+    ("--version", "tiercnn 0."),
+    ("check DATA --json", '"rows": 150'),
+    (f"train DATA -o m {RUN} {STEPS} --tiers 1 --class-weight balanced --cv 2", "2 folds"),
+    ("train DATA --output m --sentence-tier model --epochs 1", "Training 2 tiers on"),
+    ("train rows.csv -o m --from model --valid rows.csv --epochs 1", "150 rows for validation"),
+    (f"tune DATA -o m {RUN} --minutes 1e-6 --tiers 1 --class-weight balanced", "trial 1."),
+    ("tune rows.csv --output m --config small.toml --minutes 1e-6 --valid rows.csv", "150 rows"),
+    (f"pretrain DATA -o m {RUN} {STEPS}", "Saved m"),
+    ("pretrain rows.csv --output m --config small.toml", "2 labels"),
+    ("evaluate model DATA --json --threads 1", '"accuracy": 1.0'),
+    ("evaluate model rows.csv --report r.html", "Wrote r.html"),
+    ("predict model DATA --top-k 2 --min-probability 1 --threads 1", '{"label": null, "prob'),
+    ("predict model rows.csv -o p.csv", "Wrote 150 rows to p.csv"),
+    ("predict model rows.csv --output p.jsonl", "Wrote 150 rows to p.jsonl"),
+    ("embed model DATA -o v.npy --normalize --threads 1", "150 vectors of 24 dimensions"),
+    ("embed model rows.csv --output v.parquet --level sentence --keep label", "300 vectors of 60"),
+    ("explain model ripe --label apple --json --html e.html", '"label": "apple"'),
+    ("info model --json", '"task": "single-label"'),
+    ("export model -o small --format int8", "Wrote small"),
+    ("export model --output m.onnx --format onnx", "Wrote m.onnx"),
+    (
+        "vectors train DATA -o w.vec --method skip-gram --dimensions 4 --window 2 --min-count 1 "
+        "--epochs 1 --no-lowercase --seed 1 --threads 1",
+        "Saved w.vec",
+    ),
+    ("vectors train rows.csv --output w.bin --lowercase", "Saved w.bin"),
+    ("vectors neighbors model ripe --top-k 1 --json", '"cosine"'),
+    ("vectors analogy model ripe juicy crisp --top-k 1 --json", '"ripe : juicy as crisp"'),
+]
+# These get as far as the port, which is held here. `tests/integrations` has real ones.
+ON_A_PORT = [
+    ("serve model --host 127.0.0.1 --port PORT --threads 1", "Cannot listen on 127.0.0.1"),
+    ("train rows.csv -o m --ray 127.0.0.1:PORT --workers 2", "Cannot reach a Ray cluster"),
+    ("predict model rows.csv -o all.csv --ray 127.0.0.1:PORT --workers 2", "Cannot reach a Ray"),
+    ("embed model rows.csv -o all.npy --ray 127.0.0.1:PORT --workers 2", "Cannot reach a Ray"),
+]
+EVERY_SETTING = {
+    "recipe": "kim",
+    "seed": 2,
+    "vectors": "random",
+    "dimensions": 8,
+    "lowercase": False,
+    "variant": "extended",
+    "extra_dimensions": 2,
+    "extra_words": 5,
+    "vector_norm": 1.0,
+    "unknown_words": "parts",
+    "unknown_range": 0.5,
+    "language": "de",
+    "tiers": 2,
+    "widths": [2],
+    "filters": 4,
+    "paragraph_widths": [1],
+    "paragraph_filters": 3,
+    "activation": "tanh",
+    "sentence_tier": None,
+    "sentence_training": "joint",
+    "epochs": 2,
+    "classifier": "liblinear",
+    "patience": 5,
+    "batch_size": 9,
+    "optimizer": "adagrad",
+    "learning_rate": 0.1,
+    "word_rate": 0.5,
+    "dropout": 0.2,
+    "sentence_dropout": 0.2,
+    "token_dropout": 0.2,
+    "label_smoothing": 0.2,
+    "adversarial_step": 0.2,
+    "sentence_loss": 1.0,
+    "precision": "int8",
+    "max_norm": 2.0,
+    "validation_share": 0.2,
+    "class_weight": {"pear": 2.0},
+    "final_pass": True,
+    "device": "cpu",
+    "sync_steps": 2,
+}
+
+
+@pytest.fixture(scope="module")
+def prepared(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("released")
+    table = pd.DataFrame({"kinds": LABELS, "note": "café", "said": TEXTS})
+    table.to_csv(folder / "odd.dat", sep=";", encoding="cp1252", header=False, index=False)
+    table.to_excel(folder / "book.xlsx", sheet_name="rows", index=False)
+    pd.DataFrame({"text": TEXTS, "label": LABELS}).to_csv(folder / "rows.csv", index=False)
+    write_small_config(folder / "small.toml", epochs=2)
+    TextClassifier(vectors="random", epochs=30, settings=SMALL).fit(TEXTS, LABELS).save(
+        folder / "model"
+    )
+    return folder
+
+
+@pytest.fixture
+def in_folder(prepared, monkeypatch):
+    monkeypatch.chdir(prepared)
+
+
+def spelt_out(command):
+    return [shlex.split(x) for x in dict.fromkeys(command.replace("DATA", x) for x in READINGS)]
+
+
+@pytest.mark.parametrize(("command", "said"), COMMANDS)
+def test_a_command_line(tiercnn, in_folder, command, said):
+    for arguments in spelt_out(command):
+        assert said in "".join(tiercnn(*arguments))
+
+
+@pytest.mark.parametrize(("command", "said"), ON_A_PORT)
+def test_a_command_line_with_a_port(tiercnn, in_folder, command, said):
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        arguments = command.replace("PORT", str(held.getsockname()[1])).split()
+        assert said in tiercnn(*arguments, status=2).err
+
+
+def test_the_command_lines_use_every_flag():
+    used = set()
+    for words in (words for command, _ in COMMANDS + ON_A_PORT for words in spelt_out(command)):
+        name = words[: 2 if words[0] == "vectors" else words[0] != "--version"]
+        used |= {" ".join(["tiercnn", *name, word]) for word in words}
+    assert {line for line in SURFACE if line.startswith("tiercnn") and " -" in line} <= used
+
+
+def test_read(in_folder):
+    how = {"header": False, "format": "csv", "delimiter": ";", "encoding": "cp1252"}
+    assert read(source="odd.dat", text=3, label=1, **how) == (TEXTS, LABELS)
+    in_lists = read([Path("book.xlsx")], text=["said"], label=1, sheet="rows", label_separator="+")
+    assert in_lists == (TEXTS, [[label] for label in LABELS])
+    with pytest.raises(TiercnnError) as refusal:
+        read("absent.csv")
+    assert isinstance(refusal.value, ValueError)
+
+
+def test_the_estimator(tmp_path):
+    arguments = {
+        "recipe": "default",
+        "tiers": 1,
+        "vectors": "random",
+        "epochs": 20,
+        "variant": "non-static",
+        "widths": [1, 2],
+        "filters": 10,
+        "dropout": 0.1,
+        "learning_rate": 0.02,
+        "class_weight": "balanced",
+        "settings": {"dimensions": 16},
+        "random_state": 3,
+        "n_jobs": 1,
+        "verbose": False,
+    }
+    classifier = TextClassifier(*arguments.values())
+    assert {name: getattr(classifier, name) for name in arguments} == arguments
+    assert clone(TextClassifier(**arguments)).get_params() == classifier.get_params()
+    weights, valid = np.ones(150), fruit(30, seed=1)
+    classifier.fit(texts=TEXTS, labels=LABELS, sample_weight=weights, validation_data=valid)
+    assert classifier.classes_.tolist() == ["apple", "mango", "pear"]
+    assert {"epoch", "loss", "validation_accuracy"} <= classifier.history_[-1].keys()
+    assert classifier.predict(texts=TEXTS).tolist() == LABELS
+    assert classifier.transform(TEXTS).shape == (150, 20)
+    assert classifier.score(texts=TEXTS, labels=LABELS, sample_weight=weights) == 1
+    classifier.save(path=tmp_path / "model")
+    expected = load(tmp_path / "model").predict_proba(TEXTS)
+    assert_array_equal(classifier.predict_proba(texts=TEXTS), expected)
+
+
+def test_every_setting(tiercnn, tmp_path):
+    assert {f"setting {name}" for name in EVERY_SETTING} == {
+        line for line in SURFACE if line.startswith("setting ")
+    }
+    TextClassifier(settings=EVERY_SETTING).fit(TEXTS, LABELS).save(tmp_path / "model")
+    stored = json.loads(tiercnn("info", tmp_path / "model", "--json").out)["settings"]
+    assert stored == EVERY_SETTING
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "stored"),
+    [
+        ("filters", np.int64(3), 3),
+        ("dropout", np.float32(0.25), 0.25),
+        ("dropout", np.float64(0.25), 0.25),
+        ("dropout", 0, 0),
+        ("widths", 2, [2]),
+        ("widths", range(1, 3), [1, 2]),
+        ("widths", np.array([1, 2]), [1, 2]),
+        ("widths", (np.int8(1), 2), [1, 2]),
+        ("tiers", "1", 1),
+        ("tiers", np.int64(1), 1),
+        ("final_pass", 0, False),
+        ("lowercase", np.False_, False),
+        ("optimizer", np.str_("adagrad"), "adagrad"),
+        ("vectors", Path("random"), "random"),
+        ("class_weight", {np.str_("pear"): np.int64(2)}, {"pear": 2}),
+    ],
+    ids=str,
+)
+def test_the_forms_that_a_setting_may_take(tiercnn, tmp_path, name, given, stored):
+    settings = {**SMALL, "vectors": "random", "epochs": 1, name: given}
+    TextClassifier(settings=settings).fit(*fruit(30)).save(tmp_path / "model")
+    assert json.loads(tiercnn("info", tmp_path / "model", "--json").out)["settings"][name] == stored
+
+
+def test_a_loaded_model(in_folder):
+    model = load(path="model", threads=1)
+    assert model.labels == ["apple", "mango", "pear"]
+    assert model.predict(texts=TEXTS) == LABELS
+    assert model.predict_proba(texts=TEXTS).shape == (150, 3)
+    assert model.embed(texts=TEXTS).shape == (150, 24)
+    (record,) = model.classify(texts=["ripe"], top_k=2, min_probability=0.1)
+    assert list(record) == ["label", "probability", "candidates"]
+    keys = {"label", "probability", "score", "bias", "sentences", "words"}
+    assert model.explain(text="ripe", label="apple").keys() == keys
+
+
+def test_the_routes(server):
+    bodies = {
+        "/predict": {"texts": ["ripe"], "top_k": 2, "min_probability": 0.1},
+        "/embed": {"texts": ["ripe"]},
+        "/explain": {"texts": ["ripe"], "label": None},
+    }
+    with httpx.Client(base_url=server, timeout=60, trust_env=False) as client:
+        for method, route, *key in (x.split() for x in SURFACE if x.split()[0].isupper()):
+            reply = client.request(method, route, json=bodies.get(route))
+            assert reply.status_code == 200
+            assert set(key) <= set(bodies.get(route, ()))
+            assert method != "POST" or len(reply.json()["results"]) == 1
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("name", PICKLED["files"])
+def test_a_pickle_of_an_earlier_release_opens_whole(name, tmp_path):
+    expected, texts = PICKLED["files"][name], PICKLED["texts"]
+    opened = joblib.load(FIXTURES / name)
+    for thing in (opened, pickle.loads(pickle.dumps(opened))):
+        assert [np.asarray(x).tolist() for x in thing.predict(texts)] == expected["predictions"]
+        assert_allclose(thing.predict_proba(texts), expected["probabilities"], atol=1e-3)
+    if isinstance(opened, TextClassifier):
+        assert len(opened.history_) == opened.get_params()["epochs"]
+        assert len(opened.get_feature_names_out()) == opened.transform(texts).shape[1]
+        assert opened.score(texts, opened.predict(texts)) == 1
+        assert len(clone(opened).fit(TEXTS, LABELS).classes_) == 3
+        opened.save(tmp_path / "model")
+        opened = load(tmp_path / "model")
+        assert_allclose(opened.predict_proba(texts), expected["probabilities"], atol=1e-3)
+    assert opened.explain(texts[0])["words"]
