@@ -20,11 +20,11 @@ from plain_torch import PlainCnn
 from torch.nn.utils.rnn import pad_sequence
 
 from tiercnn import read
-from tiercnn.model_file import StoredModel
-from tiercnn.settings import Settings
+from tiercnn.settings.schema import Settings
+from tiercnn.storage.model_file import StoredModel
 from tiercnn.text.tokenizer import library_tokenizer
-from tiercnn.training.pipeline import Run, train
-from tiercnn.training.targets import Examples
+from tiercnn.training.data.examples import Examples
+from tiercnn.training.workflows.fit import Run, train
 
 
 def our_epoch(

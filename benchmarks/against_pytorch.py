@@ -22,12 +22,12 @@ import torch
 
 from tiercnn import read
 from tiercnn.inference.model import Model
-from tiercnn.model_file import StoredModel
 from tiercnn.ops.threads import available_threads
-from tiercnn.settings import Settings
+from tiercnn.settings.schema import Settings
+from tiercnn.storage.model_file import StoredModel
 from tiercnn.text.tokenizer import library_tokenizer
-from tiercnn.training.pipeline import Run, train
-from tiercnn.training.targets import Examples
+from tiercnn.training.data.examples import Examples
+from tiercnn.training.workflows.fit import Run, train
 
 DATA = Path(os.environ["TIERCNN_DATA"])
 BATCH_SIZE = int(sys.argv[1]) if sys.argv[1:] else 50

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from tiercnn import read
 from tiercnn.arrays import offsets_of
 from tiercnn.ops.cpu import CpuOps
-from tiercnn.settings import ENGLISH_VECTORS
+from tiercnn.settings.schema import ENGLISH_VECTORS
 from tiercnn.text.tokenizer import Tokenizer, library_tokenizer
 from tiercnn.text.word_pieces import WordPieces
 from tiercnn.vectors.transformer import hub_tokenizer

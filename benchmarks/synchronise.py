@@ -21,13 +21,15 @@ import torch
 from tiercnn import read
 from tiercnn.integrations.ray_training import summed
 from tiercnn.network.batch import Batch
+from tiercnn.network.model import WORDS
 from tiercnn.ops.cpu import CpuOps
-from tiercnn.settings import Settings
-from tiercnn.training.loop import Job, Trainer
-from tiercnn.training.pipeline import Run, train
-from tiercnn.training.state import WORDS, State
-from tiercnn.training.targets import Examples
-from tiercnn.training.team import Team
+from tiercnn.settings.schema import Settings
+from tiercnn.training.data.examples import Examples
+from tiercnn.training.loop.job import Job
+from tiercnn.training.loop.state import State
+from tiercnn.training.loop.trainer import Trainer
+from tiercnn.training.loop.workers import WorkerGroup
+from tiercnn.training.workflows.fit import Run, train
 
 SETTINGS = Settings(epochs=2, batch_size=128, adversarial_step=0, validation_share=0)
 GIGABITS = 10, 25
@@ -42,7 +44,7 @@ def worker(rank: int, job: Job, state: State, folder: str) -> None:
         sizes.append(array.nbytes)
         return summed(array)
 
-    class Timed(Team):
+    class Timed(WorkerGroup):
         def average(self, parameters: dict, word_rows: list) -> None:
             began = time.perf_counter()  # both have just added up their losses, so neither waits
             sizes.clear()
@@ -76,11 +78,11 @@ def project(machines: int, job: Job, state: State, seconds_a_byte: float, steps:
     """A ring sends 2 (n - 1) / n times the bytes, where two workers sent them once."""
     rows = machines * SETTINGS.sync_steps * job.sizing.batch_size
     words = len(
-        job.course.row_of_token
+        job.data.row_of_token
     )  # the whole vocabulary, where the sample has too few rows to count on
-    if rows <= len(job.course.rows):
-        chosen = np.random.default_rng(0).permutation(job.course.rows)[:rows]
-        words = len(Batch.of(job.course.corpus, chosen, SETTINGS.token_dropout).distinct_tokens)
+    if rows <= len(job.data.rows):
+        chosen = np.random.default_rng(0).permutation(job.data.rows)[:rows]
+        words = len(Batch.of(job.data.corpus, chosen, SETTINGS.token_dropout).distinct_tokens)
     dense = sum(weights.nbytes for name, weights in state.parameters.items() if name != WORDS)
     size = dense + words * state.parameters[WORDS][0].nbytes
     sent = 2 * (machines - 1) / machines * size

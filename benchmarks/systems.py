@@ -121,7 +121,7 @@ class PlainTorch(System):
     def prepare(self, scratch: Path) -> None:
         import torch
 
-        from tiercnn.settings import Settings
+        from tiercnn.settings.schema import Settings
         from tiercnn.vectors.transformer import from_hub
 
         torch.manual_seed(0)
@@ -132,10 +132,11 @@ class PlainTorch(System):
         import plain_torch
         import torch
 
-        from tiercnn.training.sizing import default_filters
+        from tiercnn.settings.resolve import DataSize, resolve
 
         names, definition = sorted(set(labels)), self._words.tokenizer_definition
-        shape = self._settings.widths, default_filters(len(names)), len(names)
+        settings = resolve(self._settings, DataSize(len(texts), len(names), len(names)))
+        shape = settings.widths, settings.filters, len(names)
         network = plain_torch.PlainCnn(torch.tensor(self._words.vectors).float(), *shape)
         classes = torch.tensor(list(map(names.index, labels)))
         epochs = max(2, 60_000 // len(texts))

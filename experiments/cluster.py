@@ -8,9 +8,9 @@ from harness import RESULTS, files, main, measure, percent, print_table, split
 from simulated import SimulatedCluster
 
 from tiercnn.inference.model import Model, load
-from tiercnn.settings import Settings
-from tiercnn.training.pipeline import Run, train
-from tiercnn.training.targets import Examples
+from tiercnn.settings.schema import Settings
+from tiercnn.training.data.examples import Examples
+from tiercnn.training.workflows.fit import Run, train
 
 SEEDS = range(3)
 

@@ -56,6 +56,7 @@ PUBLISHED = {
     "DCNN": {"sst1": 48.5, "sst2": 86.8, "trec": 93.0},
 }
 LARGE_CONVNET = "large character ConvNet, with or without thesaurus"
+DEFAULT = "tiercnn, default"
 SMALL_BATCH = 16
 
 
@@ -80,7 +81,7 @@ def dcnn(name: str) -> System:
 
 
 SYSTEMS: dict[str, tuple[tuple[str, ...], Callable[[str], System]]] = {
-    "tiercnn, default": (DOCUMENTS + SENTENCES, lambda _: Recipe()),
+    DEFAULT: (DOCUMENTS + SENTENCES, lambda _: Recipe()),
     "tiercnn, chen": (DOCUMENTS, chen_recipe),
     "tiercnn, kim": (SENTENCES, kim_recipe),
     "bag of words": (DOCUMENTS + SENTENCES, lambda _: BagOfWords()),
@@ -197,17 +198,20 @@ def table(name: str, results: dict[str, dict[str, Any]]) -> str:
     speeds = measure(prediction_speeds, [(name, titles)])[0]
     lines = []
     for title, speed in zip(titles, speeds, strict=True):
-        score = minutes = "not run"
+        score = gap = minutes = "not run"
         if result := results.get(title):
             score, minutes = percent([result["accuracy"]]), f"{result['seconds'] / 60:.1f}"
+            gap = f"{100 * (result['accuracy'] - results[DEFAULT]['accuracy']):+.1f}"
+            if title == DEFAULT:
+                score = "[its page](accuracy.md)"
             if published := PUBLISHED.get(title, {}).get(name):
                 score += f" ({published})"
             if result["cut_short"]:
                 minutes += f", cut short at {result['curve'][-1][0]:.1f} epochs"
         shown = f"{float(f'{speed:.3g}'):,.0f}", f"{speed / speeds[0]:.2g}"
-        lines.append([title, score, minutes, *shown])
-    headings = [TITLES[name], "accuracy", "training, CPU minutes", "texts a second", "ratio"]
-    return markdown_table(headings, lines)
+        lines.append([title, score, gap, minutes, *shown])
+    headings = [TITLES[name], "accuracy", "from the default", "training, CPU minutes"]
+    return markdown_table([*headings, "texts a second", "ratio"], lines)
 
 
 def large_convnet_table() -> str:

@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 
 from tiercnn.ops.cpu import CpuOps
-from tiercnn.training.loop import Job, Trainer
-from tiercnn.training.pipeline import Run
-from tiercnn.training.state import State
-from tiercnn.training.team import Team
+from tiercnn.training.loop.job import Job
+from tiercnn.training.loop.state import State
+from tiercnn.training.loop.trainer import Trainer
+from tiercnn.training.loop.workers import WorkerGroup
+from tiercnn.training.workflows.fit import Run
 
 
-def as_a_team(size: int, work: Any) -> list[Any]:
-    """work(team) on that many threads, and what each gave."""
+def as_workers(size: int, work: Any) -> list[Any]:
+    """work(group) on that many threads, and what each gave."""
     meeting, brought = threading.Barrier(size), [np.empty(0)] * size
 
     def total(rank: int, array: np.ndarray) -> np.ndarray:
@@ -29,7 +30,7 @@ def as_a_team(size: int, work: Any) -> list[Any]:
 
     def member(rank: int) -> Any:
         try:
-            return work(Team(rank, size, partial(total, rank)))
+            return work(WorkerGroup(rank, size, partial(total, rank)))
         except BaseException:
             meeting.abort()
             raise
@@ -48,9 +49,9 @@ class SimulatedCluster:
         return self.every_state(job, state)[0]
 
     def every_state(self, job: Job, state: State) -> list[State]:
-        def work(team: Team) -> State:
+        def work(group: WorkerGroup) -> State:
             own = deepcopy(state)
-            Trainer(job, CpuOps(), team).run(own)
+            Trainer(job, CpuOps(), group).run(own)
             return own
 
-        return as_a_team(self.workers, work)
+        return as_workers(self.workers, work)

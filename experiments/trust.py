@@ -10,10 +10,10 @@ import numpy as np
 from harness import RESULTS, files, main, measure, print_table, split, tiercnn
 
 from tiercnn import load
-from tiercnn.model_file import read_model
 from tiercnn.network.activations import softmax
 from tiercnn.network.model import Network
 from tiercnn.ops.cpu import CpuOps
+from tiercnn.storage.model_file import read_model
 from tiercnn.text.documents import Encoder, chunks
 from tiercnn.text.tokenizer import Tokenizer
 
@@ -33,7 +33,7 @@ def float_probabilities(path: Path, texts: list[str]) -> np.ndarray:
     manifest, vectors = stored.manifest, stored.word_vectors.astype(np.float32)
     encoder = Encoder(Tokenizer(stored.tokenizer_definition), manifest.language)
     documents = encoder.for_tiers(texts, len(manifest.tiers))
-    logits, _ = Network(CpuOps(), manifest.tiers).forward(stored.tensors, vectors, documents)
+    logits, _ = Network(CpuOps(), stored.architecture).forward(stored.tensors, vectors, documents)
     return softmax(logits / manifest.temperature)
 
 

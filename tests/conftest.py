@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from support import MARKUP, TIERCNN, fruit, small_classifier
+from support import MARKUP, TIERCNN, fruit, small_classifier, wait_for
 
 from tiercnn import TiercnnError
 from tiercnn.cli.main import run
-from tiercnn.settings import ENGLISH_VECTORS, MULTILINGUAL_VECTORS
+from tiercnn.settings.schema import ENGLISH_VECTORS, MULTILINGUAL_VECTORS
 from tiercnn.vectors import transformer
 
 # No deadline: the first call of a kernel compiles it.
@@ -33,9 +33,12 @@ def data_dir():
 
 
 def _from_hub(fetch, *arguments):
+    """Skips only without a network. Any other failure may be the project's own."""
     try:
         return fetch(*arguments)
     except TiercnnError as error:
+        if "the hub cannot be reached" not in str(error):
+            raise
         pytest.skip(f"needs the Hugging Face hub: {error}")
 
 
@@ -80,15 +83,17 @@ def marked_up_model(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def server(marked_up_model):
+def server(marked_up_model, tmp_path_factory):
     """The address of `tiercnn serve` on a free loopback port."""
     command = [*TIERCNN, "serve", marked_up_model, "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    log = tmp_path_factory.mktemp("server") / "log"
+    with log.open("w") as output, subprocess.Popen(command, stderr=output) as process:
         try:
-            yield re.search(r"http://127\.0\.0\.1:\d+", process.stderr.readline())[0]
+            wait_for(lambda: log.read_text().endswith("\n"), process)
+            yield re.search(r"http://127\.0\.0\.1:\d+", log.read_text())[0]
         finally:
             process.terminate()
-        assert process.stderr.read() == ""
+    assert log.read_text().splitlines()[1:] == []
 
 
 @pytest.fixture

@@ -2,20 +2,22 @@
 
 import csv
 import random
+import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
-import torch
 from hypothesis import strategies as st
 
 from tiercnn import TextClassifier
 from tiercnn.arrays import offsets_of
 from tiercnn.inference.table import table_scales
-from tiercnn.model_file import Manifest, StoredModel, TierShape
-from tiercnn.network.model import Network
+from tiercnn.network.architecture import Architecture, TierShape
+from tiercnn.network.model import Network, initial_parameters
 from tiercnn.ops.cpu import CpuOps
+from tiercnn.storage.model_file import Manifest, StoredModel
 from tiercnn.text.documents import Encoder
 from tiercnn.text.tokenizer import Tokenizer
 from tiercnn.text.words import WordRules
@@ -23,7 +25,8 @@ from tiercnn.text.words import WordRules
 ROOT = Path(__file__).parent.parent
 FIXTURES = Path(__file__).parent / "fixtures"
 TIERCNN = [sys.executable, "-m", "tiercnn"]
-DEVICES = ["torch-cpu", *(name for name in ("cuda", "mps") if getattr(torch, name).is_available())]
+_DEPLOYMENT = (ROOT / "docs/deployment.md").read_text(encoding="utf-8")
+ONNX_SNIPPET = re.search(r"```python\n(.*?)```", _DEPLOYMENT, re.DOTALL)[1]
 
 SMALL = {"dimensions": 24, "filters": 20, "paragraph_filters": 12, "learning_rate": 0.01}
 CUES = {
@@ -99,12 +102,35 @@ def write_small_config(path, **more):
     return path
 
 
+def devices():
+    import torch  # here, since most tests need not wait for it
+
+    return ["torch-cpu", *(x for x in ("cuda", "mps") if getattr(torch, x).is_available())]
+
+
+def wait_for(found, process, seconds=200):
+    """Poll until `found()` is true. Fails if the process ends first, or the time is up."""
+    deadline = time.monotonic() + seconds
+    while not (thing := found()):
+        assert process.poll() is None, f"it ended first: {process.stderr and process.stderr.read()}"
+        assert time.monotonic() < deadline, f"nothing after {seconds} s"
+        time.sleep(0.02)
+    return thing
+
+
 def python(code, *arguments, **options):
     """What a fresh interpreter prints."""
     command = [sys.executable, "-c", code, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def onnx_snippet(graph):
+    """The manual's `predict_proba`, on this graph."""
+    names = {"graph": graph, "print": lambda *_: None}
+    exec(ONNX_SNIPPET.replace('"reviews.onnx"', "graph"), names)
+    return names["predict_proba"]
 
 
 def tier_shapes(activations=("relu", "tanh", "hard-tanh")):
@@ -116,17 +142,17 @@ def tier_shapes(activations=("relu", "tanh", "hard-tanh")):
 
 def random_model(shapes, seed, task="single-label"):
     """Untrained, with three labels, nine tokens and biases that are not zero."""
-    rng, ops = np.random.default_rng(seed), CpuOps()
+    rng, architecture = np.random.default_rng(seed), Architecture.of(shapes)
     tensors = {
         name: (2 * weights + rng.normal(0, 0.1, weights.shape)).astype(np.float32)
-        for name, weights in Network(ops, shapes).initial(6, 3, rng).items()
+        for name, weights in initial_parameters(architecture, 6, 3, rng).items()
     }
     vectors = rng.standard_normal((9, 6)).astype(np.float16)
     definition = WordRules().definition(["ripe", "pear", "it", "was", ",", "!", "很", "a"])
     tensors |= {
         "tokenizer": np.frombuffer(definition.encode(), np.uint8),
         "words.vectors": vectors,
-        "table.scales": table_scales(ops, vectors, tensors["tier1.weight"], shapes[0]),
+        "table.scales": table_scales(CpuOps(), vectors, tensors, architecture.bottom),
     }
     return StoredModel(Manifest(task, ["a", "b", "c"], shapes, "en", temperature=0.7), tensors)
 
@@ -135,5 +161,5 @@ def float_logits(stored, texts):
     """From the network that training runs, without the integer table."""
     encoder = Encoder(Tokenizer(stored.tokenizer_definition), stored.manifest.language)
     documents = encoder.for_tiers(texts, len(stored.manifest.tiers))
-    network = Network(CpuOps(), stored.manifest.tiers)
+    network = Network(CpuOps(), stored.architecture)
     return network.forward(stored.tensors, stored.word_vectors.astype(np.float32), documents)[0]

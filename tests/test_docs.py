@@ -1,25 +1,35 @@
 import gzip
 import io
+import json
+import pkgutil
 import re
 import shlex
 import shutil
+import statistics
 import sys
-from dataclasses import fields
+import tomllib
+from dataclasses import asdict, fields
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import typer
-from support import CUES, FILLER, ROOT, fruit
+from check_accuracy import STORED, has_fallen
+from support import CUES, FILLER, FIXTURES, ROOT, fruit
 
 from tiercnn.cli.main import app
-from tiercnn.settings import Settings, read_config
+from tiercnn.settings.schema import Settings, read_config
+from tiercnn.storage.model_file import read_model
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These are only parsed. The server, Ray and devices have their own tests.
 NOT_QUICK = re.compile("^serve|--ray|--device|multilingual")
 HURRIED = {"--minutes 10": "--minutes 0.001", "--cv 10": "--cv 2 --epochs 2"}
+
+
+def manual_page(name):
+    return (ROOT / f"docs/{name}.md").read_text(encoding="utf-8")
 
 
 def blocks(page, language):
@@ -76,7 +86,10 @@ def readers_folder(english_vectors, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+WITH_CODE = [x for x in PAGES if commands(x) or blocks(x, "python") or blocks(x, "toml")]
+
+
+@pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)
 def test_the_commands_and_snippets_run(page, tiercnn, readers_folder, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(readers_folder, tmp_path / "here"))
     printed = []
@@ -103,6 +116,9 @@ def test_the_commands_and_snippets_run(page, tiercnn, readers_folder, tmp_path, 
         assert read_config(Path("settings.toml"))
     if page.name == "README.md":
         assert float(re.match(r"accuracy ([\d.]+)%", printed[1])[1]) >= 90
+        scores, answer = blocks(page, "text")[:2]  # the figures vary a little with the processor
+        assert printed[1].split("\n")[2] == scores.split("\n")[2]
+        assert json.loads(printed[2]) == pytest.approx(json.loads(answer), abs=0.15)
     if page.name in ("README.md", "python.md"):
         assert names["classifier"].predict(["I was charged twice for one order."]) == ["billing"]
 
@@ -120,7 +136,7 @@ def test_every_command_has_an_example_and_every_flag_a_mention():
 
 
 def test_every_setting_is_described():
-    rows = re.findall(r"^\| `(\w+)`", (ROOT / "docs/settings.md").read_text(), re.MULTILINE)
+    rows = re.findall(r"^\| `(\w+)`[ *]*\| \S[^|]", manual_page("settings"), re.MULTILINE)
     assert sorted(rows) == sorted(setting.name for setting in fields(Settings))
 
 
@@ -132,3 +148,55 @@ def test_links_and_scripts_lead_somewhere(page):
         assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
     for path in re.findall(r"\b(?:benchmarks|experiments)/[\w-]+\.py", content):
         assert (ROOT / path).exists(), path
+
+
+def test_the_readme_shows_rows_of_the_example():
+    rows = (ROOT / "examples/tickets.csv").read_text(encoding="utf-8").splitlines()
+    assert set(blocks(PAGES[0], "csv")[0].splitlines()) < set(rows)
+
+
+def test_the_accuracy_page_has_the_stored_scores_and_no_other_page_repeats_them():
+    for scores in json.loads(STORED.read_text()).values():
+        figure = f"{statistics.mean(scores):.2f} ± {statistics.stdev(scores):.2f}"
+        assert [page.name for page in PAGES if figure in page.read_text("utf-8")] == ["accuracy.md"]
+        assert has_fallen(scores, [score - 0.11 for score in scores])
+        assert not has_fallen(scores, [score - 0.09 for score in scores])
+
+
+def test_the_architecture_page_has_the_enforced_layers_and_names_real_things():
+    page, project = manual_page("architecture"), (ROOT / "pyproject.toml").read_text()
+    layers = tomllib.loads(project)["tool"]["importlinter"]["contracts"][0]["layers"]
+    table = page.partition("## Layout")[2].partition("## A training run")[0]
+    listed = re.findall(r"`(\w+)", "".join(re.findall(r"(?m)^\| `[^|]*", table)))
+    depth = {name: i for i, layer in enumerate(layers) for name in layer.split(" | ")}
+    assert set(listed) == set(depth) - {"model_file"}
+    assert listed == sorted(listed, key=depth.get)
+    for path in re.findall(r"`(\w+/\w+\.py)`", page):
+        assert (ROOT / "src/tiercnn" / path).exists() or (ROOT / path).exists(), path
+    for name in re.findall(r"`(\w+(?:\.\w+)+)`", page):
+        assert name.endswith((".py", ".toml")) or pkgutil.resolve_name(f"tiercnn.{name}")
+
+
+def test_the_format_page_names_every_tensor_and_key():
+    page, model = manual_page("model-format"), read_model(FIXTURES / "v1-int8.tiercnn")
+    for name in [*model.tensors, *asdict(model.manifest), *model.manifest.training]:
+        assert f"`{name}`" in page
+
+
+def test_the_data_sets_page_names_files_that_exist(data_dir):
+    for path in re.findall(r"`(\w+/[\w.*{},]+)`", manual_page("data-sets").partition("\n## ")[0]):
+        assert list(data_dir.glob(re.sub("{.*}", "*", path))), path
+
+
+def test_the_comparison_page_has_a_row_for_each_system_on_each_set():
+    from compare import SYSTEMS
+
+    tables = dict(re.findall(r"<!-- (\w+) -->\n((?:\|.*\n)*)", manual_page("comparison")))
+    for title, (names, _) in SYSTEMS.items():
+        assert all(f"| {title} |" in tables[name] for name in names), title
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_each_row_of_a_table_has_a_cell_for_each_heading(page):
+    for table in re.findall(r"(?m)(?:^\|.*\n)+", page.read_text("utf-8")):
+        assert len({len(re.findall(r"(?<!\\)\|", row)) for row in table.splitlines()}) == 1, table

@@ -10,11 +10,11 @@ from numpy.testing import assert_allclose
 from support import FIXTURES
 
 from tiercnn import TiercnnError, load
-from tiercnn.model_file import read_model
 from tiercnn.network.activations import ACTIVATIONS
-from tiercnn.output_file import replacing
-from tiercnn.settings import choose_settings
-from tiercnn.tensor_file import write_tensor_file
+from tiercnn.settings.schema import check_settings
+from tiercnn.storage.model_file import read_model
+from tiercnn.storage.output_file import replacing
+from tiercnn.storage.tensor_file import write_tensor_file
 
 MODEL = FIXTURES / "v1-two-tiers.tiercnn"
 EXPECTED = json.loads((FIXTURES / "v1-expected.json").read_text(encoding="utf-8"))
@@ -101,7 +101,7 @@ def test_an_int8_file_gives_the_answers_it_always_gave():
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_every_activation_can_be_chosen_and_stored(activation, scratch):
-    assert choose_settings({"activation": activation}) == {"activation": activation}
+    assert check_settings({"activation": activation}) == {"activation": activation}
     model = read_model(MODEL)
     tiers = [replace(tier, activation=activation) for tier in model.manifest.tiers]
     replace(model, manifest=replace(model.manifest, tiers=tiers)).save(scratch)

@@ -9,8 +9,8 @@ from support import FIXTURES, fruit, small_classifier
 import tiercnn
 from tiercnn.cli.main import app
 from tiercnn.integrations.server import create_app
-from tiercnn.model_file import read_model
-from tiercnn.settings import Settings
+from tiercnn.settings.schema import Settings
+from tiercnn.storage.model_file import read_model
 
 MODEL = FIXTURES / "v1-two-tiers.tiercnn"
 
@@ -28,7 +28,7 @@ def python_names():
     for thing in (small_classifier(epochs=1).fit(*fruit(30)), tiercnn.load(MODEL)):
         # scikit-learn adds the set_*_request methods, and vouches for them.
         names = [x for x in [*vars(type(thing)), *vars(thing)] if not x.startswith(("_", "set_"))]
-        for name in sorted(names):
+        for name in sorted(set(names)):
             member, full = getattr(thing, name), f"{type(thing).__name__}.{name}"
             yield call(full, member) if callable(member) else full
 

@@ -14,7 +14,7 @@ Array = NDArray[Any]
 
 
 def library_of(array: Any) -> Any:
-    """NumPy or, for a tensor on a device, PyTorch. Both take `axis` and `keepdims`."""
+    """The array's module: NumPy, or PyTorch for a tensor. Both take `axis` and `keepdims`."""
     return np if isinstance(array, np.ndarray) else sys.modules["torch"]
 
 
@@ -43,6 +43,6 @@ def filter_ragged(offsets: Offsets, kept: Array) -> Offsets:
 
 
 def unit_length(vectors: Floats) -> Floats:
-    """A zero vector stays zero."""
+    """Scale each row to length 1. A zero row stays zero."""
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     return np.asarray(vectors / np.where(lengths > 0, lengths, 1), np.float32)

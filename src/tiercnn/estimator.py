@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -19,17 +20,15 @@ from tiercnn.arrays import Array, Floats
 from tiercnn.errors import TiercnnError
 from tiercnn.inference.model import Model, Texts
 from tiercnn.reports.notices import announcements_shown, progress_bar
-from tiercnn.settings import Settings, choose_settings
-from tiercnn.training.chosen_settings import settings_for
-from tiercnn.training.from_python import examples_from, label_rows
-from tiercnn.training.pipeline import Run, train
-
-_SETTING_ARGUMENTS = (
-    *("vectors", "epochs", "variant", "widths", "filters"),
-    *("dropout", "learning_rate", "class_weight"),
-)
+from tiercnn.settings.resolve import requested_settings
+from tiercnn.settings.schema import TYPES, Settings, check_settings
+from tiercnn.tasks.targets import listed
+from tiercnn.training.data.from_python import examples_from, label_rows
+from tiercnn.training.workflows.fit import Run, train
 
 
+# As a dataclass, its defaults are class attributes, so an older pickle has any newer argument too.
+@dataclass(repr=False, eq=False)
 class TextClassifier(
     ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
     ClassifierMixin,  # type: ignore[misc]
@@ -42,37 +41,20 @@ class TextClassifier(
     docs/settings.md. `n_jobs` is the number of threads (None: all); it never changes a result.
     """
 
-    def __init__(
-        self,
-        recipe: str = "default",
-        tiers: int | str = "auto",
-        vectors: str | PathLike[str] | None = None,
-        epochs: int | None = None,
-        variant: str | None = None,
-        widths: Sequence[int] | None = None,
-        filters: int | None = None,
-        dropout: float | None = None,
-        learning_rate: float | None = None,
-        class_weight: str | Mapping[Any, float] | None = None,
-        settings: Mapping[str, Any] | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.recipe = recipe
-        self.tiers = tiers
-        self.vectors = vectors
-        self.epochs = epochs
-        self.variant = variant
-        self.widths = widths
-        self.filters = filters
-        self.dropout = dropout
-        self.learning_rate = learning_rate
-        self.class_weight = class_weight
-        self.settings = settings
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    recipe: str = "default"
+    tiers: int | str = "auto"
+    vectors: str | PathLike[str] | None = None
+    epochs: int | None = None
+    variant: str | None = None
+    widths: Sequence[int] | None = None
+    filters: int | None = None
+    dropout: float | None = None
+    learning_rate: float | None = None
+    class_weight: str | Mapping[Any, float] | None = None
+    settings: Mapping[str, Any] | None = None
+    random_state: int | np.random.RandomState | None = 0
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def fit(
         self,
@@ -97,8 +79,8 @@ class TextClassifier(
             run = Run(self.n_jobs, on_step=on_step)
             self._stored = train(examples, settings, run, validation, classes=indicator_names)
         self._model = Model(self._stored, self.n_jobs)
-        self._multi_label, self._as_indicator = examples.multi_label, bool(indicator_names)
-        self._n_features_out = self._stored.manifest.tiers[-1].features
+        self._as_indicator = bool(indicator_names)
+        self._n_features_out = self._stored.architecture.top.shape.features
         self.classes_ = np.array(self._model.labels)
         self.history_ = self._stored.manifest.training["history"]
         return self
@@ -109,7 +91,7 @@ class TextClassifier(
         if self._as_indicator:
             marks = [[label in row for label in self._model.labels] for row in predicted]
             return np.array(marks, int).reshape(len(predicted), len(self.classes_))
-        return predicted if self._multi_label else np.array(predicted, self.classes_.dtype)
+        return self._stored.task.for_sklearn(predicted, self.classes_)
 
     def predict_proba(self, texts: Texts) -> Array:
         """(texts, classes), in the order of `classes_`."""
@@ -124,7 +106,7 @@ class TextClassifier(
         predicted = self._fitted().predict(texts)
         names = self._model.labels if self._as_indicator else []
         pairs = zip(predicted, label_rows(labels, names)[0], strict=True)
-        right = [set(a) == set(b or ()) if self._multi_label else a == b for a, b in pairs]
+        right = [set(listed(a)) == set(listed(b)) for a, b in pairs]
         return float(np.average(right, weights=sample_weight))
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -142,11 +124,11 @@ class TextClassifier(
             seed = check_random_state(seed).randint(2**31 - 1)
         if not isinstance(self.settings, Mapping | None):
             raise TiercnnError("settings must be a dictionary, such as {'batch_size': 32}.")
-        arguments = {name: getattr(self, name) for name in _SETTING_ARGUMENTS}
+        arguments = {k: v for k, v in self.get_params(deep=False).items() if k in TYPES}
         # An argument at its default gives way to `settings` and to the recipe.
         for name, value in {"recipe": self.recipe, "tiers": self.tiers, "seed": seed}.items():
             arguments[name] = None if value == getattr(Settings, name) else value
-        return settings_for(choose_settings(self.settings or {}, arguments))
+        return requested_settings(check_settings(self.settings or {}, arguments))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

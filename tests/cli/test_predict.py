@@ -3,7 +3,6 @@ import json
 import os
 import signal
 import subprocess
-import time
 from datetime import date, datetime
 
 import numpy as np
@@ -11,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from support import FIXTURES, TIERCNN, write_csv
+from support import FIXTURES, TIERCNN, wait_for, write_csv
 
 from tiercnn import load
 from tiercnn.writers.record_files import write_records
@@ -107,9 +106,7 @@ def test_a_killed_run_leaves_no_partial_file_under_the_name(tmp_path, name, file
     with subprocess.Popen([*TIERCNN, "predict", MODEL, "-o", output], **PIPES) as process:
         process.stdin.write(b"a ripe pear\n" * 20_000)
         process.stdin.flush()
-        while not any(path.stat().st_size > 1000 for path in tmp_path.iterdir()):
-            assert process.poll() is None
-            time.sleep(0.01)
+        wait_for(lambda: any(x.stat().st_size > 1000 for x in tmp_path.iterdir()), process)
         process.send_signal(getattr(signal, name))
         process.wait(60)
     assert not output.exists()

@@ -1,5 +1,4 @@
 import json
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -7,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, f1_score, precision_recall_fscore_support
 from support import FIXTURES, fruit, small_classifier, write_csv
 
-from tiercnn.reports.evaluation import Scored, evaluation
+from tiercnn.tasks.evaluation import Evaluation
 
 MODEL = FIXTURES / "v1-two-tiers.tiercnn"
 
@@ -15,8 +14,8 @@ MODEL = FIXTURES / "v1-two-tiers.tiercnn"
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=1))
 def test_scores_equal_scikit_learns(pairs):
     actual, predicted = zip(*pairs, strict=True)
-    model = SimpleNamespace(classify=lambda _: [{"label": x, "probability": 1} for x in predicted])
-    report = evaluation(Scored.of(model, [""], [[x] for x in actual]), range(5))
+    records = [{"label": label, "probability": 1} for label in predicted]
+    report = Evaluation(records, actual, range(5)).report
     assert report["accuracy"] == pytest.approx(accuracy_score(actual, predicted))
     for average in ("macro", "micro"):
         assert report[f"{average}_f1"] == pytest.approx(

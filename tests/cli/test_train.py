@@ -6,7 +6,7 @@ import pytest
 from support import fruit, mixed_fruit, python, small_classifier, write_csv, write_small_config
 
 from tiercnn import load
-from tiercnn.model_file import read_model
+from tiercnn.storage.model_file import read_model
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from numpy.testing import assert_array_equal
 from support import fruit, write_csv, write_small_config
 
 from tiercnn.cli import tune
-from tiercnn.model_file import read_model
-from tiercnn.training import tuning
+from tiercnn.storage.model_file import read_model
+from tiercnn.training.workflows import tuning
 
 TUNE = "tune", "fruit.csv", "-o", "m", "--config", "base.toml"
 

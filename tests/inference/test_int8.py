@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import fruit, write_csv
 
 from tiercnn import load
-from tiercnn.model_file import read_model
+from tiercnn.storage.model_file import read_model
 
 
 def test_an_int8_model_serves_wherever_a_model_does(tiercnn, model_path, tmp_path):

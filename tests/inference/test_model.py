@@ -14,9 +14,10 @@ from tiercnn import TextClassifier, TiercnnError, load, read
 from tiercnn.inference.model import embed_sentences
 from tiercnn.inference.predictor import Predictor
 from tiercnn.inference.table import Table, table_scales
-from tiercnn.model_file import TierShape, read_model
 from tiercnn.network.activations import softmax
+from tiercnn.network.architecture import Architecture, TierShape
 from tiercnn.ops.cpu import CpuOps
+from tiercnn.storage.model_file import read_model
 
 TEXTS = fruit(600, seed=1)[0]
 
@@ -40,8 +41,10 @@ def test_the_table_matches_the_training_network_within_a_thousandth(
 def test_the_table_cannot_overflow():
     shape, vectors = TierShape((64,), 2, "relu"), np.array([[7.0], [-7.0]], np.float16)
     weight = np.random.default_rng(0).uniform(0.5, 1, (128, 1)).astype(np.float32)
-    scales = table_scales(CpuOps(), vectors, weight, shape)
-    table = Table(vectors, weight, np.zeros(2, np.float32), scales, shape)
+    tier = Architecture.of([shape]).bottom
+    tensors = {tier.weight: weight, tier.bias: np.zeros(2, np.float32)}
+    tensors["table.scales"] = table_scales(CpuOps(), vectors, tensors, tier)
+    table = Table(vectors, tensors, tier)
     maxima = table.features(np.zeros(64, np.int32), np.array([0, 64]))
     assert_allclose(maxima[0], 7 * weight.reshape(64, 2).sum(axis=0), rtol=1e-3)
 

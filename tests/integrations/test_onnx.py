@@ -1,4 +1,3 @@
-import re
 import sys
 
 import numpy as np
@@ -8,28 +7,32 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from support import ROOT, any_text, float_logits, python, random_model, seeds, tier_shapes
+from support import (
+    ONNX_SNIPPET,
+    ROOT,
+    any_text,
+    float_logits,
+    onnx_snippet,
+    python,
+    random_model,
+    seeds,
+    tier_shapes,
+)
 
 from tiercnn import TextClassifier, load, read
 from tiercnn.integrations.onnx_graph import onnx_bytes
-from tiercnn.model_file import TierShape, read_model
 from tiercnn.network.activations import sigmoid, softmax
+from tiercnn.network.architecture import TierShape
+from tiercnn.storage.model_file import read_model
 
-SNIPPET = re.search(r"```python\n(.*?)```", (ROOT / "docs/deployment.md").read_text(), re.DOTALL)[1]
 LONG = ["It was ripe, a pear! " * 300, "ripe " * 1000, "很" * 4500, "J\xa0. It was\u3000a. " * 200]
-
-
-def snippet_on(graph):
-    names = {"graph": graph, "print": lambda *_: None}
-    exec(SNIPPET.replace('"reviews.onnx"', "graph"), names)
-    return names["predict_proba"]
 
 
 @settings(max_examples=60)
 @given(seeds, tier_shapes(), st.lists(any_text | st.sampled_from(LONG), max_size=4), st.booleans())
 def test_the_documented_snippet_matches_the_float_network(seed, shapes, texts, multi_label):
     model = random_model(shapes, seed, "multi-label" if multi_label else "single-label")
-    predict_proba = snippet_on(onnx_bytes(model))
+    predict_proba = onnx_snippet(onnx_bytes(model))
     for batch in (texts, [""], []):
         expected = (sigmoid if multi_label else softmax)(float_logits(model, batch) / 0.7)
         assert_allclose(predict_proba(batch), expected, atol=1e-4)
@@ -54,8 +57,8 @@ def test_an_export_with_the_default_vectors_runs_without_tiercnn(
     tiercnn("export", path, "-o", graph, "--format", "onnx")
     texts, stored = [*read(ROOT / "examples/tickets-test.csv")[0][:9], "", *LONG], read_model(path)
     expected = softmax(float_logits(stored, texts) / stored.manifest.temperature)
-    assert_allclose(snippet_on(graph)(texts), expected, atol=1e-4)
-    printed = python(f"import sys; sys.modules['tiercnn'] = None\n{SNIPPET}", cwd=tmp_path)
+    assert_allclose(onnx_snippet(graph)(texts), expected, atol=1e-4)
+    printed = python(f"import sys; sys.modules['tiercnn'] = None\n{ONNX_SNIPPET}", cwd=tmp_path)
     assert printed.split() == load(path).predict(["Arrived late. Still, I love it."])
 
     tiercnn("export", path, "-o", tmp_path / "small", "--format", "int8")

@@ -4,12 +4,12 @@ import os
 import queue
 import re
 import secrets
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -20,19 +20,19 @@ import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_array_equal
 from simulated import SimulatedCluster
-from support import ROOT, SMALL, TIERCNN, fruit, write_csv, write_small_config
+from support import ROOT, SMALL, TIERCNN, fruit, wait_for, write_csv, write_small_config
 
 from tiercnn import TiercnnError, load
 from tiercnn.integrations import ray_training
 from tiercnn.integrations.ray_cluster import Workers, _sized
-from tiercnn.model_file import read_model
 from tiercnn.readers.shards import shards
-from tiercnn.settings import with_recipe
-from tiercnn.training.checkpoints import CHECKPOINT_NAME, read_checkpoint
-from tiercnn.training.pipeline import Run, train
-from tiercnn.training.state import State
-from tiercnn.training.targets import Examples
-from tiercnn.training.team import Team
+from tiercnn.settings.resolve import requested_settings
+from tiercnn.storage.model_file import read_model
+from tiercnn.training.data.examples import Examples
+from tiercnn.training.loop.checkpoints import CHECKPOINT_NAME, read_checkpoint
+from tiercnn.training.loop.state import State
+from tiercnn.training.loop.workers import WorkerGroup
+from tiercnn.training.workflows.fit import Run, train
 
 ADDRESS = "127.0.0.1:6399"
 NOT_NICE = {"RAY_worker_niceness": "0"}  # or the tests that run beside Ray's workers starve them
@@ -59,7 +59,8 @@ import tiercnn.__main__
 @pytest.fixture(scope="module")
 def isolated():
     command = [ROOT / "experiments/loopback-only"]
-    if sys.platform != "linux" or subprocess.run([*command, "true"]).returncode:
+    has_tools = shutil.which("unshare") and shutil.which("ip")
+    if not has_tools or subprocess.run(["unshare", "--map-root-user", "--net", "true"]).returncode:
         pytest.skip("needs a network namespace: Linux with unshare and ip")
     return command
 
@@ -71,10 +72,13 @@ def cluster(isolated):
         command = [*isolated, Path(sys.executable).with_name("ray"), "start", "--head", "--block"]
         flags = "--disable-usage-stats --include-dashboard=false --num-cpus=2 --port=6399"
         command += [*flags.split(), "--node-ip-address=127.0.0.1", f"--temp-dir={folder}"]
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        with psutil.Popen(command, env=os.environ | ENVIRONMENT, **options) as head:
+        log, environment = Path(folder, "head.log"), os.environ | ENVIRONMENT
+        with (
+            log.open("w") as output,
+            psutil.Popen(command, env=environment, stdout=output, stderr=output) as head,
+        ):
             try:
-                assert any("runtime started" in line for line in head.stdout)
+                wait_for(lambda: "runtime started" in log.read_text(), head)
                 yield head
             finally:
                 for process in [*head.children(recursive=True), head]:
@@ -102,13 +106,6 @@ def ending(process, status=0):
     return said
 
 
-def wait_for(found, process):
-    while not (thing := found()):
-        assert process.poll() is None, process.stderr.read()
-        time.sleep(0.02)
-    return thing
-
-
 def busy(cluster, kind):
     def is_one(process):
         with suppress(psutil.Error):
@@ -134,7 +131,7 @@ def test_a_local_cluster_computes_what_a_simulated_one_does(isolated, training, 
     assert "Usage reporting is disabled" in log
     assert log.count("metadata request: Please check proxy URL") == 3  # Azure, Google and AWS
     assert said.count("Epoch 5/5") == 1
-    settings = with_recipe(SMALL | {"vectors": "random", "sync_steps": 2, "epochs": 5})
+    settings = requested_settings(SMALL | {"vectors": "random", "sync_steps": 2, "epochs": 5})
     expected = train(Examples(*fruit(300)), settings, Run(cluster=SimulatedCluster(2)))
     for name, tensor in read_model(tmp_path / "model").tensors.items():
         assert_array_equal(tensor, expected.tensors[name], name)
@@ -249,7 +246,7 @@ def test_a_checkpoint_that_cannot_be_written_leaves_no_worker_waiting(monkeypatc
     monkeypatch.setattr(ray_training, "write_checkpoint", full)
     monkeypatch.setattr("ray.train.report", lambda _, saved, **name: reported.append(saved))
     for last in (False, True):
-        ray_training._Worker(Team(), news).save(State({}, {}), last)
+        ray_training._Worker(WorkerGroup(), news).save(State({}, {}), last)
     assert reported == [None, None]
     assert [news.get()[0] for _ in range(news.qsize())] == ["warning", "error"]
 

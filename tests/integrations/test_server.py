@@ -10,7 +10,7 @@ import uvicorn
 from support import MARKUP, fruit
 
 from tiercnn import load
-from tiercnn.model_file import read_model
+from tiercnn.storage.model_file import read_model
 
 TEXTS = [*fruit(20, seed=2)[0], "", None, "\ud800 ripe 😀"]
 

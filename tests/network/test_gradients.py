@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import filter_widths, item_lengths, ragged, seeds
 
 from tiercnn.arrays import offsets_of
-from tiercnn.model_file import TierShape
+from tiercnn.network.architecture import Architecture, TierShape
 from tiercnn.network.layers import Mode, dropout
 from tiercnn.network.losses import sigmoid_loss, smoothed, softmax_loss
-from tiercnn.network.model import Network
+from tiercnn.network.model import Network, initial_parameters
 from tiercnn.ops.cpu import CpuOps
 from tiercnn.text.documents import Documents
 
@@ -36,10 +36,10 @@ def test_logits_and_every_gradient_equal_autograd(tiers, seed, both, sizes, dept
     sentences = [1] * len(sizes) if tiers == 1 else [*sizes, 1]
     lengths = sizes if tiers == 1 else rng.integers(0, 8, sum(sentences)).tolist()
     documents = Documents(*ragged(lengths, 40, rng), offsets_of(sentences))
-    network = Network(CpuOps(2), both[:tiers])
+    network = Network(CpuOps(2), Architecture.of(both[:tiers]))
     parameters = {
         name: (weights + rng.normal(0, 0.05, weights.shape)).astype(np.float32)
-        for name, weights in network.initial(depth, 3, rng).items()
+        for name, weights in initial_parameters(network.architecture, depth, 3, rng).items()
     }
     vectors = rng.standard_normal((40, depth), np.float32)
     d_logits = rng.standard_normal((len(documents), 3), np.float32)
@@ -63,8 +63,8 @@ def test_logits_and_every_gradient_equal_autograd(tiers, seed, both, sizes, dept
 def test_the_sentences_own_loss_adds_to_the_gradients_as_in_autograd(seed, both):
     rng = np.random.default_rng(seed)
     documents = Documents(*ragged([3, 1, 6, 2], 9, rng), offsets_of([3, 0, 1]))
-    network = Network(CpuOps(), both)
-    parameters = network.initial(5, 3, rng)
+    network = Network(CpuOps(), Architecture.of(both))
+    parameters = initial_parameters(network.architecture, 5, 3, rng)
     parameters["sentences.weight"] = rng.standard_normal((3, both[0].features), np.float32)
     parameters["sentences.bias"] = rng.standard_normal(3, np.float32)
     vectors, gradients = rng.standard_normal((9, 5), np.float32), {}

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from support import seeds
 
-from tiercnn.network.optimizers import Optimizer, limit_row_norms
+from tiercnn.network.optimizers import Optimizer, initial_moments, limit_row_norms
 from tiercnn.ops.cpu import CpuOps
 
 # Adagrad and Adadelta are compared with updates of the whole matrix.
@@ -28,7 +28,7 @@ def test_row_updates_equal_pytorch(rule, seed, width):
     parameters = {"words": rng.standard_normal((12, width), np.float32)}
     theirs = torch.tensor(parameters["words"], dtype=torch.float64, requires_grad=True)
     ours, reference = Optimizer(CpuOps(2), rule), reference([theirs], lr=rate)
-    state = ours.initial(parameters)
+    state = initial_moments(rule, parameters)
     for step in range(1, 31):
         rows = np.sort(rng.choice(12, 3, replace=False)).astype(np.int32)
         gradient = rng.standard_normal((3, width), np.float32)
@@ -43,7 +43,7 @@ def test_row_updates_equal_pytorch(rule, seed, width):
 @pytest.mark.parametrize("rule", ["adam", "adadelta"])
 def test_state_decays_to_zero_and_never_to_a_denormal_number(rule):
     parameters, optimizer = {"bias": np.ones(4, np.float32)}, Optimizer(CpuOps(), rule)
-    state = optimizer.initial(parameters)
+    state = initial_moments(rule, parameters)
     for step in range(1, 2000):
         gradient = np.full(4, step == 1, np.float32)
         optimizer.step(parameters, state, {"bias": gradient}, {}, step, {"bias": 0.1})

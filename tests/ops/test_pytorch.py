@@ -6,16 +6,17 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from support import DEVICES, item_lengths, ragged, seeds, tier_shapes
+from support import devices, item_lengths, ragged, seeds, tier_shapes
 
 from tiercnn.arrays import offsets_of, on_host
-from tiercnn.network.model import Network
-from tiercnn.network.optimizers import Optimizer
+from tiercnn.network.architecture import Architecture
+from tiercnn.network.model import Network, initial_parameters
+from tiercnn.network.optimizers import Optimizer, initial_moments
 from tiercnn.ops.cpu import CpuOps
 from tiercnn.ops.devices import ops_for
 from tiercnn.text.documents import Documents
 
-pytestmark = pytest.mark.parametrize("device", DEVICES)
+pytestmark = pytest.mark.parametrize("device", devices())
 
 
 @given(seed=seeds, shapes=tier_shapes(), sizes=item_lengths, depth=st.integers(1, 40))
@@ -25,15 +26,16 @@ def test_logits_and_every_gradient_agree(device, seed, shapes, sizes, depth):
     sentences = [1] * len(sizes) if len(shapes) == 1 else sizes
     lengths = sizes if len(shapes) == 1 else rng.integers(0, 8, sum(sentences)).tolist()
     documents = Documents(*ragged(lengths, 30, rng), offsets_of(sentences))
+    architecture = Architecture.of(shapes)
     parameters = {
         name: (weights + rng.normal(0, 0.05, weights.shape)).astype(np.float32)
-        for name, weights in Network(CpuOps(), shapes).initial(depth, 3, rng).items()
+        for name, weights in initial_parameters(architecture, depth, 3, rng).items()
     }
     vectors, d_logits = (rng.standard_normal(x, np.float32) for x in [(30, depth), (len(sizes), 3)])
 
     def passes(ops):
         placed, found = {name: ops.put(x) for name, x in parameters.items()}, {}
-        logits, backward = Network(ops, shapes).forward(placed, ops.put(vectors), documents)
+        logits, backward = Network(ops, architecture).forward(placed, ops.put(vectors), documents)
         found["vectors"] = backward(ops.put(d_logits), found)
         return {name: on_host(x) for name, x in (found | {"logits": logits}).items()}
 
@@ -58,7 +60,9 @@ def test_updates_agree(device, rule, seed):
     def updated(ops):
         rng, optimizer = np.random.default_rng(seed), Optimizer(ops, rule)
         first = {"words": rng.standard_normal((12, 5), np.float32), "bias": np.ones(4, np.float32)}
-        state = {k: x if "last" in k else ops.put(x) for k, x in optimizer.initial(first).items()}
+        state = {
+            k: x if "last" in k else ops.put(x) for k, x in initial_moments(rule, first).items()
+        }
         parameters = {name: ops.put(weights) for name, weights in first.items()}
         for step in range(1, 21):
             rows = {"words": rng.choice(12, 3, replace=False).astype(np.int32)}

@@ -7,9 +7,9 @@ from sklearn.metrics import f1_score
 from support import fruit, mixed_fruit, small_classifier, write_csv
 
 from tiercnn import load
-from tiercnn.model_file import read_model
-from tiercnn.reports.confidence import Answers
 from tiercnn.reports.intervals import intervals
+from tiercnn.storage.model_file import read_model
+from tiercnn.tasks.confidence import Answers
 
 
 def test_calibration_error_and_coverage_by_hand():

@@ -1,17 +1,20 @@
 import errno
 import json
 import os
+import shutil
 import signal
 import subprocess
-import time
+from functools import partial
 
+import numpy as np
 import pytest
-from support import FIXTURES, TIERCNN, fruit, write_csv, write_small_config
+from support import FIXTURES, TIERCNN, fruit, wait_for, write_csv, write_small_config
 
+from tiercnn import load
 from tiercnn.cli.main import run
-from tiercnn.training import checkpoints
-from tiercnn.training.checkpoints import CHECKPOINT_NAME, read_checkpoint, work_folder
-from tiercnn.training.loop import Trainer
+from tiercnn.training.loop import checkpoints
+from tiercnn.training.loop.checkpoints import CHECKPOINT_NAME, read_checkpoint, work_folder
+from tiercnn.training.loop.trainer import Trainer
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
 
@@ -54,14 +57,16 @@ def test_a_resumed_run_equals_an_unbroken_one(tiercnn, train, tmp_path, optimize
 
 def test_a_process_may_be_stopped_in_any_way(tiercnn, train, tmp_path):
     train = [*train, "--epochs", "150"]
-    hurried = "from tiercnn.training import checkpoints as c; c.SHORTEST_WAIT = c.LONGEST_WAIT = 0"
+    hurried = "import tiercnn.training.loop.checkpoints as c; c.SHORTEST_WAIT = c.LONGEST_WAIT = 0"
     command = [TIERCNN[0], "-c", f"{hurried}; import tiercnn.__main__", *train, "--resume"]
     checkpoint, step = tmp_path / "model.work" / CHECKPOINT_NAME, 0
+
+    def has_reached(wanted):
+        return checkpoint.exists() and read_checkpoint(checkpoint)[0].step >= wanted
+
     for number, status in [(signal.SIGKILL, -9), (signal.SIGTERM, 143), (signal.SIGINT, 130)]:
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-            while not checkpoint.exists() or read_checkpoint(checkpoint)[0].step < step + 3:
-                assert process.poll() is None
-                time.sleep(0.01)
+            wait_for(partial(has_reached, step + 3), process)
             process.send_signal(number)
             said = process.communicate(timeout=60)[1]
         assert process.returncode == status
@@ -98,6 +103,17 @@ def test_a_checkpoint_of_other_data_or_settings_is_refused(tiercnn, train, tmp_p
     (tmp_path / "model.work" / CHECKPOINT_NAME).write_text("damaged")
     assert "cut off" in tiercnn(*train, "--resume", status=2).err
     assert "will be replaced" in tiercnn(*train).err
+
+
+def test_a_checkpoint_of_an_earlier_release_is_resumed_with_a_warning(tiercnn, train, tmp_path):
+    (tmp_path / "model.work").mkdir()
+    shutil.copy(FIXTURES / "v1-resumable.safetensors", tmp_path / "model.work" / CHECKPOINT_NAME)
+    write_small_config(tmp_path / "small.toml", epochs=10, dimensions=8, filters=4, tiers=1)
+    said = tiercnn(*train, "--resume").err
+    assert "Another release made the checkpoint" in said
+    assert "Resuming from step 20." in said
+    texts, labels = fruit(60, seed=1)
+    assert np.mean(np.array(load(tmp_path / "model").predict(texts)) == labels) > 0.9
 
 
 def test_forgetting_resume_does_not_lose_the_checkpoint(tiercnn, train):

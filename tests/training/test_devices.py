@@ -2,18 +2,18 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
-from support import DEVICES, FIXTURES, SMALL, fruit, mixed_fruit, write_csv, write_small_config
+from support import FIXTURES, SMALL, devices, fruit, mixed_fruit, write_csv, write_small_config
 
 from tiercnn import load
-from tiercnn.model_file import read_model
 from tiercnn.network.batch import Batch
 from tiercnn.ops.pytorch import TorchOps
-from tiercnn.settings import Settings
-from tiercnn.training.chosen_settings import settings_for
-from tiercnn.training.loop import Trainer
-from tiercnn.training.pipeline import Run, train
-from tiercnn.training.sizing import Sizing
-from tiercnn.training.targets import Examples
+from tiercnn.settings.resolve import DataSize, requested_settings, resolve
+from tiercnn.settings.schema import Settings
+from tiercnn.storage.model_file import read_model
+from tiercnn.tasks import MULTI_LABEL
+from tiercnn.training.data.examples import Examples
+from tiercnn.training.loop.trainer import Trainer
+from tiercnn.training.workflows.fit import Run, train
 
 # Each back end draws its own dropout masks, and only numba's rounds its products.
 ALIKE = SMALL | {"vectors": "random", "dropout": 0, "sentence_dropout": 0, "precision": "float32"}
@@ -26,18 +26,18 @@ WAYS = [
 ]
 
 
-@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("device", devices())
 @pytest.mark.parametrize("way", [*WAYS, "multi-label", "frozen"], ids=str)
 def test_a_short_run_agrees_with_numba(device, way):
     examples = Examples(*fruit(300))
     if way == "multi-label":
-        examples, way = Examples(*mixed_fruit(300), multi_label=True), {}
+        examples, way = Examples(*mixed_fruit(300), MULTI_LABEL), {}
     chosen = ALIKE | {"epochs": 2}
     if way == "frozen":
         tier = str(FIXTURES / "v1-two-tiers.tiercnn")
         chosen, way = {"epochs": 2, "dropout": 0}, {"recipe": "chen", "sentence_tier": tier}
     ours, expected = (
-        train(examples, settings_for(chosen | way | {"device": name}), Run(1))
+        train(examples, requested_settings(chosen | way | {"device": name}), Run(1))
         for name in (device, "cpu")
     )
     for mine, theirs in zip(
@@ -72,14 +72,14 @@ def test_steps_read_nothing_back_from_the_device(way):
             states.append(state)
             Trainer(job, ops).run(state, on_step=stop_after_five)
 
-    settings = settings_for(SMALL | way | {"vectors": "random", "device": "torch-cpu"})
+    settings = requested_settings(SMALL | way | {"vectors": "random", "device": "torch-cpu"})
     with pytest.raises(FiveStepsError):
         train(Examples(*fruit(600)), settings, Run(cluster=OnMeta()), classes=["absent"])
     kept = states[0].parameters | states[0].optimizer
     assert all(x.is_meta for name, x in kept.items() if not name.endswith("last_step"))
 
 
-@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("device", devices())
 def test_the_command_makes_an_ordinary_model(tiercnn, tmp_path, device):
     data = write_csv(tmp_path / "fruit.csv", ["text", "label"], *fruit(300))
     config, model = write_small_config(tmp_path / "small.toml", epochs=10), tmp_path / "model"
@@ -109,7 +109,7 @@ def test_a_full_device_is_one_message(tiercnn, tmp_path, monkeypatch):
     assert "batch_size" in tiercnn("train", data, *flags, status=2).err
 
 
-def test_long_texts_are_judged_a_few_at_a_time(monkeypatch):
+def test_long_texts_are_validated_a_few_at_a_time(monkeypatch):
     sizes, real = [], Batch.of
 
     def noted(*arguments):
@@ -118,10 +118,13 @@ def test_long_texts_are_judged_a_few_at_a_time(monkeypatch):
 
     monkeypatch.setattr(Batch, "of", noted)
     long = Examples(["ripe " * 20_000] * 20, ["pear"] * 20)
-    train(Examples(*fruit(30)), settings_for(ALIKE | {"epochs": 1, "tiers": 1}), Run(1), long)
+    train(Examples(*fruit(30)), requested_settings(ALIKE | {"epochs": 1, "tiers": 1}), Run(1), long)
     assert max(sizes) == 100_000
 
 
 def test_batches_grow_for_a_device_once_the_data_can_spare_the_steps():
-    sizes = [Sizing.of(Settings(device="cuda"), x, 2).batch_size for x in (300, 19_000, 560_000)]
+    sizes = [
+        resolve(Settings(device="cuda"), DataSize(rows, 2, 2)).batch_size
+        for rows in (300, 19_000, 560_000)
+    ]
     assert sizes == [50, 128, 1024]

@@ -18,12 +18,12 @@ from support import (
 
 from tiercnn import TiercnnError, load
 from tiercnn.inference.model import embed_sentences
-from tiercnn.model_file import read_model
 from tiercnn.readers import ReadOptions, raw_texts
+from tiercnn.storage.model_file import read_model
 from tiercnn.text.corpus import TextSpool
-from tiercnn.training.pretraining import real_and_corrupted
-from tiercnn.training.split import deal_folds, text_keys
-from tiercnn.training.targets import Examples, Targets
+from tiercnn.training.data.examples import Examples
+from tiercnn.training.data.split import deal_folds, text_keys
+from tiercnn.training.workflows.pretraining import real_and_corrupted
 from tiercnn.vectors.files import write_vector_file
 
 pytestmark = pytest.mark.filterwarnings("ignore:The sentence tier brings")
@@ -212,7 +212,7 @@ def test_all_of_wordnet_is_read(data_dir):
 
 def test_folds_are_stratified_and_keep_copies_together():
     texts, labels = [str(row // 2) for row in range(200)], ["a"] * 150 + ["b"] * 50
-    targets = Targets.of(Examples(texts, labels), ["a", "b"])
+    targets = Examples(texts, labels).targets(["a", "b"])
     folds = deal_folds(text_keys(texts), targets, 5, np.random.default_rng(0))
     assert_array_equal(folds[::2], folds[1::2])
     assert np.bincount(folds[:150]).tolist() == [30] * 5

@@ -10,20 +10,26 @@ from numpy.testing import assert_array_equal
 from support import ROOT, SMALL, fruit, fruit_text, python, small_classifier
 
 from tiercnn import TextClassifier, TiercnnError, read
-from tiercnn.model_file import read_model
 from tiercnn.ops import cpu
-from tiercnn.settings import Settings
-from tiercnn.training.pipeline import Run, train
-from tiercnn.training.sizing import Sizing
-from tiercnn.training.split import hold_out, text_keys
-from tiercnn.training.targets import Examples, Targets
-from tiercnn.training.validation import Judge
+from tiercnn.settings.resolve import DataSize, resolve
+from tiercnn.settings.schema import Settings
+from tiercnn.storage.model_file import read_model
+from tiercnn.tasks import CLASSIFICATION
+from tiercnn.tasks.task import Validation
+from tiercnn.training.data.examples import Examples
+from tiercnn.training.data.split import hold_out, text_keys
+from tiercnn.training.loop.validation import Validator
+from tiercnn.training.workflows.fit import Run, train
 
 TEST = fruit(90, seed=1)
 
 
+def sized(rows, labels, **given):
+    return resolve(Settings(**given), DataSize(rows, labels, labels))
+
+
 def held_out(texts, labels, seed=0):
-    targets = Targets.of(Examples(texts, labels), sorted(set(labels)))
+    targets = Examples(texts, labels).targets(sorted(set(labels)))
     return hold_out(text_keys(texts), targets, 0.1, np.random.default_rng(seed))
 
 
@@ -73,10 +79,10 @@ def test_forty_rows_are_learnt_with_defaults(request, vectors):
 
 
 def test_training_length_follows_the_data():
-    steps = [Sizing.of(Settings(), rows, 2).epochs * rows for rows in (200, 2000, 20_000, 200_000)]
+    steps = [sized(rows, 2).epochs * rows for rows in (200, 2000, 20_000, 200_000)]
     assert steps == sorted(steps)
-    assert Sizing.of(Settings(), 200, 2).epochs >= 30
-    assert Sizing.of(Settings(), 200_000, 2).epochs == 2
+    assert sized(200, 2).epochs >= 30
+    assert sized(200_000, 2).epochs == 2
 
 
 def test_tiers_follow_the_texts():
@@ -225,21 +231,21 @@ def test_real_questions_are_classified(data_dir, english_vectors):
 
 
 def test_batches_and_the_adversarial_pass_follow_the_data_unless_given():
-    small, large, huge = (Sizing.of(Settings(), rows, 2) for rows in (500, 20_000, 500_000))
+    small, large, huge = (sized(rows, 2) for rows in (500, 20_000, 500_000))
     assert (small.batch_size, large.batch_size, huge.batch_size) == (50, 128, 128)
     assert small.learning_rate == 0.002 < large.learning_rate
     assert large.adversarial_step > huge.adversarial_step == 0
     given = {"epochs": 3, "batch_size": 7, "learning_rate": 0.1, "adversarial_step": 0.3}
-    assert Sizing.of(Settings(**given), 500_000, 2) == Sizing(**given)
+    assert given.items() <= vars(sized(500_000, 2, **given)).items()
 
 
 @pytest.mark.parametrize(
     ("last", "lenient", "best"), [(0.895, True, 3), (0.895, False, 2), (0.88, True, 2)]
 )
 def test_a_later_epoch_may_win_within_a_standard_error(last, lenient, best):
-    judge = Judge(np.zeros((1000, 2), bool), np.ones(1000), np.ones(2), False, "accuracy")
+    held = Validation(np.arange(1000), np.zeros((1000, 2)), np.ones(1000), np.ones(2), "accuracy")
     history = [{"epoch": i, "validation_accuracy": x} for i, x in enumerate([0.8, 0.9, last], 1)]
-    assert judge.best_epoch(history, lenient) == best
+    assert Validator(CLASSIFICATION, held, lenient).best_epoch(history) == best
 
 
 def test_the_sentences_own_loss_shapes_the_first_tier_and_is_not_saved(tmp_path):
@@ -265,7 +271,7 @@ def test_the_final_pass_follows_the_epochs_that_ran():
 
 
 def test_many_labels_get_more_filters_and_epochs():
-    assert Sizing.of(Settings(), 9000, 77).epochs > Sizing.of(Settings(), 9000, 6).epochs
+    assert sized(9000, 77).epochs > sized(9000, 6).epochs
     for count, filters in [(3, 128), (60, 256)]:
         labels = list(range(count)) * 5
         classifier = TextClassifier(vectors="random", epochs=1).fit(list(map(str, labels)), labels)

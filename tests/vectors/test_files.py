@@ -1,7 +1,6 @@
 import gzip
 import json
 import tracemalloc
-from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -10,7 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tiercnn import TiercnnError
-from tiercnn.settings import with_recipe
+from tiercnn.settings.resolve import requested_settings
 from tiercnn.vectors.files import open_vectors, write_vector_file
 from tiercnn.vectors.sources import load_word_tier
 
@@ -37,13 +36,12 @@ def path(tmp_path_factory):
 
 def read(path, content):
     path.write_bytes(content)
-    with ExitStack() as resources:
-        file = open_vectors(path, resources)
+    with open_vectors(path) as file:
         return {word: file.parse(word, raw) for word, raw in file}
 
 
 def word_tier(path, texts, **settings):
-    chosen = with_recipe({"recipe": "kim", "vectors": str(path), **settings})
+    chosen = requested_settings({"recipe": "kim", "vectors": str(path), **settings})
     words = load_word_tier(chosen, texts, np.random.default_rng(0))
     vocabulary = json.loads(words.tokenizer_definition)["model"]["vocab"]
     return {word: words.vectors[row].astype(np.float32) for word, row in vocabulary.items()}

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import FIXTURES, fruit, small_classifier
 
 from tiercnn import TiercnnError
-from tiercnn.model_file import read_model
+from tiercnn.storage.model_file import read_model
 from tiercnn.text.words import WordRules
 from tiercnn.vectors.transformer import from_folder
 

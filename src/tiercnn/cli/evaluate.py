@@ -26,27 +26,24 @@ def evaluate(
     if page:
         check_output(page, [model, *data])
 
-    from tiercnn.inference.model import Model
-    from tiercnn.model_file import read_model
+    from tiercnn.inference.model import Model, evaluate
     from tiercnn.readers.label_matching import in_known_spelling
-    from tiercnn.reports.evaluation import Scored, evaluation
     from tiercnn.reports.terminal import print_evaluation, print_json
+    from tiercnn.storage.model_file import read_model
 
     stored = read_model(model)
-    known, multi_label = stored.manifest.labels, stored.manifest.multi_label
     found = read_labelled(data, reading, Layout.from_json(stored.manifest.layout))
     loaded = Model(stored, threads)
-    scored = Scored.of(loaded, found.texts, in_known_spelling(found, known, as_lists=True))
-    report = evaluation(scored, known)
+    scored = evaluate(loaded, found.texts, in_known_spelling(found, loaded.labels))
     if page:
         from tiercnn.reports.evaluation_page import write_report
 
         # Names alone: the page is for sharing, and paths tell of the machine.
         files = ", ".join(Path(name).name for name in data)
         sources = {"model": model.name, "data": files, "checksum": stored.checksum()}
-        write_report(page, loaded, stored.manifest, list(found.texts), scored, report, sources)
+        write_report(page, loaded, stored, list(found.texts), scored, sources)
         announce(f"Wrote {page}.")
     if as_json:
-        print_json(report)
+        print_json(scored.report)
     else:
-        print_evaluation(report, multi_label)
+        print_evaluation(scored.report, stored.task)

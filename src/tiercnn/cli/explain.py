@@ -34,9 +34,7 @@ def explain(
     from tiercnn.reports.terminal import print_json
 
     loaded = load(model)
-    explanation = loaded.explain(
-        text, None if label is None else respeller(loaded.labels, {})(label)
-    )
+    explanation = loaded.explain(text, label and respeller(loaded.labels, {})(label))
     if html:
         from tiercnn.reports.pages import write_page
 

@@ -1,19 +1,15 @@
 """`tiercnn export`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from tiercnn.cli.options import ModelPath, check_output
 from tiercnn.errors import announce
-from tiercnn.output_file import replacing
+from tiercnn.storage.output_file import replacing
 
-
-class Format(StrEnum):
-    onnx = "onnx"
-    int8 = "int8"
+Format = Literal["onnx", "int8"]
 
 
 def export(
@@ -26,10 +22,10 @@ def export(
     """Write a model as an ONNX graph, or at a third of its size."""
     check_output(output, [model])
 
-    from tiercnn.model_file import read_model
+    from tiercnn.storage.model_file import read_model
 
     stored = read_model(model)
-    if format is Format.int8:
+    if format == "int8":
         from tiercnn.inference.int8 import with_int8_vectors
 
         with_int8_vectors(stored).save(output)

@@ -4,24 +4,12 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Callable
+from pkgutil import resolve_name
 from typing import Annotated, NoReturn
 
 import typer
 
-from tiercnn.cli import (
-    describe,
-    embed,
-    evaluate,
-    explain,
-    export,
-    predict,
-    pretrain,
-    serve,
-    train,
-    tune,
-    vectors,
-)
+from tiercnn import __version__
 from tiercnn.errors import TiercnnError
 from tiercnn.reports.notices import announcements_shown, notify, warnings_as_lines
 
@@ -29,32 +17,31 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 vectors_app = typer.Typer(no_args_is_help=True, help="Train word vectors, and look into them.")
 app.add_typer(vectors_app, name="vectors")
 
-_COMMANDS: list[tuple[Callable[..., None], str]] = [
-    (train.train, "train reviews.csv -o reviews.tiercnn"),
-    (evaluate.evaluate, "evaluate reviews.tiercnn test.csv"),
-    (predict.predict, "predict reviews.tiercnn new.csv -o labelled.csv"),
-    (embed.embed, "embed reviews.tiercnn reviews.csv -o vectors.parquet --keep id"),
-    (explain.explain, 'explain reviews.tiercnn "Arrived late. Still, I love it."'),
-    (tune.tune, "tune reviews.csv -o reviews.tiercnn --minutes 10"),
-    (describe.check, "check reviews.csv"),
-    (describe.info, "info reviews.tiercnn"),
-    (export.export, "export reviews.tiercnn -o reviews.onnx --format onnx"),
-    (serve.serve, "serve reviews.tiercnn --port 8000"),
-    (pretrain.pretrain, "pretrain articles.txt -o sentences.tiercnn"),
-    (vectors.train, "vectors train articles.txt -o words.bin"),
-    (vectors.neighbors, "vectors neighbors reviews.tiercnn good bad"),
-    (vectors.analogy, "vectors analogy words.bin big bigger slow"),
-]
-for command, example in _COMMANDS:
+_COMMANDS = {  # module:function: an example
+    "train:train": "train reviews.csv -o reviews.tiercnn",
+    "evaluate:evaluate": "evaluate reviews.tiercnn test.csv",
+    "predict:predict": "predict reviews.tiercnn new.csv -o labelled.csv",
+    "embed:embed": "embed reviews.tiercnn reviews.csv -o vectors.parquet --keep id",
+    "explain:explain": 'explain reviews.tiercnn "Arrived late. Still, I love it."',
+    "tune:tune": "tune reviews.csv -o reviews.tiercnn --minutes 10",
+    "describe:check": "check reviews.csv",
+    "describe:info": "info reviews.tiercnn",
+    "export:export": "export reviews.tiercnn -o reviews.onnx --format onnx",
+    "serve:serve": "serve reviews.tiercnn --port 8000",
+    "pretrain:pretrain": "pretrain articles.txt -o sentences.tiercnn",
+    "vectors:train": "vectors train articles.txt -o words.bin",
+    "vectors:neighbors": "vectors neighbors reviews.tiercnn good bad",
+    "vectors:analogy": "vectors analogy words.bin big bigger slow",
+}
+for name, example in _COMMANDS.items():
     group = vectors_app if example.startswith("vectors") else app
+    command = resolve_name(f"tiercnn.cli.{name}")
     group.command(epilog=f"Example: tiercnn {example}")(command)
 
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(f"tiercnn {version('tiercnn')}")
+        print(f"tiercnn {__version__}")
         raise typer.Exit
 
 

@@ -10,8 +10,9 @@ from typing import Annotated, Any
 import typer
 
 from tiercnn.errors import TiercnnError
-from tiercnn.output_file import check_writable
+from tiercnn.integrations.ray_cluster import Placement
 from tiercnn.readers import ReadOptions
+from tiercnn.storage.output_file import check_writable
 
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 Labelled = Annotated[list[str], typer.Argument(metavar="DATA", help="Labelled texts.")]
@@ -19,33 +20,40 @@ RawText = Annotated[
     list[str], typer.Argument(metavar="TEXT", help="Files of text, or a WordNet folder.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-Threads = Annotated[
-    int | None, typer.Option(metavar="N", min=1, help="Threads to use (default: all available).")
-]
-Ray = Annotated[
-    str | None,
-    typer.Option(
-        metavar="ADDRESS|local", help="Work on this Ray cluster.", rich_help_panel="On a cluster"
-    ),
-]
-Workers = Annotated[
-    int | None,
-    typer.Option(
-        metavar="N",
-        min=1,
-        help="Processes to use there. --threads is then for each.",
-        rich_help_panel="On a cluster",
-    ),
-]
-
-_PANEL = "Reading DATA (all detected unless given)"
+Command = Callable[..., None]
 
 
-def _flag(kind: Any, metavar: str | None, help: str, *names: str) -> Any:
-    option = typer.Option(*names, metavar=metavar, help=help, rich_help_panel=_PANEL)
+def flag(
+    panel: str | None, kind: Any, metavar: str | None, help: str, *names: str, **more: Any
+) -> Any:
+    """The annotation of an optional flag, shown in that panel of the help."""
+    option = typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel, **more)
     return Annotated[kind | None, option]
 
 
+def flag_group(
+    name: str, flags: dict[str, Any], build: Callable[..., Any]
+) -> Callable[[Command], Command]:
+    """A decorator that replaces a command's parameter by flags, and passes it build(**flags)."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_flags(**arguments: Any) -> None:
+            value = build(**{key: arguments.pop(key) for key in flags})
+            command(**arguments, **{name: value})
+
+        parameters = dict(inspect.signature(command).parameters)
+        keyword = parameters.pop(name).replace(default=None)
+        parameters |= {k: keyword.replace(name=k, annotation=kind) for k, kind in flags.items()}
+        with_flags.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
+        with_flags.__annotations__ = {key: p.annotation for key, p in parameters.items()}
+        return with_flags
+
+    return decorate
+
+
+Threads = flag(None, int, "N", "Threads to use (default: all available).", min=1)
+_flag = functools.partial(flag, "Reading DATA (all detected unless given)")
 _READ_FLAGS = {
     "text": _flag(list[str], "COLUMN", "A text column: a name, or a position from 1. Repeatable."),
     "label": _flag(list[str], "COLUMN", "The label column."),
@@ -58,28 +66,19 @@ _READ_FLAGS = {
 }
 
 
-def reads_data(command: Callable[..., None]) -> Callable[..., None]:
-    """Show the command's `reading: ReadOptions` parameter as the flags that make it up."""
-
-    @functools.wraps(command)
-    def with_flags(**arguments: Any) -> None:
-        flags = {name: arguments.pop(name) for name in _READ_FLAGS}
-        flags["text"] = tuple(flags["text"] or ())
-        given = flags["label"] or [None]
-        flags["label"] = given[0] if len(given) == 1 else given  # which `ReadOptions` refuses
-        command(**arguments, reading=ReadOptions(**flags))
-
-    parameters = dict(inspect.signature(command).parameters)
-    keyword = parameters.pop("reading").replace(default=None)
-    parameters |= {k: keyword.replace(name=k, annotation=kind) for k, kind in _READ_FLAGS.items()}
-    with_flags.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
-    with_flags.__annotations__ = {name: p.annotation for name, p in parameters.items()}
-    return with_flags
+def _read_options(text: list[str] | None, label: list[str] | None, **others: Any) -> ReadOptions:
+    one: Any = label[0] if label and len(label) == 1 else label or None  # a list is refused
+    return ReadOptions(text=tuple(text or ()), label=one, **others)
 
 
-def check_workers(ray: str | None, workers: int | None) -> None:
-    if workers and ray is None:
-        raise TiercnnError("--workers needs --ray. On one machine, use --threads.")
+reads_data = flag_group("reading", _READ_FLAGS, _read_options)
+_on_ray = functools.partial(flag, "On a cluster")
+_PLACE_FLAGS = {
+    "threads": Threads,
+    "ray": _on_ray(str, "ADDRESS|local", "Work on this Ray cluster."),
+    "workers": _on_ray(int, "N", "Processes to use there. --threads is then for each.", min=1),
+}
+has_placement = flag_group("place", _PLACE_FLAGS, Placement)
 
 
 def check_output(output: Path, inputs: Iterable[str | Path | None]) -> None:

@@ -7,31 +7,23 @@ from typing import Annotated, Any
 
 import typer
 
-from tiercnn.cli.options import (
-    ModelPath,
-    Ray,
-    Threads,
-    Workers,
-    check_output,
-    check_workers,
-    reads_data,
-)
+from tiercnn.cli.options import ModelPath, check_output, has_placement, reads_data
 from tiercnn.cli.result_files import write_results
 from tiercnn.errors import TiercnnError, announce, counted
+from tiercnn.integrations.ray_cluster import Placement
 from tiercnn.readers import Layout, ReadOptions, as_they_arrive, open_records
 from tiercnn.writers.record_files import SUFFIXES, check_suffix, json_line
 
 
 @reads_data
+@has_placement
 def predict(
     *,
     model: ModelPath,
     data: Annotated[str, typer.Argument(metavar="DATA", help="Texts; - is standard input.")] = "-",
     output: Annotated[
         Path | None,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet file."
-        ),
+        typer.Option("--output", "-o", metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet."),
     ] = None,
     top_k: Annotated[
         int, typer.Option(metavar="K", min=1, help="List the K likeliest labels.")
@@ -39,40 +31,39 @@ def predict(
     min_probability: Annotated[
         float, typer.Option(metavar="P", min=0, max=1, help="Give no label below this.")
     ] = 0.0,
-    threads: Threads = None,
-    ray: Ray = None,
-    workers: Workers = None,
+    place: Placement,
     reading: ReadOptions,
 ) -> None:
     """Label texts: one result for each input record, in order."""
-    check_workers(ray, workers)
     if output:
         check_suffix(output, SUFFIXES)
-        if ray is None:
+        if place.ray is None:
             check_output(output, [model, data])
-    elif ray is not None:
+    elif place.ray is not None:
         raise TiercnnError("--ray writes a folder of results. Name it, as in -o labelled.parquet.")
 
     from tiercnn.inference.model import Model
-    from tiercnn.model_file import read_model
+    from tiercnn.storage.model_file import read_model
     from tiercnn.writers.results import Predictions
 
     stored, predictions = read_model(model), Predictions(top_k, min_probability)
-    if data == "-" and sys.stdin.isatty() and reading == ReadOptions() and ray is None:
+    if data == "-" and sys.stdin.isatty() and reading == ReadOptions() and place.ray is None:
         announce("Type one text a line, and end with Ctrl-D.")
         reading = ReadOptions(format="lines")
     if output:
-        rows = write_results(predictions, stored, data, reading, output, threads, ray, workers)
+        rows = write_results(predictions, stored, data, reading, output, place)
         announce(f"Wrote {counted(rows, 'row')} to {output}.")
         return
     show = _print_json_line
     if sys.stdout.isatty():
         from tiercnn.reports.prediction_table import PredictionTable
 
-        show = PredictionTable(stored.manifest.labels, stored.manifest.multi_label, top_k).add
+        show = PredictionTable(stored.manifest.labels, stored.task, top_k).add
     open_stream = partial(open_records, data, reading, Layout.from_json(stored.manifest.layout))
     try:
-        for batch in predictions.answered(Model(stored, threads), as_they_arrive(open_stream)):
+        for batch in predictions.answered(
+            Model(stored, place.threads), as_they_arrive(open_stream)
+        ):
             for record, answer in batch:
                 show(record.text, answer)
             sys.stdout.flush()

@@ -10,43 +10,27 @@ from tiercnn.reports.notices import progress_bar
 
 
 @reads_data
+@flags.has_settings("tiers", "sentence_tier", "class_weight")
 def pretrain(
     *,
     sources: RawText,
     output: flags.ModelOutput,
     threads: Threads = None,
-    recipe: flags.Recipe = None,
-    vectors: flags.Vectors = None,
-    variant: flags.Variant = None,
-    language: flags.Language = None,
-    epochs: flags.Epochs = None,
-    seed: flags.Seed = None,
-    device: flags.Device = None,
-    config: flags.Config = None,
+    chosen: flags.Chosen,
     resume: flags.Resume = False,
     work_dir: flags.WorkDir = None,
     reading: ReadOptions,
 ) -> None:
     """Train a sentence tier on raw text, by telling real sentences from corrupted ones."""
     began = time.monotonic()
-    chosen = flags.chosen_settings(
-        config,
-        recipe=recipe,
-        vectors=vectors,
-        variant=variant,
-        language=language,
-        epochs=epochs,
-        seed=seed,
-        device=device,
-    )
-    check_output(output, [*sources, *flags.files_named(config, chosen)])
+    check_output(output, [*sources, *chosen.files])
 
+    from tiercnn.settings.resolve import requested_settings
     from tiercnn.text.corpus import TextSpool
-    from tiercnn.training.chosen_settings import pretraining_settings
-    from tiercnn.training.pipeline import Run, train
-    from tiercnn.training.pretraining import real_and_corrupted, sentences_of
+    from tiercnn.training.workflows.fit import Run, train
+    from tiercnn.training.workflows.pretraining import real_and_corrupted, sentences_of
 
-    settings = pretraining_settings(chosen)
+    settings = requested_settings(chosen.settings, pretraining=True)
     with (
         flags.held_work_folder(work_dir or flags.beside(output), resume) as work,
         tempfile.TemporaryFile(dir=work.path) as real_file,

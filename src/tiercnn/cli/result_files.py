@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tiercnn.integrations.ray_cluster import Placement
 from tiercnn.readers import Layout, ReadOptions, open_records
 
 if TYPE_CHECKING:
-    from tiercnn.model_file import StoredModel
+    from tiercnn.storage.model_file import StoredModel
     from tiercnn.writers.results import Results
 
 
@@ -16,16 +17,14 @@ def write_results(
     data: str,
     reading: ReadOptions,
     output: Path,
-    threads: int | None,
-    ray: str | None,
-    workers: int | None,
+    place: Placement,
 ) -> int:
-    """Gives the number of rows or vectors written."""
-    if ray is not None:
+    """Write a file here or on a cluster, and return the number of rows or vectors."""
+    if place.ray is not None:
         from tiercnn.integrations.ray_data import write_on_cluster
 
-        return write_on_cluster(results, stored, data, reading, output, ray, workers, threads)
+        return write_on_cluster(results, stored, data, reading, output, place)
     from tiercnn.inference.model import Model
 
     with open_records(data, reading, Layout.from_json(stored.manifest.layout)) as stream:
-        return results.write(Model(stored, threads), stream, output)
+        return results.write(Model(stored, place.threads), stream, output)

@@ -17,6 +17,6 @@ def serve(
 ) -> None:
     """Answer over HTTP, with a page to try a text."""
     from tiercnn.integrations import server
-    from tiercnn.model_file import read_model
+    from tiercnn.storage.model_file import read_model
 
     server.serve(read_model(model), host, port, threads)

@@ -10,21 +10,16 @@ from typing import Annotated
 import typer
 
 from tiercnn.cli import training_flags as flags
-from tiercnn.cli.options import (
-    Labelled,
-    Ray,
-    Threads,
-    Workers,
-    check_output,
-    check_workers,
-    reads_data,
-)
+from tiercnn.cli.options import Labelled, check_output, has_placement, reads_data
 from tiercnn.errors import TiercnnError
+from tiercnn.integrations.ray_cluster import Placement, connected
 from tiercnn.readers import Layout, ReadOptions, read_labelled
 from tiercnn.reports.notices import progress_bar
 
 
 @reads_data
+@has_placement
+@flags.has_settings()
 def train(
     *,
     data: Labelled,
@@ -35,78 +30,43 @@ def train(
     cv: Annotated[
         int | None, typer.Option(metavar="K", min=2, help="Cross-validate first; -o is optional.")
     ] = None,
-    threads: Threads = None,
-    recipe: flags.Recipe = None,
-    tiers: flags.Tiers = None,
-    vectors: flags.Vectors = None,
-    variant: flags.Variant = None,
-    sentence_tier: Annotated[
-        Path | None, flags.setting("MODEL", "Build on its first tier.")
-    ] = None,
-    language: flags.Language = None,
-    epochs: flags.Epochs = None,
-    class_weight: flags.ClassWeight = None,
-    seed: flags.Seed = None,
-    device: flags.Device = None,
-    config: flags.Config = None,
-    from_: Annotated[
-        Path | None,
-        typer.Option(
-            "--from", metavar="MODEL", help="Train it further.", rich_help_panel=flags.WORK_PANEL
-        ),
-    ] = None,
+    chosen: flags.Chosen,
+    from_: flags.From = None,
     resume: flags.Resume = False,
     work_dir: flags.WorkDir = None,
-    ray: Ray = None,
-    workers: Workers = None,
+    place: Placement,
     reading: ReadOptions,
 ) -> None:
     """Train a model on labelled texts."""
-    began = time.monotonic()
-    chosen = flags.chosen_settings(
-        config,
-        recipe=recipe,
-        tiers=tiers,
-        vectors=vectors,
-        variant=variant,
-        sentence_tier=sentence_tier,
-        language=language,
-        epochs=epochs,
-        class_weight=class_weight,
-        seed=seed,
-        device=device,
-    )
+    began, threads = time.monotonic(), place.threads
     if output:
-        check_output(output, [*data, valid, *flags.files_named(config, chosen)])
+        check_output(output, [*data, valid, *chosen.files])
     elif not cv:
         raise TiercnnError("Name the model file to write with -o, as in -o reviews.tiercnn.")
-    check_workers(ray, workers)
-    if ray is not None and not workers:
+    if place.ray is not None and not place.workers:
         raise TiercnnError("Say how many processes should train, as in --workers 2.")
-    if ray is not None and (cv or chosen.get("device", "cpu") != "cpu"):
+    if place.ray is not None and (cv or chosen.settings.get("device", "cpu") != "cpu"):
         raise TiercnnError("--ray trains one model, on CPUs. Leave out --cv and --device.")
 
     from tiercnn.inference.model import Model
-    from tiercnn.model_file import StoredModel, read_model
     from tiercnn.reports.terminal import print_cross_validation
+    from tiercnn.settings.resolve import requested_settings
+    from tiercnn.storage.model_file import StoredModel, read_model
     from tiercnn.text.corpus import TextSpool
-    from tiercnn.training import pipeline
-    from tiercnn.training.chosen_settings import continued_settings, settings_for
-    from tiercnn.training.continuation import from_model
-    from tiercnn.training.cross_validation import cross_validate
-    from tiercnn.training.from_files import examples_of
-    from tiercnn.training.targets import Examples
+    from tiercnn.training.data.examples import Examples
+    from tiercnn.training.data.from_files import examples_of
+    from tiercnn.training.data.starting_point import from_model
+    from tiercnn.training.workflows.cross_validation import cross_validate
+    from tiercnn.training.workflows.fit import Run, train
 
     base = read_model(from_) if from_ else None
-    settings = continued_settings(base, chosen) if base else settings_for(chosen)
+    settings = requested_settings(chosen.settings, base)
     with ExitStack() as stack:
         folder = output and (work_dir or flags.beside(output))  # scores alone need none
         work = stack.enter_context(flags.held_work_folder(folder, resume)) if folder else None
         cluster = None
-        if ray is not None and workers:
-            from tiercnn.integrations.ray_cluster import connected
-
-            sized = stack.enter_context(connected(ray, workers, threads))  # before Ray is imported
+        if place.ray is not None:
+            sized = stack.enter_context(connected(place))  # before Ray is imported
             from tiercnn.integrations.ray_training import RayTraining
 
             cluster = RayTraining(sized)
@@ -115,22 +75,22 @@ def train(
         found = read_labelled(data, reading, remembered, spool)
         examples, validation = examples_of(found, valid, reading, base)
 
-        def fit(examples: Examples, run: pipeline.Run) -> StoredModel:
+        def fit(examples: Examples, run: Run) -> StoredModel:
             start = from_model(base, examples, settings) if base else None
             with progress_bar("Training") as on_step:
                 run = replace(run, on_step=on_step)
-                return pipeline.train(examples, settings, run, validation, start)
+                return train(examples, settings, run, validation, start)
 
         scores = None
         if cv:  # folds keep no checkpoints
-            run = pipeline.Run(threads)
+            run = Run(threads)
             scores = cross_validate(
                 examples, cv, settings.seed, lambda x: Model(fit(x, run), threads)
             )
             print_cross_validation(scores)
         if not output:
             return
-        run = pipeline.Run(threads, work, layout=found.layout.to_json(), cluster=cluster)
+        run = Run(threads, work, layout=found.layout.to_json(), cluster=cluster)
         model = fit(examples, run)
         if scores:
             model.manifest.training["cross_validation"] = scores

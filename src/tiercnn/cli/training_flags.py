@@ -1,71 +1,66 @@
 """The flags, the work folder and the closing summary that the training commands share."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
+from tiercnn.cli.options import Command, flag, flag_group
 from tiercnn.reports.notices import notify, printable
-from tiercnn.settings import choose_settings, read_config
 
 if TYPE_CHECKING:
-    from tiercnn.model_file import StoredModel
-    from tiercnn.training.checkpoints import WorkFolder
+    from tiercnn.storage.model_file import StoredModel
+    from tiercnn.training.loop.checkpoints import WorkFolder
 
-WORK_PANEL = "Going on from earlier work"
-
-
-def setting(metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=help, rich_help_panel="Settings")
-
+_WORK_PANEL = "Going on from earlier work"
 
 ModelOutput = Annotated[
     Path, typer.Option("--output", "-o", metavar="MODEL", help="The file to write.")
 ]
-Valid = Annotated[
-    str | None, typer.Option(metavar="FILE", help="Validation data (default: 10% of DATA).")
-]
-Tiers = Annotated[str | None, setting("auto|1|2", "2 reads sentence by sentence.")]
-ClassWeight = Annotated[
-    str | None, setting("balanced", "Make small classes count as much as large ones.")
-]
-Recipe = Annotated[str | None, setting("default|kim|chen", "The settings to start from.")]
-Vectors = Annotated[
-    str | None, setting("SOURCE", "A hub model id, a file or folder, a model, or random.")
-]
-Variant = Annotated[str | None, setting("NAME", "non-static, static, rand, multichannel and more.")]
-Language = Annotated[str | None, setting("CODE", "For finding sentences (default: en).")]
-Epochs = Annotated[int | None, setting("N", "Default: follows the size of the data.")]
-Seed = Annotated[int | None, setting("N", "Default: 0.")]
-Device = Annotated[str | None, setting("cpu|cuda|mps|torch-cpu", "Where to train (default: cpu).")]
-Config = Annotated[Path | None, setting("FILE.toml", "Any settings. Flags beat it.")]
-Resume = Annotated[
-    bool,
-    typer.Option("--resume", help="Go on from the last checkpoint.", rich_help_panel=WORK_PANEL),
-]
-WorkDir = Annotated[
-    Path | None,
-    typer.Option(
-        metavar="DIR", help="For checkpoints (default: MODEL.work).", rich_help_panel=WORK_PANEL
-    ),
-]
+Valid = flag(None, str, "FILE", "Validation data (default: 10% of DATA).")
+Resume = flag(_WORK_PANEL, bool, None, "Go on from the last checkpoint.", "--resume")
+WorkDir = flag(_WORK_PANEL, Path, "DIR", "For checkpoints (default: MODEL.work).")
+From = flag(_WORK_PANEL, Path, "MODEL", "Train it further.", "--from")
+_setting = partial(flag, "Settings")
+_SETTINGS = {
+    "recipe": _setting(str, "default|kim|chen", "The settings to start from."),
+    "tiers": _setting(str, "auto|1|2", "2 reads sentence by sentence."),
+    "vectors": _setting(str, "SOURCE", "A hub model id, a file or folder, a model, or random."),
+    "variant": _setting(str, "NAME", "non-static, static, rand, multichannel and more."),
+    "sentence_tier": _setting(Path, "MODEL", "Build on its first tier."),
+    "language": _setting(str, "CODE", "For finding sentences (default: en)."),
+    "epochs": _setting(int, "N", "Default: follows the size of the data."),
+    "class_weight": _setting(str, "balanced", "Make small classes count as much as large ones."),
+    "seed": _setting(int, "N", "Default: 0."),
+    "device": _setting(str, "cpu|cuda|mps|torch-cpu", "Where to train (default: cpu)."),
+    "config": _setting(Path, "FILE.toml", "Any settings. Flags beat it."),
+}
 
 
-def chosen_settings(config: Path | None, **flags: Any) -> dict[str, Any]:
-    return choose_settings(read_config(config) if config else {}, flags)
+class Chosen(NamedTuple):
+    settings: dict[str, Any]
+    files: list[str | Path | None]  # the inputs that they name, which an output must not replace
 
 
-def files_named(config: Path | None, chosen: dict[str, Any]) -> list[str | Path | None]:
-    """The inputs that settings bring, which an output must not replace."""
-    return [config, chosen.get("vectors"), chosen.get("sentence_tier")]
+def _chosen(config: Path | None, **flags: Any) -> Chosen:
+    from tiercnn.settings.schema import check_settings, read_config
+
+    settings = check_settings(read_config(config) if config else {}, flags)
+    return Chosen(settings, [config, settings.get("vectors"), settings.get("sentence_tier")])
+
+
+def has_settings(*without: str) -> Callable[[Command], Command]:
+    """Give a command the settings' flags, other than those named."""
+    return flag_group("chosen", {k: v for k, v in _SETTINGS.items() if k not in without}, _chosen)
 
 
 @contextmanager
 def held_work_folder(folder: Path, resume: bool) -> Iterator["WorkFolder"]:
-    from tiercnn.training.checkpoints import CHECKPOINT_NAME, work_folder
+    from tiercnn.training.loop.checkpoints import CHECKPOINT_NAME, work_folder
 
     try:
         with work_folder(folder, resume) as work:
@@ -87,7 +82,7 @@ def print_summary(model: "StoredModel", output: Path, began: float) -> None:
     size, seconds = output.stat().st_size / 1e6, time.monotonic() - began
     print(printable(f"Saved {output} ({size:.1f} MB) after {seconds:.0f} s."))
     if training["validation"]:
-        scores = scores_line(training["validation"], model.manifest.multi_label)
+        scores = scores_line(training["validation"], model.task)
         print(f"Best epoch: {training['best_epoch']}, with validation {scores}.")
     else:
         print("No rows were held out for validation: score it with `tiercnn evaluate`.")

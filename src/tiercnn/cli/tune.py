@@ -10,12 +10,13 @@ import typer
 from tiercnn.cli import training_flags as flags
 from tiercnn.cli.options import Labelled, Threads, check_output, reads_data
 from tiercnn.errors import TiercnnError, needs_extra
-from tiercnn.output_file import replacing
 from tiercnn.readers import ReadOptions, read_labelled
 from tiercnn.reports.notices import printable
+from tiercnn.storage.output_file import replacing
 
 
 @reads_data
+@flags.has_settings("recipe", "variant", "sentence_tier", "epochs")
 def tune(
     *,
     data: Labelled,
@@ -23,52 +24,38 @@ def tune(
     minutes: Annotated[float, typer.Option(metavar="M", help="How long to search.")] = 10,
     valid: flags.Valid = None,
     threads: Threads = None,
-    tiers: flags.Tiers = None,
-    vectors: flags.Vectors = None,
-    language: flags.Language = None,
-    class_weight: flags.ClassWeight = None,
-    seed: flags.Seed = None,
-    device: flags.Device = None,
-    config: flags.Config = None,
+    chosen: flags.Chosen,
     reading: ReadOptions,
 ) -> None:
     """Search for better settings. Saves the best model, and its settings as MODEL.toml."""
     began = time.monotonic()
     if not 0 < minutes < math.inf:
         raise TiercnnError(f"--minutes must be a number above 0, not {minutes:g}.")
-    chosen = flags.chosen_settings(
-        config,
-        tiers=tiers,
-        vectors=vectors,
-        language=language,
-        class_weight=class_weight,
-        seed=seed,
-        device=device,
-    )
-    inputs = [*data, valid, *flags.files_named(config, chosen)]
+    inputs = [*data, valid, *chosen.files]
     check_output(output, inputs)
     check_output(settings_path := output.with_name(output.name + ".toml"), inputs)
 
     with needs_extra("tune"):
         import tomli_w
 
+    from tiercnn.settings.resolve import requested_settings
     from tiercnn.text.corpus import TextSpool
-    from tiercnn.training.chosen_settings import settings_for
-    from tiercnn.training.from_files import examples_of
-    from tiercnn.training.pipeline import Run
-    from tiercnn.training.tuning import Search
+    from tiercnn.training.data.from_files import examples_of
+    from tiercnn.training.workflows.fit import Run
+    from tiercnn.training.workflows.tuning import Search
 
-    settings = settings_for(chosen)
+    settings = requested_settings(chosen.settings)
     with tempfile.TemporaryFile() as file:
         found = read_labelled(data, reading, None, TextSpool(file))
         run = Run(threads, layout=found.layout.to_json())
-        search = Search(*examples_of(found, valid, reading, None), settings, run)
+        examples, validation = examples_of(found, valid, reading, None)
+        search = Search(examples, validation, settings, run)
         saved = None
         try:
             # Each is saved at once, so that stopping the search loses nothing.
-            for best in search.improvements(began + 60 * minutes, fixed=chosen):
+            for best in search.improvements(began + 60 * minutes, fixed=chosen.settings):
                 with replacing(settings_path) as settings_file:
-                    tomli_w.dump(chosen | best.changes, settings_file)
+                    tomli_w.dump(chosen.settings | best.changes, settings_file)
                     best.model.save(output)
                 saved = best
         finally:

@@ -1,8 +1,7 @@
 """`tiercnn vectors train|neighbors|analogy`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -15,11 +14,7 @@ Source = Annotated[
     str, typer.Argument(metavar="SOURCE", help="A vector file, a model, or a hub model id.")
 ]
 TopK = Annotated[int, typer.Option(metavar="K", min=1, help="How many words to list.")]
-
-
-class Method(StrEnum):
-    cbow = "cbow"
-    skip_gram = "skip-gram"
+Method = Literal["cbow", "skip-gram"]
 
 
 def _count(help: str) -> Any:
@@ -31,12 +26,9 @@ def train(
     *,
     sources: RawText,
     output: Annotated[
-        Path,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="word2vec: .bin, or text as .vec or .txt."
-        ),
+        Path, typer.Option("--output", "-o", metavar="FILE", help="word2vec: .bin, .vec or .txt.")
     ],
-    method: Annotated[Method, typer.Option(help="Both use hierarchical softmax.")] = Method.cbow,
+    method: Annotated[Method, typer.Option(help="Both use hierarchical softmax.")] = "cbow",
     dimensions: Annotated[int, _count("Numbers in a vector.")] = 300,
     window: Annotated[int, _count("Words of context on each side.")] = 5,
     min_count: Annotated[int, _count("Leave out words rarer than this.")] = 5,
@@ -51,12 +43,12 @@ def train(
     check_output(output, sources)
 
     from tiercnn.ops.threads import thread_count
-    from tiercnn.vectors.word2vec import Word2VecOptions, train_word_vectors
+    from tiercnn.vectors.word2vec import train_word_vectors
 
-    skip_gram = method is Method.skip_gram
-    options = Word2VecOptions(skip_gram, dimensions, window, min_count, epochs, lowercase, seed)
+    options = {"vector_size": dimensions, "window": window, "min_count": min_count, "seed": seed}
+    options |= {"sg": method == "skip-gram", "epochs": epochs, "workers": thread_count(threads)}
     texts = (text for source in sources for text in raw_texts(source, reading))
-    train_word_vectors(texts, output, options, thread_count(threads))
+    train_word_vectors(texts, output, lowercase, options)
     announce(f"Saved {output}.")
 
 

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from tiercnn.arrays import Array
-from tiercnn.model_file import StoredModel
 from tiercnn.network.layers import Mode, Parameters
 from tiercnn.network.model import Network
 from tiercnn.ops.cpu import CpuOps
+from tiercnn.storage.model_file import StoredModel
 from tiercnn.text.alignment import words_of
 from tiercnn.text.documents import Documents, Encoder
 from tiercnn.text.sentences import placed_sentences, span_of, well_formed
@@ -27,12 +27,11 @@ def token_shares(
     vectors = stored.word_vectors[document.tokens].astype(np.float32)  # a row for each place
     places = np.arange(len(vectors), dtype=np.int32)
     by_place = Documents(places, document.sentence_offsets, document.document_offsets)
-    network = Network(CpuOps(), stored.manifest.tiers)
-    logits, backward = network.forward(stored.tensors, vectors, by_place, Mode(chords=True))
+    network = Network(CpuOps(), stored.architecture)
+    logits, backward = network.forward(stored.tensors, vectors, by_place, Mode(secant_slopes=True))
     direction = np.zeros_like(logits)
     direction[0, column] = 1
-    if not stored.manifest.multi_label:  # softmax ignores what all logits have in common
-        direction -= direction.mean()
+    direction = stored.task.centred(direction)
     gradients: Parameters = {}
     shares = np.einsum("ij,ij->i", backward(direction, gradients), vectors, dtype=np.float64)
     biases = [name for name in gradients if name.endswith(".bias")]
@@ -43,7 +42,7 @@ def token_shares(
 def explanation(stored: StoredModel, encoder: Encoder, text: str, column: int) -> dict[str, Any]:
     """`score`, `bias`, `sentences` and `words`. Offsets count the characters of `text`."""
     sentences = placed_sentences(text, encoder.language)
-    if len(stored.manifest.tiers) == 2:
+    if len(stored.manifest.tiers) > 1:
         document, kept = encoder.in_pieces([[piece for _, piece in sentences]])
         read = list(compress(sentences, kept))
     else:

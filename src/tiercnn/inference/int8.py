@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from tiercnn.inference.table import table_scales
-from tiercnn.model_file import INT8_VECTORS, StoredModel
 from tiercnn.ops.cpu import CpuOps
+from tiercnn.storage.model_file import INT8_VECTORS, StoredModel
 
 
 def with_int8_vectors(model: StoredModel) -> StoredModel:
-    """The vectors from before training are left out."""
+    """Round the word vectors to int8, and drop the vectors from before training."""
     if INT8_VECTORS in model.manifest.features:
         return model
     vectors = model.word_vectors.astype(np.float32)
@@ -22,6 +22,6 @@ def with_int8_vectors(model: StoredModel) -> StoredModel:
         "words.trained_ids": model.tensors["words.trained_ids"][:0],
         "words.initial_vectors": model.tensors["words.initial_vectors"][:0],
     }
-    rounded, weight = StoredModel(manifest, tensors).word_vectors, tensors["tier1.weight"]
-    tensors["table.scales"] = table_scales(CpuOps(), rounded, weight, manifest.tiers[0])
+    rounded = StoredModel(manifest, tensors).word_vectors
+    tensors["table.scales"] = table_scales(CpuOps(), rounded, tensors, model.architecture.bottom)
     return StoredModel(manifest, tensors)

@@ -1,7 +1,7 @@
 """A trained model, as its users hold it."""
 
 import numbers
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import accumulate
 from os import PathLike
@@ -13,9 +13,10 @@ import numpy as np
 from tiercnn.arrays import Array, Floats
 from tiercnn.errors import TiercnnError, listing
 from tiercnn.inference.predictor import Predictor
-from tiercnn.model_file import Label, StoredModel, read_model
-from tiercnn.network.activations import sigmoid, softmax
 from tiercnn.ops.threads import Pool, thread_count
+from tiercnn.storage.model_file import StoredModel, read_model
+from tiercnn.tasks.evaluation import Evaluation
+from tiercnn.tasks.targets import Label
 from tiercnn.text.documents import chunks
 from tiercnn.text.inputs import as_texts, is_missing
 
@@ -37,6 +38,7 @@ class Model:
         self._stored, self._threads = stored, threads
         self._pool = Pool(thread_count(threads))
         self._predictor = Predictor(stored)
+        self._task, self._calibration = stored.task, stored.calibration
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self._stored, self._threads)
@@ -52,16 +54,13 @@ class Model:
 
     def predict_proba(self, texts: Texts) -> Array:
         """(texts, labels). Rows sum to 1, except in a multi-label model."""
-        manifest = self._stored.manifest
-        logits = self._map(self._predictor.logits, texts).astype(np.float64) / manifest.temperature
-        return sigmoid(logits) if manifest.multi_label else softmax(logits)
+        logits = self._map(self._predictor.logits, texts).astype(np.float64)
+        return self._task.output(logits / self._calibration.temperature)
 
     def predict(self, texts: Texts) -> list[Any]:
         """A label for each text; from a multi-label model, a list of them, likeliest first."""
-        probabilities, labels = self.predict_proba(texts), self._stored.manifest.labels
-        if self._stored.manifest.multi_label:
-            return [[labels[i] for i in passing] for passing in self._passing(probabilities, 0.0)]
-        return [labels[i] for i in probabilities.argmax(axis=1).tolist()]
+        labels = self._stored.manifest.labels
+        return self._task.predict(self.predict_proba(texts), labels, self._calibration)
 
     def classify(
         self, texts: Texts, top_k: int = 1, min_probability: float = 0.0
@@ -75,17 +74,7 @@ class Model:
         if not isinstance(min_probability, numbers.Real) or not 0 <= min_probability <= 1:
             raise TiercnnError(f"min_probability must be from 0 to 1, not {min_probability!r}.")
         probabilities, labels = self.predict_proba(texts), self._stored.manifest.labels
-        records: list[dict[str, Any]] = []
-        if self._stored.manifest.multi_label:
-            passed = self._passing(probabilities, min_probability)
-            for row, passing in zip(probabilities, passed, strict=True):
-                chosen = [labels[i] for i in passing]
-                records.append({"label": chosen, "probability": row[passing].tolist()})
-        else:
-            best = probabilities.argmax(axis=1).tolist(), probabilities.max(axis=1).tolist()
-            for i, probability in zip(*best, strict=True):
-                label = labels[i] if probability >= min_probability else None
-                records.append({"label": label, "probability": probability})
+        records = self._task.records(probabilities, labels, self._calibration, min_probability)
         if top_k > 1:
             for record, row in zip(records, probabilities, strict=True):
                 ranked = np.argsort(-row, kind="stable")[:top_k]
@@ -115,16 +104,15 @@ class Model:
         parts = explanation(self._stored, self._predictor.encoder, text, column)
         return {"label": labels[column], "probability": float(probabilities[column]), **parts}
 
-    def _passing(self, probabilities: Array, least: float) -> Iterator[list[int]]:
-        """For each row, the labels that reach their threshold and `least`, likeliest first."""
-        thresholds = np.maximum(np.array(self._stored.manifest.thresholds), least)
-        for row in probabilities:
-            passing = np.flatnonzero(row >= thresholds).tolist()
-            yield sorted(passing, key=row.__getitem__, reverse=True)
-
     def _map(self, compute: Callable[[list[str]], Floats], texts: Texts) -> Floats:
         groups = list(chunks((text or "" for text in as_texts(texts)), *_CHUNK_LIMITS)) or [[]]
         return np.concatenate(self._pool.run([partial(compute, group) for group in groups]))
+
+
+def evaluate(model: Model, texts: Iterable[str], labels: Sequence[Any]) -> Evaluation:
+    """Score the model on texts that are read a chunk at a time."""
+    records = (each for chunk in chunks(texts, 5000, 5_000_000) for each in model.classify(chunk))
+    return model._task.evaluate(records, labels, model.labels)
 
 
 def embed_sentences(model: Model, texts: list[str]) -> tuple[Floats, list[list[int]]]:

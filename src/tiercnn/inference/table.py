@@ -7,13 +7,14 @@ moment never changes a result.
 import numpy as np
 
 from tiercnn.arrays import Array, Floats, Ids, Offsets
-from tiercnn.model_file import TierShape
 from tiercnn.network.activations import ACTIVATIONS
+from tiercnn.network.architecture import Tier, TierShape
 from tiercnn.ops.cpu import CpuOps
 from tiercnn.ops.products import aligned_empty
 from tiercnn.ops.rows import rescale
 from tiercnn.ops.simd import WIDE_SHORTS
 from tiercnn.ops.threads import ProcessLock
+from tiercnn.storage.tensor_file import Tensors
 
 TABLE_BYTES = 128 << 20
 
@@ -26,18 +27,18 @@ def _feature_of_column(shape: TierShape) -> Array:
     return np.repeat(features, shape.widths, axis=0).ravel()
 
 
-def table_scales(ops: CpuOps, vectors: Array, weight: Floats, shape: TierShape) -> Floats:
+def table_scales(ops: CpuOps, vectors: Array, tensors: Tensors, tier: Tier) -> Floats:
     """For each filter, the smallest step at which no window of any tokens overflows int16."""
-    packed, peaks = ops.pack(weight), np.zeros(len(weight), np.float32)
+    packed, peaks = ops.pack(tensors[tier.weight]), np.zeros(tier.shape.columns, np.float32)
     for start in range(0, len(vectors), _ROWS_AT_ONCE):
         projected = ops.matmul(vectors[start : start + _ROWS_AT_ONCE].astype(np.float32), packed)
         peaks = np.maximum(peaks, np.abs(projected).max(axis=0))
-    largest = np.bincount(_feature_of_column(shape), peaks)
+    largest = np.bincount(_feature_of_column(tier.shape), peaks)
     return (np.maximum(largest, 1e-12) / _LARGEST_SUM).astype(np.float32)
 
 
 class _Rows:
-    """Filled rows never change, so threads may read them while another fills more."""
+    """The table's storage. A filled row never changes, so reading needs no lock."""
 
     def __init__(self, vocabulary: int, capacity: int, columns: int) -> None:
         self.values: Array = aligned_empty(capacity, columns, np.int16)  # paged in as it fills
@@ -47,16 +48,11 @@ class _Rows:
 
 class Table:
     def __init__(
-        self,
-        vectors: Array,
-        weight: Floats,
-        bias: Floats,
-        scales: Floats,
-        shape: TierShape,
-        most_bytes: int = TABLE_BYTES,
+        self, vectors: Array, tensors: Tensors, tier: Tier, most_bytes: int = TABLE_BYTES
     ) -> None:
-        self._ops = CpuOps()
-        self._vectors, self._bias = vectors, bias.reshape(-1, shape.filters)
+        self._ops, shape = CpuOps(), tier.shape
+        weight, scales = tensors[tier.weight], tensors["table.scales"]
+        self._vectors, self._bias = vectors, tensors[tier.bias].reshape(-1, shape.filters)
         self._scales = scales.reshape(-1, shape.filters)
         self._activation = shape.activation
         self._widths = np.array(shape.widths, np.int32)

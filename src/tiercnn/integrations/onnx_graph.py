@@ -1,13 +1,15 @@
 """A model as an ONNX graph on padded batches. docs/deployment.md gives its inputs and outputs."""
 
 import json
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
+from tiercnn import __version__
 from tiercnn.errors import TiercnnError, needs_extra
-from tiercnn.model_file import StoredModel, TierShape
+from tiercnn.network.architecture import Tier
+from tiercnn.storage.model_file import StoredModel
+from tiercnn.storage.tensor_file import Tensors
 
 with needs_extra("onnx"):
     from onnx import TensorProto, helper, numpy_helper
@@ -46,30 +48,31 @@ def onnx_bytes(model: StoredModel) -> bytes:
     inputs.append(_value("lengths", TensorProto.INT64, "sentences"))
     # One more row and column: Conv takes no empty input, and padding needs a sentence to point to.
     ids, lengths = graph.Pad("ids", [0, 0, 1, 1]), graph.Pad("lengths", [0, 1])
-    words = graph.Cast(graph.Gather(model.word_vectors, ids), to=TensorProto.FLOAT)
-    features = _tier(graph, model, 1, words, lengths)  # (sentences + 1, features)
-    if len(manifest.tiers) == 2:
-        inputs.append(_value("sentence_counts", TensorProto.INT64, "texts"))
-        counts = graph.Pad("sentence_counts", [0, 1])
-        places = graph.Range(0, graph.Add(graph.ReduceMax(counts, keepdims=0), 1), 1)
-        firsts = graph.Unsqueeze(graph.CumSum(counts, 0, exclusive=1), [1])
-        rows = graph.Min(graph.Add(firsts, places), graph.Size("lengths"))
-        features = _tier(graph, model, 2, graph.Gather(features, rows), counts)
+    features = graph.Cast(graph.Gather(model.word_vectors, ids), to=TensorProto.FLOAT)
+    for tier in model.architecture.tiers:
+        if tier != model.architecture.bottom:  # pad the sentences' vectors, text by text
+            inputs.append(_value("sentence_counts", TensorProto.INT64, "texts"))
+            lengths = graph.Pad("sentence_counts", [0, 1])
+            places = graph.Range(0, graph.Add(graph.ReduceMax(lengths, keepdims=0), 1), 1)
+            firsts = graph.Unsqueeze(graph.CumSum(lengths, 0, exclusive=1), [1])
+            rows = graph.Min(graph.Add(firsts, places), graph.Size("lengths"))
+            features = graph.Gather(features, rows)
+        features = _tier(graph, tensors, tier, features, lengths)  # (items + 1, features)
     embedding = graph.Slice(features, [0], [-1], [0], output="embedding")
     output_layer = tensors["output.weight"], tensors["output.bias"]
     logits = graph.Gemm(embedding, *output_layer, transB=1, output="logits")
-    squash = graph.Sigmoid if manifest.multi_label else graph.Softmax
+    squash = getattr(graph, model.task.onnx_operator)
     squash(graph.Div(logits, np.float32(manifest.temperature)), output="probabilities")
 
     sizes = dict.fromkeys(["probabilities", "logits"], len(manifest.labels))
-    sizes["embedding"] = manifest.tiers[-1].features
+    sizes["embedding"] = model.architecture.top.shape.features
     outputs = [_value(name, TensorProto.FLOAT, "texts", size) for name, size in sizes.items()]
     proto = helper.make_model(
         helper.make_graph(graph.nodes, "tiercnn", inputs, outputs, graph.constants),
         opset_imports=[helper.make_opsetid("", _OPSET)],
         ir_version=_IR_VERSION,
         producer_name="tiercnn",
-        producer_version=version("tiercnn"),
+        producer_version=__version__,
     )
     described = {
         "tokenizer": model.tokenizer_definition,
@@ -86,18 +89,16 @@ def _value(name: str, kind: int, *shape: str | int) -> Any:
     return helper.make_tensor_value_info(name, kind, shape)
 
 
-def _tier(graph: _Graph, model: StoredModel, number: int, padded: str, lengths: str) -> str:
+def _tier(graph: _Graph, tensors: Tensors, tier: Tier, padded: str, lengths: str) -> str:
     """From (items, places, depth), with anything past `lengths`, to (items, features)."""
-    shape, zero = model.manifest.tiers[number - 1], np.float32(0)
+    shape, zero = tier.shape, np.float32(0)
     lengths = graph.Unsqueeze(lengths, [1, 2])
     places = graph.Gather(graph.Shape(padded), 1)
     inside = graph.Less(graph.Range(0, places, 1), lengths)
     signal = graph.Where(inside, graph.Transpose(padded, perm=[0, 2, 1]), zero)
     bounds = np.cumsum(shape.widths)[:-1] * shape.filters
     maxima = []
-    for width, rows in zip(
-        shape.widths, np.split(model.tensors[f"tier{number}.weight"], bounds), strict=True
-    ):
+    for width, rows in zip(shape.widths, np.split(tensors[tier.weight], bounds), strict=True):
         kernel = rows.reshape(width, shape.filters, -1).transpose(1, 2, 0)
         windows = graph.Conv(signal, kernel, pads=[width - 1] * 2)
         # A window counts if it starts before the item's end. An empty item keeps one, of zeros.
@@ -105,11 +106,7 @@ def _tier(graph: _Graph, model: StoredModel, number: int, padded: str, lengths: 
         counts = graph.Less(starts, graph.Max(lengths, 1))
         best = graph.Where(counts, windows, np.float32(-np.inf))
         maxima.append(graph.ReduceMax(best, axes=[2], keepdims=0))
-    sums = graph.Add(graph.Concat(*maxima, axis=1), model.tensors[f"tier{number}.bias"])
-    return _activated(graph, shape, sums)
-
-
-def _activated(graph: _Graph, shape: TierShape, sums: str) -> str:
+    sums = graph.Add(graph.Concat(*maxima, axis=1), tensors[tier.bias])
     if shape.activation == "hard-tanh":
         return str(graph.Clip(sums, np.float32(-1), np.float32(1)))
     return str({"relu": graph.Relu, "tanh": graph.Tanh}[shape.activation](sums))

@@ -21,14 +21,28 @@ _NO_HTTP = {"http_proxy": "http://", "no_proxy": ""}
 
 
 @dataclass(frozen=True)
+class Placement:
+    """Where a command's work runs."""
+
+    threads: int | None
+    ray: str | None  # a cluster's address, or None for this process
+    workers: int | None
+
+    def __post_init__(self) -> None:
+        if self.workers and self.ray is None:
+            raise TiercnnError("--workers needs --ray. On one machine, use --threads.")
+
+
+@dataclass(frozen=True)
 class Workers:
     count: int
     threads: int  # of each
 
 
 @contextmanager
-def connected(address: str, workers: int | None, threads: int | None) -> Iterator[Workers]:
-    """Without `workers`, as many as fit. Without `threads`, they share the free CPUs."""
+def connected(place: Placement) -> Iterator[Workers]:
+    """Connect to Ray and size the workers. By default as many as fit share the free CPUs."""
+    address, workers, threads = str(place.ray), place.workers, place.threads
     is_local = address == "local"
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     if is_local:  # Ray reads some of these when it is imported
@@ -90,7 +104,7 @@ def _environment(changes: dict[str, str]) -> Iterator[None]:
 
 
 def _free_cpus() -> list[int]:
-    """Of each machine."""
+    """The number of free CPUs on each machine."""
     from ray._private.state import available_resources_per_node  # Ray's developer interface
 
     return [int(free.get("CPU", 0)) for free in available_resources_per_node().values()]
@@ -102,14 +116,12 @@ def _sized(cpus_of_nodes: list[int], workers: int | None, threads: int | None) -
 
     if workers is None:
         return Workers(max(room(threads or 1), 1), threads or 1)
-    fitting = (
-        each for each in range(1, max(cpus_of_nodes, default=0) + 1) if room(each) >= workers
-    )
+    fitting = (n for n in range(1, max(cpus_of_nodes, default=0) + 1) if room(n) >= workers)
     return Workers(workers, threads or max(fitting, default=1))
 
 
 def _check_reachable(address: str) -> None:
-    """Ray would try for minutes."""
+    """Fail at once if nothing listens at the address. Ray would retry for minutes."""
     host, _, port = address.rpartition(":")
     try:
         if "://" in address or not host or not port.isdecimal():
@@ -123,5 +135,5 @@ def _check_reachable(address: str) -> None:
 
 
 def gist(error: BaseException) -> str:
-    """Ray's errors hold whole tracebacks, which end with the cause."""
+    """The cause of a Ray error, without the traceback that its message holds."""
     return (str(error).strip() or repr(error)).splitlines()[-1][:500]

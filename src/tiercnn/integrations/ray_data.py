@@ -8,17 +8,28 @@ import json
 import logging
 import warnings
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tiercnn.errors import TiercnnError, TiercnnWarning, counted, listing, warn
 from tiercnn.inference.model import Model
-from tiercnn.integrations.ray_cluster import connected, gist
-from tiercnn.model_file import StoredModel
-from tiercnn.output_file import new_folder
+from tiercnn.integrations.ray_cluster import Placement, connected, gist
 from tiercnn.readers import Layout, ReadOptions, open_records
 from tiercnn.readers.shards import shards
+from tiercnn.storage.model_file import StoredModel
+from tiercnn.storage.output_file import new_folder
 from tiercnn.writers.results import Results
+
+
+class _Job(NamedTuple):
+    results: Results
+    stored: StoredModel
+    reading: ReadOptions
+    text_columns: Sequence[str]  # of the first file
+    sources: list[Path]
+    targets: list[Path]
 
 
 def write_on_cluster(
@@ -27,31 +38,28 @@ def write_on_cluster(
     data: str,
     reading: ReadOptions,
     output: Path,
-    address: str,
-    workers: int | None,
-    threads: int | None,
+    place: Placement,
 ) -> int:
-    """Make the folder `output`, with a file for each of `data`. Gives the sum of their counts."""
+    """Make the folder `output`, with a file for each of `data`. Returns the results' count."""
     files, layout = shards(data), Layout.from_json(stored.manifest.layout)
     if output.resolve().is_relative_to(Path(data).resolve()):
         raise TiercnnError(f"The output {output} is among the input. Choose another place for it.")
     with open_records(files[0], reading, layout) as first:  # finds a mistake before Ray starts
         columns = first.text_columns
-    with new_folder(output) as folder, connected(address, workers, threads or 1) as sized:
+    with (
+        new_folder(output) as folder,
+        connected(replace(place, threads=place.threads or 1)) as sized,
+    ):
         import ray.data
 
         context = ray.data.DataContext.get_current()
         context.enable_progress_bars = context.print_on_execution_start = False
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
         digits = max(len(str(len(files))), 5)  # so that the names sort as the inputs do
-        tasks = [
-            {
-                "source": path.absolute(),
-                "target": folder / f"{i:0{digits}}-{_stem(path)}{output.suffix}",
-            }
-            for i, path in enumerate(files)
-        ]
-        given = ray.put((results, stored, reading, columns, tasks))
+        stems = (f"{i:0{digits}}-{x.name.partition('.')[0][:50]}" for i, x in enumerate(files))
+        sources = [path.absolute() for path in files]
+        targets = [folder / (stem + output.suffix) for stem in stems]
+        given = ray.put(_Job(results, stored, reading, columns, sources, targets))
         # Not `range`, whose tasks would wait for ever for a CPU that the workers do not hold.
         numbers = ray.data.from_items(list(range(len(files))), override_num_blocks=len(files))
         outcomes = numbers.map(
@@ -80,32 +88,29 @@ def write_on_cluster(
     return total
 
 
-def _stem(path: Path) -> str:
-    return path.name.partition(".")[0][:50]
-
-
 class _FileWorker:
     """Loads the model once, for all the files that it is given."""
 
     def __init__(self, given: list[Any], threads: int) -> None:
         import ray
 
-        self._results, stored, self._reading, self._columns, self._tasks = ray.get(given[0])
+        self._job: _Job = ray.get(given[0])
+        stored = self._job.stored
         self._model, self._layout = Model(stored, threads), Layout.from_json(stored.manifest.layout)
 
     def __call__(self, row: dict[str, int]) -> dict[str, Any]:
-        task, count, error = self._tasks[row["item"]], 0, ""
+        job, count, error = self._job, 0, ""
+        source, target = job.sources[row["item"]], job.targets[row["item"]]
         with warnings.catch_warnings(record=True, action="always") as caught:
             try:
-                with open_records(task["source"], self._reading, self._layout) as stream:
-                    if stream.text_columns != self._columns:
+                with open_records(source, job.reading, self._layout) as stream:
+                    if stream.text_columns != job.text_columns:
                         warn(
                             f"Text was read from {listing(stream.text_columns)}, unlike in the "
                             "first file. If that is wrong, set --text."
                         )
-                    count = self._results.write(self._model, stream, task["target"])
+                    count = job.results.write(self._model, stream, target)
             except TiercnnError as mistake:
-                named = task["source"].name in str(mistake)
-                error = str(mistake) if named else f"{task['source']}: {mistake}"
+                error = str(mistake) if source.name in str(mistake) else f"{source}: {mistake}"
         said = [str(each.message) for each in caught or () if each.category is TiercnnWarning]
         return {"outcome": json.dumps([count, error, said])}  # Arrow cannot hold every string

@@ -1,4 +1,4 @@
-"""Training on Ray Train: each worker runs the ordinary loop, as one of a team."""
+"""Training on Ray Train: each worker runs the ordinary loop, and they average their weights."""
 
 import logging
 import secrets
@@ -18,11 +18,17 @@ from tiercnn.arrays import Array
 from tiercnn.errors import TiercnnError, announce, logger, needs_extra, warn
 from tiercnn.integrations.ray_cluster import Workers, gist
 from tiercnn.ops.cpu import CpuOps
-from tiercnn.training.checkpoints import CHECKPOINT_NAME, Clock, read_checkpoint, write_checkpoint
-from tiercnn.training.loop import Job, Trainer
-from tiercnn.training.pipeline import Run
-from tiercnn.training.state import State
-from tiercnn.training.team import Team
+from tiercnn.training.loop.checkpoints import (
+    CHECKPOINT_NAME,
+    Clock,
+    read_checkpoint,
+    write_checkpoint,
+)
+from tiercnn.training.loop.job import Job
+from tiercnn.training.loop.state import State
+from tiercnn.training.loop.trainer import Trainer
+from tiercnn.training.loop.workers import WorkerGroup
+from tiercnn.training.workflows.fit import Run
 
 with needs_extra("ray"):
     import ray
@@ -76,7 +82,7 @@ class RayTraining:
 
 @contextmanager
 def _followed(run: Run, folder: Path) -> Iterator[Queue]:
-    """A queue on which the first worker tells how the run goes."""
+    """A queue on which the first worker reports progress, notices and checkpoints."""
     # Here, so that the loss of another machine does not take it.
     here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
     news, errors = Queue(actor_options={"num_cpus": 0, "label_selector": here}), []
@@ -112,7 +118,7 @@ def _followed(run: Run, folder: Path) -> Iterator[Queue]:
 
 
 def summed(array: Array) -> Array:
-    """`Team.total` over torch.distributed."""
+    """`WorkerGroup.total` over torch.distributed."""
     tensor = torch.from_numpy(np.ascontiguousarray(array))
     torch.distributed.all_reduce(tensor)
     return tensor.numpy()
@@ -121,12 +127,12 @@ def summed(array: Array) -> Array:
 class _Worker(logging.Handler):
     """A worker's link to the outside: its notices, its progress and Ray's checkpoints."""
 
-    def __init__(self, team: Team, news: Queue) -> None:
+    def __init__(self, group: WorkerGroup, news: Queue) -> None:
         super().__init__()
-        self._team, self._news, self._clock, self._shown_at = team, news, Clock(), 0.0
+        self._group, self._news, self._clock, self._shown_at = group, news, Clock(), 0.0
 
     def tell(self, *item: object) -> None:
-        if self._team.rank == 0:
+        if self._group.rank == 0:
             self._news.put(item)
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -138,15 +144,15 @@ class _Worker(logging.Handler):
             self.tell("steps", done, total)
 
     def save_if_due(self, state: State) -> None:
-        if self._team.total(np.array([float(self._clock.is_due())]))[0]:
+        if self._group.total(np.array([float(self._clock.is_due())]))[0]:
             self.save(state)
 
     def save(self, state: State, last: bool = False) -> None:
-        """The weights are equal, so one worker's do. After a failure all take its moments too."""
+        """Only the first worker writes: all have the same weights, and restart from its moments."""
         name, checkpoint = f"step-{state.step}-{secrets.token_hex(4)}", None
         with tempfile.TemporaryDirectory() as folder:
             try:
-                if self._team.rank == 0:
+                if self._group.rank == 0:
                     write_checkpoint(Path(folder) / CHECKPOINT_NAME, state, {})
                     checkpoint = train.Checkpoint(folder)
             except TiercnnError as error:  # the others wait in `report`, so this one must get there
@@ -160,20 +166,18 @@ class _Worker(logging.Handler):
 
 def _work(given: dict[str, Any]) -> None:
     context = train.get_context()
-    team = Team(context.get_world_rank(), context.get_world_size(), summed)
+    group = WorkerGroup(context.get_world_rank(), context.get_world_size(), summed)
     job, state = ray.get(given["start"])
     if checkpoint := train.get_checkpoint():
         with checkpoint.as_directory() as folder:
             state = read_checkpoint(Path(folder) / CHECKPOINT_NAME)[0]
-    state, worker = deepcopy(state), _Worker(team, given["news"])  # what Ray maps is read-only
+    state, worker = deepcopy(state), _Worker(group, given["news"])  # what Ray maps is read-only
     worker.tell("start", state.step)
     logger.addHandler(worker)
     logger.setLevel(logging.INFO)
     try:
-        Trainer(job, CpuOps(given["threads"]), team).run(state, worker, worker.on_step)
-    except (
-        TiercnnError
-    ) as error:  # an overflow, which all workers meet alike, and would again on a retry
+        Trainer(job, CpuOps(given["threads"]), group).run(state, worker, worker.on_step)
+    except TiercnnError as error:  # an overflow: all workers meet it, and a retry would too
         worker.tell("error", str(error))
     else:
         state.optimizer.clear()

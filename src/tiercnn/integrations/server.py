@@ -4,14 +4,15 @@ import json
 import socket
 import sys
 from collections.abc import Awaitable, Callable
-from importlib.metadata import version
 from importlib.resources import files
 from typing import Any
 
+from tiercnn import __version__
 from tiercnn.errors import TiercnnError, announce, needs_extra
 from tiercnn.inference.model import Model
-from tiercnn.model_file import Label, StoredModel
 from tiercnn.ops.threads import thread_count
+from tiercnn.storage.model_file import StoredModel
+from tiercnn.tasks.targets import Label
 
 with needs_extra("serve"):
     import uvicorn
@@ -58,14 +59,14 @@ class Refusal(BaseModel):
 
 
 class _AsciiJson(JSONResponse):
-    """Texts and labels may hold lone surrogates, which UTF-8 cannot."""
+    """JSON with escapes: texts and labels may hold lone surrogates, which UTF-8 cannot."""
 
     def render(self, content: Any) -> bytes:
         return json.dumps(content, separators=(",", ":")).encode()
 
 
 class _BodyLimit:
-    """Counts the bytes as they come, since a chunked body declares no length."""
+    """Refuses a large body. It counts bytes, since a chunked body declares no length."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -105,14 +106,14 @@ def _refusal(request: Request, error: Exception) -> JSONResponse:
 
 
 def create_app(stored: StoredModel, threads: int | None) -> FastAPI:
-    """Returns once the model is warm."""
+    """Build the application, and warm the model up."""
     model, turns = Model(stored, threads), CapacityLimiter(thread_count(threads))
     model.explain("Warm up. This loads every kernel.")
     health = {"status": "ready", "checksum": stored.checksum(), "labels": model.labels}
     page = files(__package__).joinpath("server_page.html").read_text(encoding="utf-8")
 
     # The interactive docs are off: they load scripts from other hosts.
-    app = FastAPI(title="tiercnn", version=version("tiercnn"), docs_url=None, redoc_url=None)
+    app = FastAPI(title="tiercnn", version=__version__, docs_url=None, redoc_url=None)
     app.add_middleware(_BodyLimit)
     for kind in (RequestValidationError, TiercnnError, 400):
         app.add_exception_handler(kind, _refusal)
@@ -151,13 +152,11 @@ def create_app(stored: StoredModel, threads: int | None) -> FastAPI:
 
 
 def serve(stored: StoredModel, host: str, port: int, threads: int | None) -> None:
-    """Until SIGINT or SIGTERM. Requests that have begun are finished."""
+    """Serve until SIGINT or SIGTERM, and then finish the requests that have begun."""
     app = create_app(stored, threads)
-    is_ipv6 = ":" in host
+    family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if is_ipv6 else socket.AF_INET
-        )
+        listener = socket.create_server((host, port), family=family)
     except (OSError, UnicodeError, TypeError) as error:
         raise TiercnnError(
             f"Cannot listen on {host} port {port}: {error}. Choose another --host or --port."
@@ -165,7 +164,6 @@ def serve(stored: StoredModel, host: str, port: int, threads: int | None) -> Non
     with listener:
         # Else a reply's body waits 40 ms behind its headers. Connections inherit the option.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        shown = f"[{host}]" if is_ipv6 else host
         announce(f"Serving on http://{shown}:{listener.getsockname()[1]} (stop with Ctrl-C)")
         config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=10)
         uvicorn.Server(config).run([listener])

@@ -36,7 +36,7 @@ def _mix(number: np.uint64) -> np.uint64:
 def _assemble(
     tokens: Ids, sentences: Offsets, documents: Offsets, rows: Array, dropout: float, key: int
 ) -> tuple[Ids, Ids, Offsets, Offsets]:
-    """One pass, where the same in NumPy calls took a twentieth of a short step."""
+    """Gather and renumber the rows' tokens. In NumPy this took a twentieth of a short step."""
     sentence_count = token_count = 0
     for row in rows:
         sentence_count += documents[row + 1] - documents[row]

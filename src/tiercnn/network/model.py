@@ -1,34 +1,41 @@
-"""The whole network: word vectors, a tier over each sentence, a tier over each document, logits."""
+"""The network as training runs it: word vectors through each tier to logits, and back."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from tiercnn.arrays import Floats
-from tiercnn.model_file import TierShape
-from tiercnn.network.layers import PLAIN, Backward, Mode, Parameters, Tier, dropout, linear
+from tiercnn.network.architecture import Architecture
+from tiercnn.network.layers import PLAIN, Backward, Mode, Parameters, convolution, dropout, linear
 from tiercnn.ops.interface import Ops
 from tiercnn.text.documents import Documents
 
-SENTENCE_OUTPUT = "sentences"  # a second output layer, on sentence vectors, that only training has
+# Parameters that only training has.
+WORDS = "words"  # the vectors of the tokens that the data holds
+SENTENCE_OUTPUT = "sentences"  # a second output layer, on sentence vectors
 
 
+def initial_parameters(
+    architecture: Architecture, depth: int, outputs: int, rng: np.random.Generator
+) -> Parameters:
+    """Biases of zero, and weights that are uniform within 1 / sqrt(a unit's inputs)."""
+    shapes = architecture.parameter_shapes(depth, outputs)
+    parameters = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
+    for tier in architecture.tiers:
+        weight, widths = parameters[tier.weight], np.array(tier.shape.widths)
+        limits = np.repeat(1 / np.sqrt(widths * weight.shape[1]), widths * tier.shape.filters)
+        weight[:] = rng.uniform(-1, 1, weight.shape) * limits[:, None]
+    weight = parameters["output.weight"]
+    weight[:] = rng.uniform(-1, 1, weight.shape) / np.sqrt(weight.shape[1])
+    return parameters
+
+
+@dataclass(frozen=True)
 class Network:
-    """Holds no weights: they are named arrays that each call is given."""
+    """The forward and backward passes. Weights are named arrays that each call is given."""
 
-    def __init__(self, ops: Ops, shapes: Sequence[TierShape]) -> None:
-        self.ops = ops
-        self.tiers = [Tier(f"tier{number}", shape) for number, shape in enumerate(shapes, 1)]
-
-    def initial(self, depth: int, labels: int, rng: np.random.Generator) -> Parameters:
-        parameters: Parameters = {}
-        for tier in self.tiers:
-            parameters |= tier.initial(depth, rng)
-            depth = tier.shape.features
-        weight = rng.uniform(-1, 1, (labels, depth)) / np.sqrt(depth)
-        parameters["output.weight"] = weight.astype(np.float32)
-        parameters["output.bias"] = np.zeros(labels, np.float32)
-        return parameters
+    ops: Ops
+    architecture: Architecture
 
     def features(
         self,
@@ -37,24 +44,19 @@ class Network:
         documents: Documents,  # its tokens index `vectors`
         mode: Mode = PLAIN,
     ) -> tuple[Floats, Backward]:
-        """Paragraph vectors, and the way from their gradient to that of `vectors`."""
-        ops, words = self.ops, (vectors, documents.tokens, documents.sentence_offsets)
-        features, through_words = self.tiers[0].forward(
-            ops, parameters, *words, mode, mode.fixed_vectors
-        )  # (sentences, first tier's features)
-        if len(self.tiers) == 1:
-            return features, through_words
-        features, through_dropout = dropout(ops, features, mode.sentence_dropout, mode.rng)
-        steps = [through_words, through_dropout]
-        if mode.sentence_gradient:
-            logits, through_output = linear(ops, parameters, SENTENCE_OUTPUT, features)
-            d_logits = mode.sentence_gradient(logits)
-            steps.append(lambda above, gradients: above + through_output(d_logits, gradients))
-        sentences = features, np.arange(len(features), dtype=np.int32), documents.document_offsets
-        features, through_sentences = self.tiers[1].forward(
-            ops, parameters, *sentences, mode
-        )  # (documents, second tier's features)
-        return features, _through([*steps, through_sentences])
+        """The top tier's features, and the backward pass from them to `vectors`."""
+        index, fixed_input = documents.tokens, mode.fixed_vectors
+        steps: list[Backward] = []
+        for tier, offsets in zip(self.architecture.tiers, documents.levels, strict=False):
+            if steps:  # `vectors` are now the sentences'
+                vectors, backward = self._between_tiers(parameters, vectors, mode)
+                steps.append(backward)
+                index, fixed_input = np.arange(len(vectors), dtype=np.int32), False
+            vectors, backward = convolution(
+                self.ops, parameters, tier, vectors, index, offsets, mode, fixed_input
+            )  # (items, features)
+            steps.append(backward)
+        return vectors, _chain(steps)
 
     def forward(
         self, parameters: Parameters, vectors: Floats, documents: Documents, mode: Mode = PLAIN
@@ -63,10 +65,23 @@ class Network:
         features, through_tiers = self.features(parameters, vectors, documents, mode)
         features, through_dropout = dropout(self.ops, features, mode.dropout, mode.rng)
         logits, through_output = linear(self.ops, parameters, "output", features)
-        return logits, _through([through_tiers, through_dropout, through_output])
+        return logits, _chain([through_tiers, through_dropout, through_output])
+
+    def _between_tiers(
+        self, parameters: Parameters, sentences: Floats, mode: Mode
+    ) -> tuple[Floats, Backward]:
+        """Dropout, and the sentences' own loss, whose gradient joins that from above."""
+        sentences, through_dropout = dropout(self.ops, sentences, mode.sentence_dropout, mode.rng)
+        if mode.sentence_gradient is None:
+            return sentences, through_dropout
+        logits, through_output = linear(self.ops, parameters, SENTENCE_OUTPUT, sentences)
+        d_logits = mode.sentence_gradient(logits)
+        return sentences, lambda above, gradients: through_dropout(
+            above + through_output(d_logits, gradients), gradients
+        )
 
 
-def _through(steps: list[Backward]) -> Backward:
+def _chain(steps: list[Backward]) -> Backward:
     def backward(gradient: Floats, gradients: Parameters) -> Floats:
         for step in reversed(steps):
             gradient = step(gradient, gradients)

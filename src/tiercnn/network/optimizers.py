@@ -13,27 +13,26 @@ from tiercnn.arrays import Array, Ids, library_of
 from tiercnn.network.layers import Parameters
 from tiercnn.ops.interface import Ops, RowUpdate
 
-DEFAULT_RATES = {"adam": 0.002, "adadelta": 1.0, "adagrad": 0.02}
-
 _MOMENTS = {"adam": 2, "adadelta": 2, "adagrad": 1}
 _ADAM_DECAYS = 0.9, 0.999
 _ADADELTA_DECAY = 0.95
 
 
+def initial_moments(rule: str, parameters: Parameters) -> dict[str, Array]:
+    state: dict[str, Array] = {}
+    for name, weights in parameters.items():
+        for moment in range(_MOMENTS[rule]):
+            state[f"{name}.moment{moment}"] = np.zeros(_matrix(weights).shape, np.float32)
+        if rule == "adadelta":
+            state[f"{name}.last_step"] = np.zeros(len(_matrix(weights)), np.int64)
+    return state
+
+
 class Optimizer:
-    """Holds no state: that is named arrays, like the weights, so both are saved in one way."""
+    """Applies an update rule. Its moments are named arrays that the caller keeps and saves."""
 
     def __init__(self, ops: Ops, rule: str) -> None:
         self._ops, self._rule = ops, rule
-
-    def initial(self, parameters: Parameters) -> dict[str, Array]:
-        state: dict[str, Array] = {}
-        for name, weights in parameters.items():
-            for moment in range(_MOMENTS[self._rule]):
-                state[f"{name}.moment{moment}"] = np.zeros(_matrix(weights).shape, np.float32)
-            if self._rule == "adadelta":
-                state[f"{name}.last_step"] = np.zeros(len(_matrix(weights)), np.int64)
-        return state
 
     def step(
         self,

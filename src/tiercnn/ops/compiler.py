@@ -21,5 +21,5 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A part of other kernels. A real call would count a reference to each array, atomically."""
+    """Compile a helper into its callers. A real call would update arrays' reference counts."""
     return cast(Function, numba.njit(inline="always")(function))

@@ -85,15 +85,9 @@ class CpuOps:
         return maxima
 
     def best_windows(
-        self,
-        vectors: Floats,
-        weight: Floats,
-        index: Ids,
-        offsets: Offsets,
-        widths: Ids,
-        rounded: bool,
+        self, vectors: Floats, weight: Floats, index: Ids, offsets: Offsets, widths: Ids, int8: bool
     ) -> tuple[Floats, ThroughWindows]:
-        maxima, winners = self.convolve_max(vectors, weight, index, offsets, widths, rounded)
+        maxima, winners = self.convolve_max(vectors, weight, index, offsets, widths, int8)
 
         def backward(d_maxima: Floats, wants_vectors: bool) -> tuple[Floats, Floats]:
             entries = self.winning_entries(d_maxima, winners, index, offsets, widths)
@@ -194,7 +188,7 @@ class CpuOps:
         return [partial(work, first, stop) for first, stop in pairwise(bounds)]
 
     def _sparse_shares(self, sparse: Sparse, dense: Floats, out: Floats) -> list[Task]:
-        """A task a strip. For more threads than that, rows are cut at equal numbers of entries."""
+        """Split a sparse product into tasks: by column strip, and then by equal entry counts."""
         work = partial(products.multiply_sparse, *sparse, dense, out)
         filled = (sparse.stops - sparse.starts).cumsum()
         strips, total = range(0, dense.shape[1], products.STRIP), int(filled[-1:].sum())

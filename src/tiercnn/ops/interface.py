@@ -36,13 +36,7 @@ class Ops(Protocol):
         """inputs (rows, depth) @ weight (outputs, depth).T"""
 
     def best_windows(
-        self,
-        vectors: Floats,
-        weight: Floats,
-        index: Ids,
-        offsets: Offsets,
-        widths: Ids,
-        rounded: bool,
+        self, vectors: Floats, weight: Floats, index: Ids, offsets: Offsets, widths: Ids, int8: bool
     ) -> tuple[Floats, ThroughWindows]:
         """Each filter's best window in each item (the first, in a tie), as `windows.py` defines."""
 

@@ -44,13 +44,7 @@ class TorchOps:
         return inputs @ weight.T
 
     def best_windows(
-        self,
-        vectors: Tensor,
-        weight: Tensor,
-        index: Ids,
-        offsets: Offsets,
-        widths: Ids,
-        rounded: bool,
+        self, vectors: Tensor, weight: Tensor, index: Ids, offsets: Offsets, widths: Ids, int8: bool
     ) -> tuple[Tensor, Any]:
         items, nowhere, gap = len(offsets) - 1, len(vectors), int(widths.max()) - 1
         filters = len(weight) // int(widths.sum())

@@ -122,7 +122,7 @@ def winning_entries(
     first: int,
     stop: int,
 ) -> None:
-    """For filters first:stop of every width. A vector that wins for several items gets one entry.
+    """Sum the gradients of filters first:stop by winning vector, into sparse entries.
 
     Loops write every time, and advance only if it counts: branches here are unpredictable.
     """

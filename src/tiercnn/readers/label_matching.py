@@ -26,10 +26,10 @@ def respeller(known: Sequence[Any], class_names: Mapping[str, str]) -> Callable[
     return respelled
 
 
-def in_known_spelling(data: LabelledData, known: Sequence[Any], as_lists: bool) -> list[Any]:
+def in_known_spelling(data: LabelledData, known: Sequence[Any]) -> list[Any]:
     """Each row's label, or list of them."""
     respelled = respeller(known, data.layout.class_names)
     rows: Sequence[Any] = data.labels
     if data.multi_label:
         return [[respelled(label) for label in row] for row in rows]
-    return [[respelled(row)] if as_lists else respelled(row) for row in rows]
+    return list(map(respelled, rows))

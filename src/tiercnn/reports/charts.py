@@ -3,17 +3,23 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tiercnn.arrays import Floats, unit_length
-from tiercnn.model_file import Label
-from tiercnn.reports.evaluation import LabelLists, confusions
+from tiercnn.tasks.evaluation import Evaluation
+from tiercnn.tasks.targets import Label
 
 MOST_MATRIX_LABELS = 100
 
 Points = list[tuple[float, float]]
+
+
+class Scale(NamedTuple):
+    title: str
+    form: str = "{:.0%}"  # of a tick
+    least_step: float = 0.01
 
 
 @dataclass(frozen=True)
@@ -23,13 +29,14 @@ class Axis:
     form: str  # of a tick
 
     @classmethod
-    def covering(cls, title: str, values: Sequence[float], form: str, least_step: float) -> "Axis":
+    def covering(cls, scale: Scale, values: Sequence[float]) -> "Axis":
         """At most seven ticks, 1, 2 or 5 times a power of ten apart."""
         low, high = min(values), max(values)
-        steps = (least_step * 10**power * factor for power in range(40) for factor in (1, 2, 5))
+        steps = (scale.least_step * 10**power * n for power in range(40) for n in (1, 2, 5))
         step = next(step for step in steps if high - low <= 5 * step)
         first, last = np.floor(low / step + 1e-9), np.ceil(high / step - 1e-9)
-        return cls(title, (np.arange(min(first, last - 1), last + 1) * step).tolist(), form)
+        ticks = np.arange(min(first, last - 1), last + 1) * step
+        return cls(scale.title, ticks.tolist(), scale.form)
 
     def place(self, value: float) -> float:
         """From 0 at the first tick to 1 at the last."""
@@ -43,18 +50,18 @@ class Chart:
     lines: dict[str, Points]
 
     @classmethod
-    def of(cls, lines: dict[str, Points], x: tuple[Any, ...], y: tuple[Any, ...]) -> "Chart | None":
-        """An axis is (title, a tick's form, the least step). None if there is no point."""
+    def of(cls, lines: dict[str, Points], x: Scale, y: Scale) -> "Chart | None":
+        """A chart whose axes cover the lines, or None if they have no point."""
         lines = {name: points for name, points in lines.items() if points}
         if not lines:
             return None
         xs, ys = zip(*(point for points in lines.values() for point in points), strict=True)
-        return cls(Axis.covering(x[0], xs, *x[1:]), Axis.covering(y[0], ys, *y[1:]), lines)
+        return cls(Axis.covering(x, xs), Axis.covering(y, ys), lines)
 
 
-def confusion_matrix(actual: LabelLists, predicted: LabelLists, labels: list[Label]) -> Any:
-    """The labels shown, and each cell that is not empty. Past the limit: the most confused."""
-    counts = confusions(actual, predicted)
+def confusion_matrix(scored: Evaluation, labels: list[Label]) -> Any:
+    """The labels shown (at most the 100 most confused) and the cells that are not empty."""
+    actual, predicted, counts = scored.actual, scored.predicted, scored.confusions.copy()
     errors: Counter[Label] = Counter()
     for (missed, wrong), count in counts.items():
         errors.update({missed: count, wrong: count})

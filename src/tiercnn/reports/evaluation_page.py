@@ -8,43 +8,41 @@ from typing import Any
 import numpy as np
 
 from tiercnn.inference.model import Model
-from tiercnn.model_file import Label, Manifest
-from tiercnn.reports.charts import Chart, confusion_matrix, flat_map
-from tiercnn.reports.confidence import Answers
-from tiercnn.reports.evaluation import LabelLists, Scored
+from tiercnn.reports.charts import Chart, Scale, confusion_matrix, flat_map
 from tiercnn.reports.intervals import intervals
-from tiercnn.reports.metrics import METRIC_NAMES
 from tiercnn.reports.pages import write_page
+from tiercnn.storage.model_file import StoredModel
+from tiercnn.tasks.confidence import Answers
+from tiercnn.tasks.evaluation import Evaluation, LabelLists
+from tiercnn.tasks.metrics import METRIC_NAMES
+from tiercnn.tasks.targets import Label
 
 _MAPPED_ROWS = 1500
 _EXPLAINED_ROWS = 2000  # for the phrases, shared among the labels
 _LONGEST_EXPLAINED = 20_000  # characters
 _PHRASES, _MISTAKES, _NAMED_ON_MAP = 8, 20, 30
 
-_SHARE = "{:.0%}", 0.01
-
 
 def write_report(
     path: Path,
     model: Model,
-    manifest: Manifest,
+    stored: StoredModel,
     texts: Sequence[str],
-    scored: Scored,
-    report: dict[str, Any],
+    scored: Evaluation,
     sources: dict[str, str],
 ) -> None:
-    labels = [each["label"] for each in report["classes"]]
+    labels = [each["label"] for each in scored.report["classes"]]
     order = np.random.default_rng(0).permutation(len(texts)).tolist()
     write_page(
         path,
         "report.html",
         sources=sources,
-        report=report,
-        multi_label=manifest.multi_label,
+        report=scored.report,
+        task=stored.task,
         metric_names=METRIC_NAMES,
         intervals=intervals(scored.actual, scored.predicted),
-        matrix=confusion_matrix(scored.actual, scored.predicted, labels),
-        curves=_learning_curves(manifest.training),
+        matrix=confusion_matrix(scored, labels),
+        curves=_learning_curves(stored.manifest.training),
         **_confidence_charts(scored.answers),
         map=_map(model, texts, scored.actual, order[:_MAPPED_ROWS], labels),
         phrases=_strongest_phrases(model, texts, scored, order),
@@ -56,14 +54,14 @@ def _learning_curves(training: dict[str, Any]) -> list[Chart]:
     def line(key: str) -> list[tuple[float, float]]:
         return [(x["epoch"], x[key]) for x in training.get("history", []) if key in x]
 
-    epochs = "epoch", "{:.0f}", 1
+    epochs = Scale("epoch", "{:.0f}", 1)
     losses = {"training": line("loss"), "validation": line("validation_loss")}
     scores = {METRIC_NAMES[key]: line(f"validation_{key}") for key in METRIC_NAMES}
     if scores["micro-F1"] == scores["accuracy"]:
         del scores["micro-F1"]
     charts = [
-        Chart.of(losses, epochs, ("loss", "{:.2f}", 0.01)),
-        Chart.of(scores, epochs, ("validation score", *_SHARE)),
+        Chart.of(losses, epochs, Scale("loss", "{:.2f}")),
+        Chart.of(scores, epochs, Scale("validation score")),
     ]
     return [chart for chart in charts if chart]
 
@@ -75,17 +73,15 @@ def _confidence_charts(answers: Answers) -> dict[str, Chart | None]:
     levels: Any = np.quantile(answers.probabilities, np.linspace(0, 0.95, 39)) if bins else []
     tradeoff: list[Any] = [(x["coverage"], x["accuracy"]) for x in map(answers.at, levels)]
     return {
-        "reliability": Chart.of(reliability, ("stated probability", *_SHARE), ("right", *_SHARE)),
-        "coverage": Chart.of(
-            {"": tradeoff}, ("texts that get a label", *_SHARE), ("right", *_SHARE)
-        ),
+        "reliability": Chart.of(reliability, Scale("stated probability"), Scale("right")),
+        "coverage": Chart.of({"": tradeoff}, Scale("texts that get a label"), Scale("right")),
     }
 
 
 def _map(
     model: Model, texts: Sequence[str], actual: LabelLists, rows: list[int], labels: list[Label]
 ) -> dict[str, Any]:
-    """A row with several labels takes the colour of its first."""
+    """The map's points and names. A row with several labels takes its first one's colour."""
     places = flat_map(model.embed([texts[row] for row in rows]))
     # The golden angle keeps neighbours in the list far apart in hue.
     colours = {
@@ -108,7 +104,7 @@ def _map(
 
 
 def _strongest_phrases(
-    model: Model, texts: Sequence[str], scored: Scored, order: list[int]
+    model: Model, texts: Sequence[str], scored: Evaluation, order: list[int]
 ) -> dict[Label, list[str]]:
     """Each rightly labelled text votes for its strongest phrase, with that phrase's share."""
     rows_of: dict[Label, list[int]] = defaultdict(list)
@@ -137,7 +133,7 @@ def _strongest_run(words: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [words[i] for i in near if shares[i] >= shares[top] / 3]
 
 
-def _mistakes(model: Model, texts: Sequence[str], scored: Scored) -> list[dict[str, Any]]:
+def _mistakes(model: Model, texts: Sequence[str], scored: Evaluation) -> list[dict[str, Any]]:
     answers = scored.answers
     labels = [label for row in scored.predicted for label in row]  # one for each answer
     short = np.array([len(text) <= _LONGEST_EXPLAINED for text in texts])

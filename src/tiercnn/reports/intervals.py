@@ -1,27 +1,19 @@
 """95% confidence intervals of the headline scores, over the choice of test rows."""
 
-import math
 from collections import Counter
 
 import numpy as np
+from scipy.stats import binomtest
 
-from tiercnn.model_file import Label
-from tiercnn.reports.evaluation import LabelLists
-from tiercnn.reports.metrics import Counts
+from tiercnn.tasks.evaluation import LabelLists
+from tiercnn.tasks.metrics import Counts
+from tiercnn.tasks.targets import Label
 
 _DRAWS = 1000
-_Z = 1.959964
-
-
-def wilson(share: float, rows: int) -> tuple[float, float]:
-    """Unlike a bootstrap, it keeps some doubt when every row is right."""
-    centre, scale = share + _Z**2 / (2 * rows), 1 + _Z**2 / rows
-    half = _Z * math.sqrt(share * (1 - share) / rows + (_Z / (2 * rows)) ** 2)
-    return max((centre - half) / scale, 0.0), min((centre + half) / scale, 1.0)
 
 
 def intervals(actual: LabelLists, predicted: LabelLists) -> dict[str, tuple[float, float]]:
-    """Wilson's for accuracy, and a percentile bootstrap for the F1 scores."""
+    """Wilson's for accuracy, which has width even if all is right. A bootstrap for F1."""
     # Rows with the same labels and answers are drawn together, so the cost follows their kinds.
     kinds = Counter(zip(map(frozenset, actual), map(frozenset, predicted), strict=True))
     column: dict[Label, int] = {}
@@ -39,7 +31,8 @@ def intervals(actual: LabelLists, predicted: LabelLists) -> dict[str, tuple[floa
         drawn = rng.multinomial(rows, shares)
         by_label = (np.bincount(label, drawn[kind], len(column)) for kind, label in marked)
         draws.append(Counts(rows, 0, *by_label).scores())
-    found = {"accuracy": wilson(sum(n for (a, p), n in kinds.items() if a == p) / rows, rows)}
+    right = binomtest(sum(n for (a, p), n in kinds.items() if a == p), rows)
+    found = {"accuracy": tuple(right.proportion_ci(method="wilson"))}
     for name in ("macro_f1", "micro_f1"):
         low, high = np.quantile([draw[name] for draw in draws], [0.025, 0.975]).tolist()
         found[name] = low, high

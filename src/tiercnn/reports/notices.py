@@ -15,7 +15,7 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\
 
 
 def printable(value: object) -> str:
-    """Users' text must not steer the terminal, so such characters are shown as escapes."""
+    """The text with control characters escaped, so that it cannot steer a terminal."""
     return _UNPRINTABLE.sub(lambda found: ascii(found.group())[1:-1], str(value))
 
 

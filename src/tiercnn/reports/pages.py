@@ -5,9 +5,9 @@ from typing import Any
 
 import jinja2
 
-from tiercnn.output_file import replacing
 from tiercnn.reports.highlights import highlights
 from tiercnn.reports.notices import printable, printable_lines
+from tiercnn.storage.output_file import replacing
 
 
 def _clipped(label: object, most: int) -> str:

@@ -7,24 +7,21 @@ from typing import Any
 from rich.cells import set_cell_size
 
 from tiercnn.reports.notices import printable
+from tiercnn.tasks.targets import listed
+from tiercnn.tasks.task import Task
 
 
 class PredictionTable:
     """Prints each prediction as it comes, so the columns' widths are fixed beforehand."""
 
-    def __init__(self, labels: Sequence[object], multi_label: bool, top_k: int) -> None:
+    def __init__(self, labels: Sequence[object], task: Task, top_k: int) -> None:
         longest = max(len(printable(label)) for label in labels)
-        self._width = max((longest + 9) * (2 if multi_label and top_k == 1 else 1), 18)
+        self._width = max((longest + 9) * (task.labels_shown if top_k == 1 else 1), 18)
         self._print("label (probability)", "text")
 
     def add(self, text: str, record: dict[str, Any]) -> None:
         label, probability = record["label"], record["probability"]
-        pairs = (
-            zip(label, probability, strict=True)
-            if isinstance(label, list)
-            else [(label, probability)]
-        )
-        answers = [_answer(*pair) for pair in pairs]
+        answers = list(map(_answer, listed(label) or [None], listed(probability)))
         self._print(", ".join(answers) or "-", " ".join(text[:1000].split()))
         for candidate in record.get("candidates", []):
             if (other := _answer(**candidate)) not in answers:

@@ -9,9 +9,10 @@ from rich.table import Table
 from rich.text import Text
 
 from tiercnn.errors import counted, listing
-from tiercnn.model_file import MULTI_LABEL
-from tiercnn.reports.metrics import METRIC_NAMES
 from tiercnn.reports.notices import printable
+from tiercnn.tasks import TASKS
+from tiercnn.tasks.metrics import METRIC_NAMES
+from tiercnn.tasks.task import Task
 
 Report = dict[str, Any]
 
@@ -39,24 +40,18 @@ def print_table(
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
-def scores_line(scores: Report, multi_label: bool) -> str:
-    names = ("micro_f1", "macro_f1", "accuracy") if multi_label else ("accuracy", "macro_f1")
-    figures = ", ".join(f"{METRIC_NAMES[name]} {scores[name]:.1%}" for name in names)
+def scores_line(scores: Report, task: Task) -> str:
+    figures = ", ".join(
+        f"{METRIC_NAMES[name]} {scores[name]:.1%}" for name in task.headline_metrics
+    )
     return f"{figures} on {counted(scores['rows'], 'row')}"
 
 
-def print_evaluation(report: Report, multi_label: bool) -> None:
-    print(
-        f"{scores_line(report, multi_label)}; calibration error {report['calibration_error']:.1%}\n"
-    )
-    figures = "precision", "recall", "f1"
-    print_table(
-        ["label", "precision", "recall", "F1", "rows"],
-        [
-            [c["label"], *(f"{c[k]:.1%}" for k in figures), f"{c['rows']:,}"]
-            for c in report["classes"]
-        ],
-    )
+def print_evaluation(report: Report, task: Task) -> None:
+    print(f"{scores_line(report, task)}; calibration error {report['calibration_error']:.1%}\n")
+    figures, classes = ("precision", "recall", "f1"), report["classes"]
+    rows = [[c["label"], *(f"{c[k]:.1%}" for k in figures), f"{c['rows']:,}"] for c in classes]
+    print_table(["label", "precision", "recall", "F1", "rows"], rows)
     if report["confusions"]:
         print("\nCommonest confusions")
         confusions = [[c["label"], c["predicted"], f"{c['rows']:,}"] for c in report["confusions"]]
@@ -64,13 +59,10 @@ def print_evaluation(report: Report, multi_label: bool) -> None:
 
 
 def print_cross_validation(scores: Report) -> None:
-    rows = [
-        [
-            METRIC_NAMES[name],
-            *(f"{x:.1%}" for x in (s["mean"], s["spread"], min(s["folds"]), max(s["folds"]))),
-        ]
-        for name, s in scores.items()
-    ]
+    rows = []
+    for name, score in scores.items():
+        figures = score["mean"], score["spread"], min(score["folds"]), max(score["folds"])
+        rows.append([METRIC_NAMES[name], *(f"{x:.1%}" for x in figures)])
     folds = counted(len(scores["accuracy"]["folds"]), "fold")
     print_table([folds, "mean", "standard deviation", "lowest", "highest"], rows)
 
@@ -101,10 +93,7 @@ def print_description(report: Report) -> None:
         ["text columns", listing(report["text_columns"]) or "none remembered"],
         ["trained on", counted(training.get("rows", 0), "row")],
         ["best epoch", f"{training.get('best_epoch')} of {report['settings'].get('epochs')}"],
-        [
-            "validation",
-            scores_line(validation, report["task"] == MULTI_LABEL) if validation else "none",
-        ],
+        ["validation", scores_line(validation, TASKS[report["task"]]) if validation else "none"],
         ["file", f"{report['bytes'] / 1e6:.1f} MB, format version {report['format_version']}"],
         ["checksum", report["checksum"]],
     ]
@@ -118,9 +107,8 @@ def print_data_check(report: Report) -> None:
         traits += [f"{key} {file[key]!r}" for key in ("delimiter", "sheet") if file[key]]
         traits += ["no header" if file["header"] is False else None]
         rows.append(["file", f"{file['path']}: {', '.join(filter(None, traits))}"])
-        rows.append(
-            ["columns", f"text {listing(file['text_columns'])}, label {file['label_column']!r}"]
-        )
+        columns = f"text {listing(file['text_columns'])}, label {file['label_column']!r}"
+        rows.append(["columns", columns])
     skipped = f"{report['unlabelled_rows']:,} with no label, {report['null_texts']:,} with no text"
     rows += [
         ["rows", f"{report['rows']:,} usable, {report['blank_texts']:,} of them blank"],
@@ -128,10 +116,8 @@ def print_data_check(report: Report) -> None:
         ["words a text", "{least:,} to {most:,}, median {median:,.0f}".format(**report["words"])],
         ["repeated texts", counted(report["repeated_rows"], "row")],
     ]
-    if report["unknown_token_share"] is not None:
-        rows.append(
-            ["unknown tokens", f"{report['unknown_token_share']:.1%} by the default vectors"]
-        )
+    if (unknown := report["unknown_token_share"]) is not None:
+        rows.append(["unknown tokens", f"{unknown:.1%} by the default vectors"])
     for kept, others in report["merged_spellings"].items():
         rows.append(["respelled", f"{listing(others)} as {kept!r}"])
     for conflict in report["conflicts"]:

@@ -22,6 +22,11 @@ class Documents:
     def __len__(self) -> int:
         return len(self.document_offsets) - 1
 
+    @property
+    def levels(self) -> tuple[Offsets, Offsets]:
+        """The offsets over which each tier pools, from the bottom up."""
+        return self.sentence_offsets, self.document_offsets
+
 
 @dataclass(frozen=True)
 class Encoder:
@@ -34,12 +39,12 @@ class Encoder:
         return Documents(tokens, offsets, np.arange(len(offsets)))
 
     def in_sentences(self, texts: Sequence[str]) -> tuple[Documents, Array]:
-        """The texts' sentences, and which of the splitter's pieces those are: all with a token."""
+        """The texts by sentence, and a mask of the splitter's pieces that have a token."""
         pieces = [split_sentences(well_formed(text).strip(), self.language) for text in texts]
         return self.in_pieces(pieces)
 
     def in_pieces(self, pieces: list[list[str]]) -> tuple[Documents, Array]:
-        """The same, of texts that are split already."""
+        """As `in_sentences`, for texts that are split already."""
         tokens, offsets = self.tokenizer.encode(list(chain.from_iterable(pieces)))
         kept = offsets[1:] > offsets[:-1]
         document_offsets = filter_ragged(offsets_of(list(map(len, pieces))), kept)

@@ -54,7 +54,7 @@ def placed_sentences(text: str, language: str) -> list[tuple[int, str]]:
 
 
 def span_of(start: int, piece: str) -> tuple[int, int]:
-    """Without its outer white space."""
+    """A piece's (start, end), without its outer white space."""
     start += len(piece) - len(piece.lstrip())
     return start, start + len(piece.strip())
 

@@ -34,7 +34,7 @@ def library_tokenizer(definition: str) -> Any:
 
 
 class Tokenizer:
-    """Safe across threads and `fork`. The definition must have padding and truncation off."""
+    """Texts to token ids; safe across threads and `fork`. Padding and truncation must be off."""
 
     def __init__(self, definition: str, cached_words: int = CACHED_WORDS) -> None:
         self._library = library_tokenizer(definition)
@@ -107,7 +107,7 @@ def _normalizers(definition: dict[str, Any]) -> set[str]:
 
 
 def _joined_space_pattern(definition: dict[str, Any]) -> Callable[[str], object] | None:
-    """SentencePiece's normaliser reads a space and a combining mark as one character."""
+    """Matches a space and combining mark, which SentencePiece reads as one character."""
     if "Precompiled" not in _normalizers(definition):
         return None
     import regex

@@ -25,7 +25,7 @@ EncodeWords = Callable[[Array, Offsets], tuple[Ids, Offsets]]
 
 
 class WordCache:
-    """Not safe for two threads at once."""
+    """A hash table from a word's bytes to its token ids. Not thread-safe."""
 
     def __init__(self, capacity: int) -> None:
         self._count = 0
@@ -39,7 +39,7 @@ class WordCache:
     def encode(
         self, data: Array, roles: Array, texts: int, encode_words: EncodeWords
     ) -> tuple[Ids, Offsets] | None:
-        """Ids of the texts in `data`, each closed by TEXT_END_BYTE. None: full, and now useless."""
+        """Ids of the texts in `data`, each ended by TEXT_END_BYTE. None if the cache is full."""
         words, offsets = np.empty(len(data), np.int32), np.zeros(texts + 1, np.int64)
         table = self._slots, self._keys, self._spellings, self._spelling_offsets
         count = _find_words(data, roles, *table, self._count, words, offsets)
@@ -72,7 +72,7 @@ def _find_words(
     words: Ids,  # out: each word's number; new words take the numbers from `count` on
     offsets: Offsets,  # out: each text's share of `words`
 ) -> int:
-    """The new count of known words, or -1 if they do not fit."""
+    """Look each word up, adding new ones. Returns the table's word count, or -1 if full."""
     cut = np.empty((_BLOCK + 1, 4), np.uint64)  # high and low bytes, length, end
     high = low = size = np.uint64(0)
     eight = np.uint64(8)

@@ -1,1 +1,1 @@
-"""From labelled texts to a model."""
+"""Training. `workflows` runs `loop` on what `data` prepares."""

@@ -6,7 +6,7 @@ from itertools import islice
 
 import regex
 
-from tiercnn.settings import MULTILINGUAL_VECTORS
+from tiercnn.settings.schema import MULTILINGUAL_VECTORS
 from tiercnn.text.sentences import well_formed
 from tiercnn.text.tokenizer import Tokenizer
 
@@ -20,7 +20,7 @@ class Coverage:
     pieces_per_word: float
 
     def advice(self) -> str | None:
-        """English text has under 1% unknown tokens and 1.1 to 1.4 pieces a word by default."""
+        """A warning if the text fits badly. English has under 1% unknown, 1.1 to 1.4 pieces."""
         if self.unknown_share > 0.1:
             symptom = f"{self.unknown_share:.0%} of the tokens are unknown to them"
         elif self.pieces_per_word > 1.7:

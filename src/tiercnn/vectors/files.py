@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
 
@@ -11,8 +11,8 @@ import numpy as np
 
 from tiercnn.arrays import Floats
 from tiercnn.errors import TiercnnError, counted, warn
-from tiercnn.output_file import replacing
 from tiercnn.readers.sources import ChunkFile, open_source
+from tiercnn.storage.output_file import replacing
 
 Entry = tuple[bytes, bytes]  # a word and its vector, both as the file has them
 
@@ -114,8 +114,10 @@ def _numbers_at_end(line: bytes) -> int:
     return len(fields)
 
 
-def open_vectors(path: Path, resources: ExitStack) -> VectorFile:
-    return VectorFile(path, io.BufferedReader(ChunkFile(open_source(str(path), resources).chunks)))
+@contextmanager
+def open_vectors(path: Path) -> Iterator[VectorFile]:
+    with ExitStack() as stack:
+        yield VectorFile(path, io.BufferedReader(ChunkFile(open_source(str(path), stack).chunks)))
 
 
 def write_vector_file(path: Path, words: Iterable[str], vectors: Floats) -> None:

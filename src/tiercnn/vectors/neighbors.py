@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 
@@ -10,9 +9,9 @@ import numpy as np
 
 from tiercnn.arrays import Floats, unit_length
 from tiercnn.errors import TiercnnError, listing
-from tiercnn.model_file import INT8_VECTORS, read_model
-from tiercnn.settings import Settings
-from tiercnn.tensor_file import looks_like_tensor_file
+from tiercnn.settings.schema import WordSettings
+from tiercnn.storage.model_file import INT8_VECTORS, read_model
+from tiercnn.storage.tensor_file import looks_like_tensor_file
 from tiercnn.text.sentences import well_formed
 from tiercnn.text.tokenizer import Tokenizer
 from tiercnn.vectors.files import open_vectors
@@ -27,7 +26,7 @@ _BLOCK_WORDS = 20_000
 
 
 class FileSpace:
-    """Read in blocks, so that millions of words need little memory."""
+    """A vector file's words, searched in blocks so that millions need little memory."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -36,16 +35,14 @@ class FileSpace:
         """Each word that is known, as its entry is spelled, with its vector."""
         found = {}
         spellings = words | {word.lower() for word in words}
-        with ExitStack() as resources:
-            file = open_vectors(self._path, resources)
+        with open_vectors(self._path) as file:
             for word, raw in file:
                 if word in spellings and word not in found:
                     found[word] = word, file.parse(word, raw)
         return {w: entry for w in words if (entry := found.get(w) or found.get(w.lower()))}
 
     def blocks(self) -> Iterator[Block]:
-        with ExitStack() as resources:
-            file = open_vectors(self._path, resources)
+        with open_vectors(self._path) as file:
             entries = iter(file)
             while block := list(islice(entries, _BLOCK_WORDS)):
                 yield [word for word, _ in block], np.array([file.parse(*x) for x in block])
@@ -77,10 +74,10 @@ class TokenSpace:
 
 
 def open_spaces(source: str) -> dict[str, FileSpace | TokenSpace]:
-    """By heading: a model has two, and any other source one."""
+    """The spaces to search, by heading: a model has two (before and after training)."""
     path = Path(source).expanduser()
     if not path.is_file():
-        return {"nearest": TokenSpace(transformer_tier(source, Settings.vector_norm))}
+        return {"nearest": TokenSpace(transformer_tier(source, WordSettings.vector_norm))}
     if not looks_like_tensor_file(path):
         return {"nearest": FileSpace(path)}
     model = read_model(path)
@@ -104,9 +101,8 @@ def nearest(space: FileSpace | TokenSpace, queries: Sequence[Query], count: int)
     targets = unit_length(np.array([sum(sign * directions[w] for w, sign in q) for q in queries]))
     best: list[Neighbors] = [[] for _ in queries]
     for words, vectors in space.blocks():
-        for query, found, cosines in zip(
-            queries, best, targets @ unit_length(vectors).T, strict=True
-        ):
+        by_query = targets @ unit_length(vectors).T
+        for query, found, cosines in zip(queries, best, by_query, strict=True):
             own = {known[word][0] for word, _ in query}
             rows = np.argsort(-cosines, kind="stable")[: count + len(own)].tolist()
             found += [(words[row], float(cosines[row])) for row in rows if words[row] not in own]

@@ -7,7 +7,7 @@ import numpy as np
 
 from tiercnn.arrays import Floats
 from tiercnn.errors import announce
-from tiercnn.settings import Settings
+from tiercnn.settings.schema import WordSettings
 from tiercnn.text.words import WordRules, WordSplitter
 from tiercnn.vectors.word_tier import WordTier
 
@@ -18,7 +18,7 @@ _RANGE_WITHOUT_VECTORS = 0.25
 
 
 def with_new_words(
-    words: WordTier, texts: Iterable[str], settings: Settings, rng: np.random.Generator
+    words: WordTier, texts: Iterable[str], settings: WordSettings, rng: np.random.Generator
 ) -> WordTier:
     made_by = WordRules.behind(words.tokenizer_definition)
     if made_by is None:  # subwords cover new words already
@@ -41,9 +41,9 @@ def with_new_words(
 
 
 def random_vectors(
-    rows: int, depth: int, like: WordTier, settings: Settings, rng: np.random.Generator
+    rows: int, depth: int, like: WordTier, settings: WordSettings, rng: np.random.Generator
 ) -> Floats:
-    """From U[-a, a], whose variance a * a / 3 matches that of the pretrained vectors."""
+    """Draw from U[-a, a], with a variance that matches the pretrained vectors'."""
     limit, sample = settings.unknown_range, like.vectors[1 : min(like.pretrained, 50_000)]
     if limit is None:
         limit = math.sqrt(3 * sample.var(dtype="f4")) if len(sample) else _RANGE_WITHOUT_VECTORS

@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from tiercnn.errors import TiercnnError, announce, counted
-from tiercnn.model_file import read_model
-from tiercnn.settings import Settings
-from tiercnn.tensor_file import looks_like_tensor_file
+from tiercnn.settings.schema import WordSettings
+from tiercnn.storage.model_file import read_model
+from tiercnn.storage.tensor_file import looks_like_tensor_file
 from tiercnn.text.words import WordRules, WordSplitter, is_character_word
 from tiercnn.vectors import transformer
 from tiercnn.vectors.files import open_vectors
@@ -22,8 +21,10 @@ _HUB_ID = re.compile(r"[\w-][\w.-]*/[\w.-]+")
 _FILE_SUFFIXES = ".bin", ".vec", ".txt", ".gz", ".bz2", ".xz", ".zip", ".tiercnn"
 
 
-def load_word_tier(settings: Settings, texts: Iterable[str], rng: np.random.Generator) -> WordTier:
-    """`texts` add to the vocabulary where the source has no subwords."""
+def load_word_tier(
+    settings: WordSettings, texts: Iterable[str], rng: np.random.Generator
+) -> WordTier:
+    """Load the settings' vectors. A word-level vocabulary gains the words of `texts`."""
     words = with_new_words(_pretrained(settings, texts), texts, settings, rng)
     if settings.variant == "multichannel":
         # Filters are linear: a fixed copy plus a trained one is one trained copy, doubled.
@@ -36,7 +37,7 @@ def load_word_tier(settings: Settings, texts: Iterable[str], rng: np.random.Gene
 
 
 def transformer_tier(source: str, mean_norm: float) -> WordTier:
-    """For a source that is not a file."""
+    """Load token vectors from a hub model or a folder."""
     path = Path(source).expanduser()
     if path.is_dir():
         return transformer.from_folder(path, mean_norm)
@@ -48,7 +49,7 @@ def transformer_tier(source: str, mean_norm: float) -> WordTier:
     )
 
 
-def _pretrained(settings: Settings, texts: Iterable[str]) -> WordTier:
+def _pretrained(settings: WordSettings, texts: Iterable[str]) -> WordTier:
     path = Path(settings.vectors).expanduser()
     if settings.vectors == "random" or settings.variant == "rand":
         only_unknown = np.zeros((1, settings.dimensions), np.float16)
@@ -60,15 +61,14 @@ def _pretrained(settings: Settings, texts: Iterable[str]) -> WordTier:
     return _from_file(path, settings, texts)
 
 
-def _from_file(path: Path, settings: Settings, texts: Iterable[str]) -> WordTier:
+def _from_file(path: Path, settings: WordSettings, texts: Iterable[str]) -> WordTier:
     """Keeps the training words and the first others, which in these files are the commonest."""
     split = WordSplitter(WordRules(settings.lowercase, split_characters=False))
     counts = split.count(texts)
     wanted = {part for word in counts for part in (word, *filter(is_character_word, word))}
     kept, exact = {}, set()
     others = total = 0
-    with ExitStack() as resources:
-        file = open_vectors(path, resources)
+    with open_vectors(path) as file:
         for word, raw in file:
             total += 1
             token = split.folded(word)
@@ -91,8 +91,6 @@ def _from_file(path: Path, settings: Settings, texts: Iterable[str]) -> WordTier
         raise TiercnnError(f"Cannot use {path} as --vectors: {error}.") from error
     # Vectors of whole Chinese or Japanese words serve only texts that were cut into words before.
     runs = [word for word in counts if len(word) > 1 and is_character_word(word[0])]
-    in_words = 2 * sum(counts[run] for run in runs if run in kept) > sum(
-        map(counts.__getitem__, runs)
-    )
+    in_words = 2 * sum(counts[x] for x in runs if x in kept) > sum(counts[x] for x in runs)
     rules = WordRules(settings.lowercase, split_characters=not in_words)
     return WordTier(rules.definition(kept), np.vstack([np.zeros_like(vectors[:1]), vectors]))

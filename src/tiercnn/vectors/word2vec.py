@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 from tiercnn.errors import TiercnnError, announce, counted, needs_extra
@@ -12,49 +11,29 @@ from tiercnn.vectors.files import write_vector_file
 _LONGEST_LINE = 10_000  # words; gensim drops what lies beyond
 
 
-@dataclass(frozen=True)
-class Word2VecOptions:
-    skip_gram: bool
-    dimensions: int
-    window: int
-    min_count: int
-    epochs: int
-    lowercase: bool
-    seed: int
-
-
 def train_word_vectors(
-    texts: Iterable[str], output: Path, options: Word2VecOptions, threads: int
+    texts: Iterable[str], output: Path, lowercase: bool, options: dict[str, int]
 ) -> None:
-    """With hierarchical softmax. Only one thread gives the same vectors twice."""
+    """Train with hierarchical softmax and gensim's `options`. Only one worker is repeatable."""
     with needs_extra("vectors"):
         from gensim.models import Word2Vec
 
-    split = WordSplitter(WordRules(options.lowercase))
+    split = WordSplitter(WordRules(lowercase))
     with tempfile.TemporaryDirectory(dir=output.parent, prefix=".words-") as folder:
         corpus = Path(folder, "words.txt")
         with corpus.open("w", encoding="utf-8") as file:
             for words in map(split, texts):
                 for start in range(0, len(words), _LONGEST_LINE):
                     print(" ".join(words[start : start + _LONGEST_LINE]), file=file)
-        model = Word2Vec(
-            vector_size=options.dimensions,
-            window=options.window,
-            min_count=options.min_count,
-            sg=options.skip_gram,
-            hs=1,
-            negative=0,
-            seed=options.seed,
-            workers=threads,
-        )
+        model = Word2Vec(**options, hs=1, negative=0)
         if corpus.stat().st_size:
             model.build_vocab(corpus_file=str(corpus))
         if len(model.wv) < 2:
             raise TiercnnError(
-                f"Fewer than two words occur {options.min_count} times. Give more text, or lower "
+                f"Fewer than two words occur {model.min_count} times. Give more text, or lower "
                 "--min-count."
             )
         total = model.corpus_total_words
         announce(f"Training {counted(len(model.wv), 'vector')} on {counted(total, 'word')}.")
-        model.train(corpus_file=str(corpus), total_words=total, epochs=options.epochs)
+        model.train(corpus_file=str(corpus), total_words=total, epochs=model.epochs)
     write_vector_file(output, model.wv.index_to_key, model.wv.vectors)

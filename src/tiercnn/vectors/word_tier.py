@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tiercnn.arrays import Array
-from tiercnn.model_file import StoredModel
+from tiercnn.storage.model_file import StoredModel
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class WordTier:
 
 
 def standardised(matrix: Array, mean_norm: float, equal_lengths: bool = False) -> Array:
-    """As float16: centred and scaled, so that one recipe suits every source. 0 leaves it be."""
+    """Centre the vectors and scale them to `mean_norm` (0: neither), as float16."""
     matrix = np.require(matrix, np.float32, "W")
     if mean_norm:
         matrix -= matrix.mean(axis=0, dtype=np.float64).astype(np.float32)

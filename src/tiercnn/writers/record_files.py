@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from tiercnn.errors import TiercnnError, counted, warn
-from tiercnn.output_file import replacing
+from tiercnn.storage.output_file import replacing
 from tiercnn.text.sentences import well_formed
 
 Batch = list[dict[str, Any]]
@@ -36,7 +36,7 @@ def json_line(value: object) -> str:
 
 
 def _finite(value: object) -> object:
-    """JSON has no NaN or infinity."""
+    """Replace NaN and infinity, which JSON lacks."""
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -61,7 +61,7 @@ def write_records(
                 lines = "".join(json_line(record) + "\n" for record in batch)
                 file.write(lines.encode(errors="backslashreplace"))
         elif suffix == ".parquet":
-            _write_parquet(file, columns, batches, dict(types or {}), path.parent)
+            _write_parquet(file, columns, batches, dict(types or {}))
         else:
             _write_delimited(file, columns, batches, "\t" if suffix == ".tsv" else ",")
 
@@ -98,11 +98,7 @@ def _kind(value: object) -> object:
 
 
 def _write_parquet(
-    file: BinaryIO,
-    columns: list[str],
-    batches: Iterable[Batch],
-    types: dict[str, Any],
-    folder: Path,
+    file: BinaryIO, columns: list[str], batches: Iterable[Batch], types: dict[str, Any]
 ) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -111,7 +107,7 @@ def _write_parquet(
     seen: dict[str, Any] = {column: pa.null() for column in columns if column not in types}
     kinds: dict[str, set[object]] = {column: set() for column in seen}
     as_text: set[str] = set()
-    with tempfile.TemporaryFile(dir=folder) as waiting:
+    with tempfile.TemporaryFile(dir=Path(file.name).parent) as waiting:
         count = 0
         for batch in batches:
             for column in seen.keys() - as_text:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from tiercnn.arrays import unit_length
 from tiercnn.errors import TiercnnError, listing, warn
@@ -11,11 +11,6 @@ from tiercnn.inference.model import Model, embed_sentences
 from tiercnn.readers import Record, RecordStream, full_batches
 from tiercnn.writers.record_files import Batch, write_records
 from tiercnn.writers.vector_files import VectorBatch, write_vectors
-
-
-class Results(Protocol):
-    def write(self, model: Model, stream: RecordStream, output: Path) -> int:
-        """Gives the number of rows or vectors written."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +54,7 @@ class Predictions:
         return rows
 
     def _arrow_types(self, model: Model) -> dict[str, Any]:
-        """From the model, so that a file with no row or no label has the types of any other."""
+        """The result columns' types. They come from the model, so empty files have them too."""
         import pyarrow as pa
 
         try:
@@ -106,3 +101,6 @@ class Vectors:
 
         types = {field.name: field.type for field in stream.schema or () if field.name in kept}
         return write_vectors(output, self.dimensions, [*places, *kept], batches(), types)
+
+
+Results = Predictions | Vectors  # `write` returns the number of rows or vectors written

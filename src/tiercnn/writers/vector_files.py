@@ -8,7 +8,7 @@ import numpy as np
 
 from tiercnn.arrays import Floats
 from tiercnn.errors import announce, warn
-from tiercnn.output_file import replacing
+from tiercnn.storage.output_file import replacing
 from tiercnn.writers.record_files import Batch, write_records
 
 VectorBatch = tuple[Floats, Batch]

@@ -1,0 +1,51 @@
+"""Train the default recipe anew, and compare its test scores with the stored ones.
+
+    TIERCNN_DATA=... python experiments/check_accuracy.py [--store] [SET...]
+
+The exit status is 1 if a set's mean is over 0.1 point below the stored mean. `--store` replaces
+the stored scores, for a change that is meant to move them.
+"""
+
+import argparse
+import json
+import statistics
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from defaults import METRICS, SEEDS, default_score
+
+STORED = Path(__file__).with_name("default_scores.json")  # set -> a score in % for each seed
+TOLERANCE = 0.1  # points
+
+
+def has_fallen(stored: list[float], found: list[float]) -> bool:
+    return round(statistics.mean(stored) - statistics.mean(found), 6) > TOLERANCE
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="*", help=f"default: {', '.join(METRICS)}")
+    parser.add_argument("--store", action="store_true")
+    arguments = parser.parse_args()
+    stored, fallen = json.loads(STORED.read_text()), []
+    # Not `harness.measure`, whose saved results could be those of other code.
+    with ProcessPoolExecutor(initializer=warnings.simplefilter, initargs=["ignore"]) as pool:
+        running = {
+            name: [pool.submit(default_score, name, "tiercnn", seed) for seed in SEEDS]
+            for name in arguments.sets or METRICS
+        }
+        for name, jobs in running.items():
+            found = [round(100 * job.result(), 3) for job in jobs]
+            print(f"{name}: {found}; stored: {stored.get(name)}", flush=True)
+            if arguments.store:
+                stored[name] = found
+                STORED.write_text(json.dumps(stored, indent=2) + "\n")
+            elif has_fallen(stored[name], found):
+                fallen.append(name)
+    if fallen:
+        raise SystemExit(f"Over {TOLERANCE} point below the stored mean: {', '.join(fallen)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Files that tiercnn writes: the model file, its container, and atomic output."""

@@ -1,0 +1,16 @@
+"""What a model is asked to predict. To add a task, subclass `Task` and list it in `TASKS`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tiercnn.tasks.classification import Classification
+from tiercnn.tasks.multi_label import MultiLabel
+from tiercnn.tasks.task import Task
+
+CLASSIFICATION, MULTI_LABEL = Classification(), MultiLabel()
+TASKS: dict[str, Task] = {task.name: task for task in (CLASSIFICATION, MULTI_LABEL)}
+
+
+def choose_task(*columns: Sequence[Any], default: Task = CLASSIFICATION) -> Task:
+    """The task that these columns of labels call for. All of a column's rows have one form."""
+    return MULTI_LABEL if any(isinstance(column[0], list) for column in columns) else default

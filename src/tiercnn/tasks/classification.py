@@ -1,0 +1,62 @@
+"""One label a text: labels compete through a softmax."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tiercnn.arrays import Array, Floats
+from tiercnn.network.activations import softmax
+from tiercnn.network.losses import softmax_loss
+from tiercnn.tasks.evaluation import Record
+from tiercnn.tasks.targets import Label
+from tiercnn.tasks.task import Calibration, Task, Validation
+
+_ROWS_FOR_ABSENT_LABEL = 0.005  # the share that each may still take
+
+
+class Classification(Task):
+    name = "single-label"
+    onnx_operator = "Softmax"
+    headline_metrics = "accuracy", "macro_f1"
+    fewest_labels = 2
+
+    def prior_logits(self, prior: Array) -> Array:
+        return np.asarray(np.log(prior * len(prior)))
+
+    def loss(self, logits: Floats, targets: Floats) -> tuple[Floats, Floats]:
+        return softmax_loss(logits, targets)
+
+    def validation_loss(self, logits: Floats, held: Validation, smoothing: float = 0.0) -> float:
+        weights = held.weights * held.class_weights[held.targets.argmax(axis=1)]
+        return super().validation_loss(logits, held._replace(weights=weights), smoothing)
+
+    def output(self, logits: Array) -> Array:
+        return softmax(logits)
+
+    def centred(self, logits: Array) -> Array:
+        return np.asarray(logits - logits.mean(axis=1, keepdims=True))
+
+    def predict(self, outputs: Array, labels: Sequence[Label], fitted: Calibration) -> list[Any]:
+        return [labels[i] for i in outputs.argmax(axis=1).tolist()]
+
+    def records(
+        self, outputs: Array, labels: Sequence[Label], fitted: Calibration, min_probability: float
+    ) -> list[Record]:
+        best = zip(self.predict(outputs, labels, fitted), outputs.max(axis=1).tolist(), strict=True)
+        return [{"label": x if p >= min_probability else None, "probability": p} for x, p in best]
+
+    def for_sklearn(self, column: list[Any], classes: Array) -> Any:
+        return np.array(column, classes.dtype)
+
+    def absent_label_penalty(self, logits: Floats, absent: Array) -> Any:
+        """Just enough that it takes few rows from the labels that are present."""
+        leads = logits[:, absent] - logits[:, ~absent].max(axis=1, keepdims=True)
+        return np.quantile(leads, 1 - _ROWS_FOR_ABSENT_LABEL, axis=0).clip(min=0)
+
+    def choose_metric(self, counts: Array, weighted: bool) -> str:
+        """Accuracy, unless it would reward ignoring small classes."""
+        return "macro_f1" if weighted or counts.max() > 0.7 * counts.sum() else "accuracy"
+
+    def marks(self, logits: Floats, held: Validation) -> Array:
+        return np.asarray(np.arange(logits.shape[1]) == logits.argmax(axis=1)[:, None])

@@ -1,0 +1,81 @@
+"""Any number of labels a text: each has its own sigmoid and threshold."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from tiercnn.arrays import Array, Floats
+from tiercnn.network.activations import sigmoid
+from tiercnn.network.losses import sigmoid_loss
+from tiercnn.tasks.evaluation import Record
+from tiercnn.tasks.metrics import Counts
+from tiercnn.tasks.targets import Label, listed
+from tiercnn.tasks.task import Calibration, Task, Validation
+
+_THRESHOLDS = np.arange(0.02, 0.99, 0.02)
+_ROWS_FOR_OWN_THRESHOLD = 10
+
+
+class MultiLabel(Task):
+    name = "multi-label"
+    onnx_operator = "Sigmoid"
+    headline_metrics = "micro_f1", "macro_f1", "accuracy"
+    report_notes: ClassVar[Mapping[str, str]] = {
+        "scores": "Accuracy is the share of texts whose labels are all right.",
+        "confusions": "A mistake pairs a label that was missed with one that was wrongly given.",
+    }
+    labels_shown = 2
+
+    def conformed(self, column: list[Any]) -> list[Any]:
+        return list(map(listed, column))
+
+    def prior_logits(self, prior: Array) -> Array:
+        return np.asarray(np.log(prior / (1 - prior)))
+
+    def loss(self, logits: Floats, targets: Floats) -> tuple[Floats, Floats]:
+        return sigmoid_loss(logits, targets)
+
+    def output(self, logits: Array) -> Array:
+        return sigmoid(logits)
+
+    def predict(self, outputs: Array, labels: Sequence[Label], fitted: Calibration) -> list[Any]:
+        return [record["label"] for record in self.records(outputs, labels, fitted, 0.0)]
+
+    def records(
+        self, outputs: Array, labels: Sequence[Label], fitted: Calibration, min_probability: float
+    ) -> list[Record]:
+        """The labels that reach their threshold and `min_probability`, likeliest first."""
+        thresholds, records = np.maximum(np.array(fitted.thresholds), min_probability), []
+        for row in outputs:
+            passing = np.flatnonzero(row >= thresholds).tolist()
+            passing.sort(key=row.__getitem__, reverse=True)
+            chosen = [labels[i] for i in passing]
+            records.append({"label": chosen, "probability": row[passing].tolist()})
+        return records
+
+    def calibration(self, logits: Floats, held: Validation, temperature: float) -> Calibration:
+        """The thresholds move with the temperature, so that no decision does."""
+        unscaled = self.prior_logits(self._thresholds(logits, held))
+        return Calibration(temperature, sigmoid(unscaled / temperature).tolist())
+
+    def default_calibration(self, earlier: Calibration, label_count: int) -> Calibration:
+        known = earlier.thresholds or []
+        return Calibration(earlier.temperature, known + [0.5] * (label_count - len(known)))
+
+    def choose_metric(self, counts: Array, weighted: bool) -> str:
+        return "macro_f1" if weighted else "micro_f1"
+
+    def marks(self, logits: Floats, held: Validation) -> Array:
+        return sigmoid(logits) >= self._thresholds(logits, held)
+
+    def _thresholds(self, logits: Floats, held: Validation) -> Array:
+        """One threshold for all labels; for macro-F1, its own for each label with enough rows."""
+        probabilities = sigmoid(logits)
+        # Of equally good thresholds, the first is taken: the one nearest to a half.
+        candidates = _THRESHOLDS[np.argsort(np.abs(_THRESHOLDS - 0.5), kind="stable")]
+        counts = [Counts.of(held.targets, probabilities >= x, held.weights) for x in candidates]
+        shared = candidates[np.argmax([count.scores()[held.metric] for count in counts])]
+        own = candidates[np.argmax([count.f1 for count in counts], axis=0)]
+        enough = held.targets.sum(axis=0) >= _ROWS_FOR_OWN_THRESHOLD
+        return np.asarray(np.where(enough & (held.metric == "macro_f1"), own, shared))

@@ -1,0 +1,96 @@
+"""Labels as class numbers, and the checks that they can be learnt."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tiercnn.arrays import Array, Floats, Ids, Offsets, filter_ragged, take_ragged
+from tiercnn.errors import TiercnnError, listing
+
+Label = str | int | float | bool
+
+MOST_CLASSES = 20_000
+_THIN_CLASS = 5
+_WRONG_COLUMN = "If the wrong column was read as the label, name the right one with --label."
+
+
+def listed(entry: Any) -> list[Any]:
+    """One row's labels as a list, whether it has a list, one or none."""
+    return entry if isinstance(entry, list) else [] if entry is None else [entry]
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Each row's class numbers, ragged, and its weight."""
+
+    ids: Ids
+    offsets: Offsets
+    weights: Floats  # their mean is 1
+    class_count: int
+
+    @classmethod
+    def of(cls, ids: Ids, offsets: Offsets, weights: Array | None, class_count: int) -> "Targets":
+        """Negative ids are left out."""
+        weights = np.ones(len(offsets) - 1) if weights is None else weights
+        scaled = (weights / weights.mean()).astype(np.float32)
+        return cls(ids[ids >= 0], filter_ragged(offsets, ids >= 0), scaled, class_count)
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def matrix(self, rows: Array) -> Array:
+        """(rows, classes), boolean."""
+        places, offsets = take_ragged(self.offsets, rows)
+        marked = np.zeros((len(rows), self.class_count), bool)
+        marked[np.repeat(np.arange(len(rows)), np.diff(offsets)), self.ids[places]] = True
+        return marked
+
+    def counts(self) -> Array:
+        return np.bincount(self.ids, minlength=self.class_count)
+
+    def weighted_counts(self) -> Array:
+        weights = np.repeat(self.weights, np.diff(self.offsets))
+        return np.bincount(self.ids, weights, self.class_count)
+
+
+def check_label_counts(targets: Targets, classes: Sequence[Label], fewest: int) -> str | None:
+    """Refuse too few, too many or only tiny classes. Return a warning that names small ones."""
+    if len(classes) < fewest:
+        found = f"Every row has the label {listing(classes)}" if classes else "No row has a label"
+        raise TiercnnError(f"{found}, so there is nothing to tell apart. {_WRONG_COLUMN}")
+    if len(classes) > MOST_CLASSES:
+        raise TiercnnError(
+            f"There are {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. "
+            + _WRONG_COLUMN
+        )
+    counts = targets.counts()
+    if (counts == 1).sum() > 0.9 * len(targets.ids):
+        raise TiercnnError(
+            f"All or nearly all of the {len(targets):,} rows are each a class of their own, so "
+            f"there is nothing to learn. {_WRONG_COLUMN}"
+        )
+    thin = [classes[i] for i in np.flatnonzero((counts > 0) & (counts < _THIN_CLASS)).tolist()]
+    if not thin:
+        return None
+    return f"Fewer than {_THIN_CLASS} rows have the label {listing(thin)}: add more if you can."
+
+
+def class_weights(
+    setting: str | Mapping[Any, float] | None, targets: Targets, classes: Sequence[Label]
+) -> Floats:
+    weights = np.ones(len(classes), np.float32)
+    if isinstance(setting, Mapping):
+        # By spelling too: the keys of a settings file are always strings.
+        number = {key: i for i, label in enumerate(classes) for key in (str(label), label)}
+        if unknown := [label for label in setting if label not in number]:
+            raise TiercnnError(
+                f"class_weight names {listing(unknown)}, but the labels are {listing(classes)}."
+            )
+        weights[[number[label] for label in setting]] = list(setting.values())
+    elif setting == "balanced":
+        counts = targets.weighted_counts()
+        present = counts > 0
+        weights[present] = counts[present].mean() / counts[present]
+    return weights

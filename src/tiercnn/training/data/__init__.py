@@ -1,0 +1,1 @@
+"""From texts and labels to the arrays that the loop reads."""

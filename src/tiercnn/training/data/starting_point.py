@@ -1,0 +1,113 @@
+"""What a run starts from: word vectors, and whatever an earlier model has learnt."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from tiercnn.errors import TiercnnError, announce, listing, warn
+from tiercnn.network.architecture import Architecture, TierShape
+from tiercnn.network.layers import Parameters
+from tiercnn.settings.resolve import ResolvedSettings
+from tiercnn.settings.schema import MULTILINGUAL_VECTORS, Settings
+from tiercnn.storage.model_file import StoredModel, read_model
+from tiercnn.tasks.targets import Label
+from tiercnn.tasks.task import Calibration
+from tiercnn.text.documents import Encoder
+from tiercnn.text.tokenizer import Tokenizer
+from tiercnn.training.data.examples import Examples
+from tiercnn.training.randomness import Stream, generator
+from tiercnn.vectors.coverage import measure_coverage, spread_sample
+from tiercnn.vectors.new_words import with_new_words
+from tiercnn.vectors.sources import load_word_tier
+from tiercnn.vectors.word_tier import WordTier
+
+
+@dataclass(frozen=True)
+class StartingPoint:
+    words: WordTier
+    encoder: Encoder
+    sentences: float = 1.0  # of a text, on average; measured only where it decides the tiers
+    shapes: Sequence[TierShape] = ()  # of the tiers that are inherited
+    # Rows past these arrays' ends, and arrays that are absent, start at random.
+    parameters: Parameters = field(default_factory=dict)
+    labels: Sequence[Label] = ()  # those that `parameters` already knows
+    calibration: Calibration = field(default_factory=Calibration)  # stands unless fitted anew
+
+    def architecture(self, settings: ResolvedSettings) -> Architecture:
+        """The inherited tiers, and above them those of the settings."""
+        shapes = [
+            TierShape(settings.widths, settings.filters, settings.activation),
+            TierShape(settings.paragraph_widths, settings.paragraph_filters, settings.activation),
+        ]
+        return Architecture.of([*self.shapes, *shapes[len(self.shapes) : settings.tiers]])
+
+
+def starting_point(examples: Examples, settings: Settings) -> StartingPoint:
+    """For a new model: from the `vectors` or the `sentence_tier` of the settings."""
+    if settings.sentence_tier:
+        model = read_model(Path(settings.sentence_tier))
+        words, tier = _inherited_words(model, examples, settings), model.architecture.bottom
+        learnt = {name: model.tensors[name] for name in (tier.weight, tier.bias)}
+        return StartingPoint(words, _encoder(words, settings), 2, [tier.shape], learnt)
+    words = load_word_tier(settings, examples.texts, generator(settings.seed, Stream.WORDS))
+    encoder = _encoder(words, settings)
+    if encoder.tokenizer.size > len(words.vectors):
+        raise TiercnnError(f"--vectors {settings.vectors} has more tokens than vectors.")
+    sample = spread_sample(examples.texts, len(examples.labels))
+    advice = measure_coverage(encoder.tokenizer, sample).advice()
+    if advice and settings.vectors != MULTILINGUAL_VECTORS:
+        warn(advice)
+    if settings.tiers != "auto":
+        return StartingPoint(words, encoder)
+    # Capped, so that one huge text does not decide for a thousand short ones.
+    sentences = np.diff(encoder.in_sentences(sample)[0].document_offsets).clip(max=10)
+    return StartingPoint(words, encoder, sentences.mean())
+
+
+def from_model(model: StoredModel, examples: Examples, settings: Settings) -> StartingPoint:
+    """For training a model further. `examples` must spell the labels that it knows as it does."""
+    manifest, present = model.manifest, set(examples.all_labels())
+    if examples.task != model.task:
+        raise TiercnnError(
+            f"The data is {examples.task.name}, and the --from model is {model.task.name}. Train a "
+            "new model; --vectors MODEL starts it from this one's word vectors."
+        )
+    if len(present) == 1 < model.task.fewest_labels:
+        raise TiercnnError(
+            f"Every row has the label {listing(present)}, so there is nothing to tell it from. "
+            "Add some rows of the model's other labels."
+        )
+    if new := sorted(present - set(manifest.labels), key=str):
+        announce(f"New labels: {listing(new)}.")
+    if absent := [label for label in manifest.labels if label not in present]:
+        warn(
+            f"The new data has no row of {listing(absent)}. The model keeps them, but cannot "
+            "learn to tell them from new labels: add some of their rows for that."
+        )
+    words = _inherited_words(model, examples, settings)
+    learnt = {k: v for k, v in model.tensors.items() if k.endswith((".weight", ".bias"))}
+    # The stored bias includes the class weights, and this run will add its own.
+    log_weights = np.log(np.float32(manifest.training.get("class_weights") or 1))
+    learnt["output.bias"] = learnt["output.bias"] - log_weights
+    return StartingPoint(
+        words,
+        _encoder(words, settings),
+        shapes=manifest.tiers,
+        parameters=learnt,
+        labels=manifest.labels,
+        calibration=model.calibration,
+    )
+
+
+def _encoder(words: WordTier, settings: Settings) -> Encoder:
+    return Encoder(Tokenizer(words.tokenizer_definition), settings.language)
+
+
+def _inherited_words(model: StoredModel, examples: Examples, settings: Settings) -> WordTier:
+    """A model's word tier, with the data's new words unless its first tier is frozen."""
+    words = WordTier.of(model)
+    if settings.sentence_training != "joint":
+        return words
+    return with_new_words(words, examples.texts, settings, generator(settings.seed, Stream.WORDS))

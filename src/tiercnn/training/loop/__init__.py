@@ -1,0 +1,1 @@
+"""Steps, epochs, validation and checkpoints."""

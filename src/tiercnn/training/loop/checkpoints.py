@@ -1,0 +1,152 @@
+"""A run's work folder, which it holds alone, and the checkpoint in it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from tiercnn import __version__
+from tiercnn.arrays import on_host
+from tiercnn.errors import TiercnnError, announce, warn
+from tiercnn.storage.output_file import PARTIAL_SUFFIX
+from tiercnn.storage.tensor_file import read_tensor_file, write_tensor_file
+from tiercnn.training.loop.state import State
+
+CHECKPOINT_VERSION = 1
+CHECKPOINT_NAME = "checkpoint.safetensors"
+SHORTEST_WAIT, LONGEST_WAIT = 2.0, 60.0  # seconds between checkpoints
+
+_RELEASE = "release of tiercnn"
+_TENSOR_GROUPS = "parameters", "optimizer", "best"
+_COUNTERS = "best_epoch", "step", "epoch_loss", "history"
+
+
+def read_checkpoint(path: Path) -> tuple[State, dict[str, str]]:
+    """The state, and the fingerprint of the run that it belongs to."""
+    manifest, tensors = read_tensor_file(path, "checkpoint", CHECKPOINT_VERSION)
+    state = State({}, {}, **{name: manifest[name] for name in _COUNTERS})
+    for name, tensor in tensors.items():
+        group, _, key = name.partition("/")
+        getattr(state, group)[key] = tensor.copy()
+    return state, manifest["fingerprint"]
+
+
+def write_checkpoint(path: Path, state: State, fingerprint: dict[str, str]) -> None:
+    manifest = {name: getattr(state, name) for name in _COUNTERS}
+    manifest |= {"format_version": CHECKPOINT_VERSION, "fingerprint": fingerprint}
+    tensors = {
+        f"{group}/{name}": on_host(tensor)
+        for group in _TENSOR_GROUPS
+        for name, tensor in getattr(state, group).items()
+    }
+    write_tensor_file(path, "checkpoint", manifest, tensors)
+
+
+class Clock:
+    """A checkpoint is due when the unsaved work equals the saved work, within bounds."""
+
+    def __init__(self) -> None:
+        self._began = self._saved_at = time.monotonic()
+
+    def is_due(self) -> bool:
+        wait = min(max(self._saved_at - self._began, SHORTEST_WAIT), LONGEST_WAIT)
+        return time.monotonic() - self._saved_at >= wait
+
+    def note_saved(self) -> None:
+        self._saved_at = time.monotonic()
+
+
+class WorkFolder:
+    def __init__(self, path: Path, resume: bool) -> None:
+        self.path = path
+        self._checkpoint = path / CHECKPOINT_NAME
+        self._resume = resume
+        self._fingerprint: dict[str, str] = {}
+        self._saved_step = 0
+        self._clock = Clock()
+
+    def begin(self, fingerprint: dict[str, str], fresh: State) -> State:
+        """Return the saved state or `fresh`. `fingerprint` names all that decides the weights."""
+        self._fingerprint, self._clock = fingerprint | {_RELEASE: __version__}, Clock()
+        if not self._checkpoint.exists():
+            if self._resume:
+                warn(f"There is no checkpoint in {self.path}, so training starts afresh.")
+            return fresh
+        try:
+            saved = self._read_matching(fresh)
+        except TiercnnError:
+            if self._resume:
+                raise
+            warn(f"The checkpoint in {self.path} belongs to another run, and will be replaced.")
+            return fresh
+        self._saved_step = saved.step  # a fresh run replaces it only after passing it
+        if not self._resume:
+            warn(f"Starting again. With --resume, this run would go on from step {saved.step:,}.")
+            return fresh
+        announce(f"Resuming from step {saved.step:,}.")
+        return saved
+
+    def save_if_due(self, state: State) -> None:
+        if self._clock.is_due():
+            self.save(state)
+
+    def save(self, state: State) -> None:
+        """A failure, such as a full disk, keeps the last checkpoint and does not end training."""
+        if state.step > self._saved_step:
+            try:
+                write_checkpoint(self._checkpoint, state, self._fingerprint)
+                self._saved_step = state.step
+            except TiercnnError as error:
+                warn(f"No checkpoint was saved at step {state.step:,}. {error}")
+        self._clock.note_saved()
+
+    def _read_matching(self, fresh: State) -> State:
+        state, theirs = read_checkpoint(self._checkpoint)
+        # Another release may have other settings: only those that both know are compared.
+        shared = [key for key in self._fingerprint if key in theirs and key != _RELEASE]
+        if differing := [key for key in shared if theirs[key] != self._fingerprint[key]]:
+            raise TiercnnError(
+                f"The checkpoint in {self.path} was made with other {', '.join(differing)}. "
+                "Repeat the command that made it, or drop --resume to start again."
+            )
+        if _shapes(state) != _shapes(fresh):
+            raise TiercnnError(f"The checkpoint in {self.path} has other shapes. Drop --resume.")
+        if self._resume and theirs.get(_RELEASE) != __version__:
+            warn("Another release made the checkpoint: the result may differ from an unbroken run.")
+        return state
+
+
+def _shapes(state: State) -> dict[str, tuple[int, ...]]:
+    return {name: tensor.shape for name, tensor in (state.parameters | state.optimizer).items()}
+
+
+@contextmanager
+def work_folder(path: Path, resume: bool) -> Iterator[WorkFolder]:
+    """Hold the folder for one run. If the block ends well, the checkpoint is removed."""
+    lock_path, made = path / "tiercnn.lock", not path.exists()
+    lock = FileLock(lock_path, timeout=0)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise TiercnnError(
+            f"Another run is using {path}. Wait for it, or choose another -o or --work-dir."
+        ) from None
+    except OSError as error:
+        raise TiercnnError(
+            f"Cannot use {path} as the work folder: {error.strerror}. Choose one with --work-dir."
+        ) from error
+    try:
+        for leftover in path.glob(f".{CHECKPOINT_NAME}.*{PARTIAL_SUFFIX}"):  # from a killed run
+            leftover.unlink()
+        yield WorkFolder(path, resume)
+        (path / CHECKPOINT_NAME).unlink(missing_ok=True)
+    finally:
+        with suppress(OSError):  # while it is held, so that no other run can lock a dead file
+            lock_path.unlink()
+        lock.release()
+        if made or path.suffix == ".work":
+            with suppress(OSError):  # not empty
+                path.rmdir()

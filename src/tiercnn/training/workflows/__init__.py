@@ -1,0 +1,1 @@
+"""Whole jobs: fitting, cross-validation, tuning, pretraining and checking data."""

@@ -1,0 +1,91 @@
+"""What in a data set would hurt training."""
+
+from collections import Counter
+from dataclasses import asdict
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from tiercnn.errors import TiercnnError, counted, listing, warn
+from tiercnn.readers import LabelledData
+from tiercnn.settings.schema import ENGLISH_VECTORS
+from tiercnn.tasks import choose_task
+from tiercnn.tasks.targets import listed
+from tiercnn.text.tokenizer import Tokenizer
+from tiercnn.training.data.examples import Examples
+from tiercnn.training.data.split import text_keys
+from tiercnn.vectors.coverage import Coverage, measure_coverage, spread_sample
+from tiercnn.vectors.transformer import hub_tokenizer
+
+_LOPSIDED = 10  # the largest class over the smallest
+
+
+def check_data(data: LabelledData) -> dict[str, Any]:
+    """The report that `tiercnn check --json` prints."""
+    examples = Examples(data.texts, data.labels, choose_task(data.labels))
+    counts = dict(Counter(examples.all_labels()).most_common())
+    words = np.fromiter((len(text.split()) for text in data.texts), np.int64)
+    repeated, conflicts = _duplicates(examples)
+    coverage = _coverage(examples)
+    shown = {rows[0]: rows for rows in conflicts[:5]}
+    report = {
+        "rows": len(data.labels),
+        "labels": counts,
+        "multi_label": data.multi_label,
+        "files": [asdict(file) for file in data.files],
+        "unlabelled_rows": data.unlabelled_rows,
+        "null_texts": data.null_texts,
+        "blank_texts": data.blank_texts,
+        "words": {"least": int(words.min()), "median": np.median(words), "most": int(words.max())},
+        "repeated_rows": repeated,
+        "conflicting_texts": len(conflicts),
+        "conflicts": [
+            {"text": text[:200], "labels": sorted({str(data.labels[i]) for i in shown[row]})}
+            for row, text in enumerate(data.texts if shown else ())
+            if row in shown
+        ],
+        "merged_spellings": data.merged_spellings,
+        "unknown_token_share": coverage and coverage.unknown_share,
+        "pieces_per_word": coverage and coverage.pieces_per_word,
+    }
+    problems = [*_class_problems(examples, counts), coverage and coverage.advice()]
+    if conflicts:
+        problems.append(f"Copies of {counted(len(conflicts), 'text')} have different labels.")
+    if data.blank_texts:
+        problems.append(f"The text is blank in {counted(data.blank_texts, 'row')}.")
+    return report | {"problems": [problem for problem in problems if problem]}
+
+
+def _class_problems(examples: Examples, counts: dict[Any, int]) -> list[str | None]:
+    classes = list(counts)
+    try:
+        problems = [examples.task.check_targets(examples.targets(classes), classes)]
+    except TiercnnError as refusal:
+        return [str(refusal)]
+    if (ratio := counts[classes[0]] / counts[classes[-1]]) >= _LOPSIDED:
+        problems.append(
+            f"{listing(classes[:1])} has {ratio:.0f} times the rows of {listing(classes[-1:])}. "
+            "If small classes matter as much as large ones, train with --class-weight balanced."
+        )
+    return problems
+
+
+def _duplicates(examples: Examples) -> tuple[int, list[list[int]]]:
+    """How many rows repeat an earlier text, and the rows of each text whose labels disagree."""
+    keys = text_keys(examples.texts)
+    order = np.argsort(keys, kind="stable")
+    bounds = np.flatnonzero(np.r_[True, np.diff(keys[order]) != 0, True])
+    groups = (order[start:stop].tolist() for start, stop in pairwise(bounds) if stop - start > 1)
+    labels = examples.labels
+    conflicts = [rows for rows in groups if len({frozenset(listed(labels[i])) for i in rows}) > 1]
+    return len(keys) + 1 - len(bounds), sorted(conflicts)
+
+
+def _coverage(examples: Examples) -> Coverage | None:
+    try:
+        tokenizer = Tokenizer(hub_tokenizer(ENGLISH_VECTORS))
+    except TiercnnError:
+        warn("Unknown tokens were not counted: the default tokenizer could not be downloaded.")
+        return None
+    return measure_coverage(tokenizer, spread_sample(examples.texts, len(examples.labels)))
