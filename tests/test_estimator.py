@@ -57,6 +57,14 @@ def test_labels_come_back_exactly_as_given(tmp_path, names):
         assert list(map(repr, predicted)) == list(map(repr, labels))
 
 
+def test_a_subclass_may_fix_arguments():
+    class Quick(TextClassifier):
+        def __init__(self):
+            super().__init__(vectors="random", epochs=1)
+
+    assert len(Quick().fit(*fruit(30)).history_) == 1
+
+
 def test_rows_with_a_missing_text_or_label_are_skipped_and_counted():
     texts, labels = [None, "ripe", *TRAIN[0]], ["pear", float("nan"), *TRAIN[1]]
     with pytest.warns(UserWarning, match="Skipped 2 rows"):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -124,7 +124,7 @@ class TextClassifier(
             seed = check_random_state(seed).randint(2**31 - 1)
         if not isinstance(self.settings, Mapping | None):
             raise TiercnnError("settings must be a dictionary, such as {'batch_size': 32}.")
-        arguments = {k: v for k, v in self.get_params(deep=False).items() if k in TYPES}
+        arguments = {x.name: getattr(self, x.name) for x in fields(self) if x.name in TYPES}
         # An argument at its default gives way to `settings` and to the recipe.
         for name, value in {"recipe": self.recipe, "tiers": self.tiers, "seed": seed}.items():
             arguments[name] = None if value == getattr(Settings, name) else value

@@ -35,8 +35,11 @@ from tiercnn.training.loop.workers import WorkerGroup
 from tiercnn.training.workflows.fit import Run, train
 
 ADDRESS = "127.0.0.1:6399"
-NOT_NICE = {"RAY_worker_niceness": "0"}  # or the tests that run beside Ray's workers starve them
-ENVIRONMENT = NOT_NICE | {
+QUICK = {
+    "RAY_worker_niceness": "0",  # or the tests that run beside Ray's workers starve them
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",  # each start and each checkpoint waits for one
+}
+ENVIRONMENT = QUICK | {
     "RAY_AUTH_TOKEN": secrets.token_hex(32),
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # keeps to loopback
     "PYTHONUNBUFFERED": "1",
@@ -125,7 +128,7 @@ def training(tmp_path, monkeypatch):
 def test_a_local_cluster_computes_what_a_simulated_one_does(isolated, training, tmp_path):
     command = [*isolated, *TIERCNN, *training, "--epochs", "5", "--ray", "local"]
     with tempfile.TemporaryDirectory() as folder:
-        environment = os.environ | NOT_NICE | {"RAY_TMPDIR": folder}
+        environment = os.environ | QUICK | {"RAY_TMPDIR": folder}
         said = ending(subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment))
         log = Path(folder, "ray/session_latest/logs/dashboard.log").read_text()
     assert "Usage reporting is disabled" in log
@@ -139,7 +142,7 @@ def test_a_local_cluster_computes_what_a_simulated_one_does(isolated, training, 
 
 
 def test_training_outlives_a_killed_worker_and_a_stopped_command(cluster, training, tmp_path):
-    training, checkpoint = [*training, "--epochs", 100], tmp_path / "model.work" / CHECKPOINT_NAME
+    training, checkpoint = [*training, "--epochs", 70], tmp_path / "model.work" / CHECKPOINT_NAME
     paced = [sys.executable, "-c", PACED]
     with started(cluster, *training, program=paced) as process:
         wait_for(checkpoint.exists, process)
@@ -155,7 +158,7 @@ def test_training_outlives_a_killed_worker_and_a_stopped_command(cluster, traini
     assert f"Resuming from step {steps[0]:,}." in said
     assert int(re.search(r"go on from step ([\d,]+)", said)[1].replace(",", "")) >= steps[1]
     history = read_model(tmp_path / "model").manifest.training["history"]
-    assert [record["epoch"] for record in history] == list(range(1, 101))
+    assert [record["epoch"] for record in history] == list(range(1, 71))
     texts, labels = fruit(60, seed=1)
     assert load(tmp_path / "model").predict(texts) == labels
     assert not (tmp_path / "model.work").exists()

@@ -49,7 +49,7 @@ def test_the_first_window_wins_a_tie(device):
     ops = ops_for(device, 1)
     vectors, weight = ops.put(np.ones((3, 1))), ops.put(np.ones((1, 1)))
     batch = np.array([2, 0, 1], np.int32), offsets_of([3]), np.array([1], np.int32)
-    maxima, backward = ops.best_windows(vectors, weight, *batch, rounded=False)
+    maxima, backward = ops.best_windows(vectors, weight, *batch, int8=False)
     assert on_host(backward(maxima, True)[1]).ravel().tolist() == [0, 0, 1]
 
 

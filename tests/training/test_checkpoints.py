@@ -116,6 +116,16 @@ def test_a_checkpoint_of_an_earlier_release_is_resumed_with_a_warning(tiercnn, t
     assert np.mean(np.array(load(tmp_path / "model").predict(texts)) == labels) > 0.9
 
 
+def test_so_is_one_above_a_frozen_tier(tiercnn, train, tmp_path):
+    (tmp_path / "model.work").mkdir()
+    checkpoint = tmp_path / "model.work" / CHECKPOINT_NAME
+    shutil.copy(FIXTURES / "v1-resumable-frozen.safetensors", checkpoint)
+    shutil.copy(FIXTURES / "v1-two-tiers.tiercnn", tmp_path / "tier")
+    (tmp_path / "small.toml").write_text("sentence_training = 'frozen'\nparagraph_filters = 2\n")
+    said = tiercnn(*train, "--sentence-tier", "tier", "--epochs", 10, "--resume").err
+    assert "Resuming from step 20." in said
+
+
 def test_forgetting_resume_does_not_lose_the_checkpoint(tiercnn, train):
     interrupt_at(10, train)
     interrupt_at(2, train)

@@ -104,7 +104,11 @@ class WorkFolder:
 
     def _read_matching(self, fresh: State) -> State:
         state, theirs = read_checkpoint(self._checkpoint)
-        # Another release may have other settings: only those that both know are compared.
+        if theirs.get(_RELEASE) == "0.1.0":  # it left `tiers` unresolved, which the shapes cover
+            del theirs["tiers"]
+            if "tier1.weight" not in fresh.parameters:  # and named the tier above a frozen one so
+                for group in (state.parameters, state.optimizer, state.best):
+                    group |= {k.replace("tier1", "tier2"): group.pop(k) for k in list(group)}
         shared = [key for key in self._fingerprint if key in theirs and key != _RELEASE]
         if differing := [key for key in shared if theirs[key] != self._fingerprint[key]]:
             raise TiercnnError(
