@@ -24,7 +24,8 @@ from tiercnn.settings.schema import Settings
 from tiercnn.storage.model_file import StoredModel
 from tiercnn.text.tokenizer import library_tokenizer
 from tiercnn.training.data.examples import Examples
-from tiercnn.training.workflows.fit import Run, train
+from tiercnn.training.workflows.fit import train
+from tiercnn.training.workflows.run import Run
 
 
 def our_epoch(

@@ -27,7 +27,8 @@ from tiercnn.settings.schema import Settings
 from tiercnn.storage.model_file import StoredModel
 from tiercnn.text.tokenizer import library_tokenizer
 from tiercnn.training.data.examples import Examples
-from tiercnn.training.workflows.fit import Run, train
+from tiercnn.training.workflows.fit import train
+from tiercnn.training.workflows.run import Run
 
 DATA = Path(os.environ["TIERCNN_DATA"])
 BATCH_SIZE = int(sys.argv[1]) if sys.argv[1:] else 50

@@ -29,7 +29,8 @@ from tiercnn.training.loop.job import Job
 from tiercnn.training.loop.state import State
 from tiercnn.training.loop.trainer import Trainer
 from tiercnn.training.loop.workers import WorkerGroup
-from tiercnn.training.workflows.fit import Run, train
+from tiercnn.training.workflows.fit import train
+from tiercnn.training.workflows.run import Run
 
 SETTINGS = Settings(epochs=2, batch_size=128, adversarial_step=0, validation_share=0)
 GIGABITS = 10, 25

@@ -10,7 +10,8 @@ from simulated import SimulatedCluster
 from tiercnn.inference.model import Model, load
 from tiercnn.settings.schema import Settings
 from tiercnn.training.data.examples import Examples
-from tiercnn.training.workflows.fit import Run, train
+from tiercnn.training.workflows.fit import train
+from tiercnn.training.workflows.run import Run
 
 SEEDS = range(3)
 

@@ -25,6 +25,13 @@ def _ctrl_c_is_heard():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture(autouse=True)
+def _base_install(request, monkeypatch):
+    """Fine-tuning takes a minute, so only the tests marked `with_extra` find the teacher extra."""
+    if not request.node.get_closest_marker("with_extra"):
+        monkeypatch.setattr("tiercnn.teachers.choice.has_extra", lambda: False)
+
+
 @pytest.fixture(scope="session")
 def data_dir():
     if not os.environ.get("TIERCNN_DATA"):

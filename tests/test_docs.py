@@ -81,7 +81,9 @@ def readers_folder(english_vectors, tmp_path_factory):
     from tiercnn import TextClassifier, read
 
     write_stand_ins(folder := tmp_path_factory.mktemp("reader"))
-    TextClassifier(epochs=2).fit(*read(folder / "reviews.csv")).save(folder / "reviews.tiercnn")
+    TextClassifier(epochs=2, teacher="none").fit(*read(folder / "reviews.csv")).save(
+        folder / "reviews.tiercnn"
+    )
     shutil.copytree(ROOT / "examples", folder / "examples")
     return folder
 
@@ -102,7 +104,12 @@ def test_the_commands_and_snippets_run(page, tiercnn, readers_folder, tmp_path, 
         for slow, quick in HURRIED.items():
             command = command.replace(slow, quick)
         if command.startswith(("train", "pretrain", "tune")) and "examples" not in command:
-            Path("quick.toml").write_text("epochs = 2\nvalidation_share = 0.3\n")
+            Path("quick.toml").write_text(
+                "epochs = 2\nvalidation_share = 0.3\nteacher_texts = 100\n"
+            )
+            command += " --config quick.toml"
+        elif "tickets-few" in command:
+            Path("quick.toml").write_text("teacher_texts = 500\n")
             command += " --config quick.toml"
         typed = Path(redirected).read_bytes() if redirected else f"{echoed}\n".encode()
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(typed)))
@@ -119,7 +126,9 @@ def test_the_commands_and_snippets_run(page, tiercnn, readers_folder, tmp_path, 
         scores, answer = blocks(page, "text")[:2]  # the figures vary a little with the processor
         assert printed[1].split("\n")[2] == scores.split("\n")[2]
         assert json.loads(printed[2]) == pytest.approx(json.loads(answer), abs=0.15)
-    if page.name in ("README.md", "python.md"):
+    if page.name == "teachers.md":
+        assert float(re.match(r"accuracy ([\d.]+)%", printed[1])[1]) >= 70
+    if page.name in ("README.md", "python.md", "teachers.md"):
         assert names["classifier"].predict(["I was charged twice for one order."]) == ["billing"]
 
 
@@ -171,7 +180,7 @@ def test_the_architecture_page_has_the_enforced_layers_and_names_real_things():
     depth = {name: i for i, layer in enumerate(layers) for name in layer.split(" | ")}
     assert set(listed) == set(depth) - {"model_file"}
     assert listed == sorted(listed, key=depth.get)
-    for path in re.findall(r"`(\w+/\w+\.py)`", page):
+    for path in re.findall(r"`((?:\w+/)+\w+\.py)`", page):
         assert (ROOT / "src/tiercnn" / path).exists() or (ROOT / path).exists(), path
     for name in re.findall(r"`(\w+(?:\.\w+)+)`", page):
         assert name.endswith((".py", ".toml")) or pkgutil.resolve_name(f"tiercnn.{name}")

@@ -38,6 +38,14 @@ COMMANDS = [
     (f"train DATA -o m {RUN} {STEPS} --tiers 1 --class-weight balanced --cv 2", "2 folds"),
     ("train DATA --output m --sentence-tier model --epochs 1", "Training 2 tiers on"),
     ("train rows.csv -o m --from model --valid rows.csv --epochs 1", "150 rows for validation"),
+    (
+        "train rows.csv -o m --vectors random --epochs 1 --teacher none --unlabeled rows.csv",
+        "Saved",
+    ),
+    (
+        "train rows.csv -o m --vectors random --epochs 1 --unlabelled rows.csv --classes names",
+        "Saved",
+    ),
     (f"tune DATA -o m {RUN} --minutes 1e-6 --tiers 1 --class-weight balanced", "trial 1."),
     ("tune rows.csv --output m --config small.toml --minutes 1e-6 --valid rows.csv", "150 rows"),
     (f"pretrain DATA -o m {RUN} {STEPS}", "Saved m"),
@@ -108,6 +116,8 @@ EVERY_SETTING = {
     "validation_share": 0.2,
     "class_weight": {"pear": 2.0},
     "final_pass": True,
+    "teacher": "none",
+    "teacher_texts": 100,
     "device": "cpu",
     "sync_steps": 2,
 }
@@ -121,6 +131,7 @@ def prepared(tmp_path_factory):
     table.to_excel(folder / "book.xlsx", sheet_name="rows", index=False)
     pd.DataFrame({"text": TEXTS, "label": LABELS}).to_csv(folder / "rows.csv", index=False)
     write_small_config(folder / "small.toml", epochs=2)
+    (folder / "names").write_text("pear\napple\nmango\n")
     TextClassifier(vectors="random", epochs=30, settings=SMALL).fit(TEXTS, LABELS).save(
         folder / "model"
     )
@@ -263,9 +274,9 @@ def test_the_routes(server):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-@pytest.mark.parametrize("name", PICKLED["files"])
+@pytest.mark.parametrize("name", [*PICKLED["files"], "v1-model-0.2.pickle"])
 def test_a_pickle_of_an_earlier_release_opens_whole(name, tmp_path):
-    expected, texts = PICKLED["files"][name], PICKLED["texts"]
+    expected, texts = PICKLED["files"][name.replace("-0.2", "")], PICKLED["texts"]
     opened = joblib.load(FIXTURES / name)
     for thing in (opened, pickle.loads(pickle.dumps(opened))):
         assert [np.asarray(x).tolist() for x in thing.predict(texts)] == expected["predictions"]

@@ -15,7 +15,8 @@ from tiercnn.settings.schema import Settings
 from tiercnn.tasks import TASKS
 from tiercnn.tasks.classification import Classification
 from tiercnn.training.data.examples import Examples
-from tiercnn.training.workflows.fit import Run, train
+from tiercnn.training.workflows.fit import train
+from tiercnn.training.workflows.run import Run
 
 
 class OneAgainstRest(Classification):

@@ -23,8 +23,17 @@ from tiercnn.reports.notices import announcements_shown, progress_bar
 from tiercnn.settings.resolve import requested_settings
 from tiercnn.settings.schema import TYPES, Settings, check_settings
 from tiercnn.tasks.targets import listed
-from tiercnn.training.data.from_python import examples_from, label_rows
-from tiercnn.training.workflows.fit import Run, train
+from tiercnn.teachers.choice import may_teach
+from tiercnn.training.data.examples import Examples
+from tiercnn.training.data.from_python import (
+    described_classes,
+    examples_from,
+    label_rows,
+    unlabelled_texts,
+)
+from tiercnn.training.data.unlabelled import Unlabelled
+from tiercnn.training.workflows.fit import train
+from tiercnn.training.workflows.run import Run
 
 
 # As a dataclass, its defaults are class attributes, so an older pickle has any newer argument too.
@@ -38,7 +47,7 @@ class TextClassifier(
     """A convolutional text classifier, which also turns texts into task-specific vectors.
 
     An argument left at None takes the recipe's value, and `settings` holds any other key of
-    docs/settings.md. `n_jobs` is the number of threads (None: all); it never changes a result.
+    docs/settings.md. `n_jobs` is the number of threads (None: all); see docs/python.md.
     """
 
     recipe: str = "default"
@@ -55,6 +64,7 @@ class TextClassifier(
     random_state: int | np.random.RandomState | None = 0
     n_jobs: int | None = None
     verbose: bool = False
+    teacher: str | PathLike[str] = "auto"
 
     def fit(
         self,
@@ -62,10 +72,18 @@ class TextClassifier(
         labels: Any,
         sample_weight: Any = None,
         validation_data: tuple[Texts, Any] | None = None,
+        unlabeled: Texts | None = None,
+        classes: Mapping[Any, str | None] | Sequence[Any] | None = None,
     ) -> Self:
-        """`labels` holds a label a text; or, for several, lists of labels or a 0/1 matrix."""
+        """`labels` holds a label or a dictionary of probabilities a text, lists, or a 0/1 matrix.
+
+        A teacher labels `unlabeled` and the texts whose label is None. `classes` describes labels.
+        """
         settings = self._settings()
-        examples, indicator_names = examples_from(texts, labels, sample_weight)
+        pool = unlabelled_texts(unlabeled)
+        rest = pool if may_teach(settings) else None
+        examples, indicator_names = examples_from(texts, labels, sample_weight, rest=rest)
+        unlabelled = Unlabelled(pool or None, described_classes(classes, examples, indicator_names))
         validation = None
         if validation_data is not None:
             if not isinstance(validation_data, tuple | list) or len(validation_data) != 2:
@@ -77,7 +95,9 @@ class TextClassifier(
                 stack.enter_context(announcements_shown())
                 on_step = stack.enter_context(progress_bar("Training"))
             run = Run(self.n_jobs, on_step=on_step)
-            self._stored = train(examples, settings, run, validation, classes=indicator_names)
+            self._stored = train(
+                examples, settings, run, validation, None, indicator_names, unlabelled
+            )
         self._model = Model(self._stored, self.n_jobs)
         self._as_indicator = bool(indicator_names)
         self._n_features_out = self._stored.architecture.top.shape.features
@@ -105,7 +125,8 @@ class TextClassifier(
         """Accuracy. With several labels a text, the share of texts that have them all right."""
         predicted = self._fitted().predict(texts)
         names = self._model.labels if self._as_indicator else []
-        pairs = zip(predicted, label_rows(labels, names)[0], strict=True)
+        actual = Examples.of((), label_rows(labels, names)[0], self._stored.task).labels
+        pairs = zip(predicted, actual, strict=True)
         right = [set(listed(a)) == set(listed(b)) for a, b in pairs]
         return float(np.average(right, weights=sample_weight))
 
@@ -126,8 +147,10 @@ class TextClassifier(
             raise TiercnnError("settings must be a dictionary, such as {'batch_size': 32}.")
         arguments = {x.name: getattr(self, x.name) for x in fields(self) if x.name in TYPES}
         # An argument at its default gives way to `settings` and to the recipe.
-        for name, value in {"recipe": self.recipe, "tiers": self.tiers, "seed": seed}.items():
-            arguments[name] = None if value == getattr(Settings, name) else value
+        arguments["seed"] = seed
+        for name in ("recipe", "tiers", "teacher", "seed"):
+            if arguments[name] == getattr(Settings, name):
+                del arguments[name]
         return requested_settings(check_settings(self.settings or {}, arguments))
 
     def __sklearn_tags__(self) -> Any:

@@ -32,7 +32,8 @@ from tiercnn.training.data.examples import Examples
 from tiercnn.training.loop.checkpoints import CHECKPOINT_NAME, read_checkpoint
 from tiercnn.training.loop.state import State
 from tiercnn.training.loop.workers import WorkerGroup
-from tiercnn.training.workflows.fit import Run, train
+from tiercnn.training.workflows.fit import train
+from tiercnn.training.workflows.run import Run
 
 ADDRESS = "127.0.0.1:6399"
 QUICK = {

@@ -13,7 +13,12 @@ from support import FIXTURES, TIERCNN, fruit, wait_for, write_csv, write_small_c
 from tiercnn import load
 from tiercnn.cli.main import run
 from tiercnn.training.loop import checkpoints
-from tiercnn.training.loop.checkpoints import CHECKPOINT_NAME, read_checkpoint, work_folder
+from tiercnn.training.loop.checkpoints import (
+    CHECKPOINT_NAME,
+    TEACHER_NAME,
+    read_checkpoint,
+    work_folder,
+)
 from tiercnn.training.loop.trainer import Trainer
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
@@ -139,6 +144,15 @@ def test_two_runs_cannot_share_a_folder_and_other_files_in_it_stay(tiercnn, trai
             assert "Another run" in tiercnn(*train, "--work-dir", "shared", status=2).err
     tiercnn(*train, "--work-dir", "shared")
     assert [path.name for path in (tmp_path / "shared").iterdir()] == ["notes.txt"]
+
+
+def test_a_version_1_file_of_a_teachers_answers_opens(tmp_path):
+    shutil.copy(FIXTURES / "v1-teacher.safetensors", tmp_path / TEACHER_NAME)
+    with work_folder(tmp_path, resume=True) as work:
+        assert work.read_teacher("another run's") is None
+        content, tensors = work.read_teacher("key")
+    assert content["texts"] == ["ripe", "crisp"]
+    assert tensors["probabilities"].tolist() == [[0.25, 0.75], [1, 0]]
 
 
 def test_a_version_1_checkpoint_gives_its_weights():

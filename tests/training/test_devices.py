@@ -13,7 +13,8 @@ from tiercnn.storage.model_file import read_model
 from tiercnn.tasks import MULTI_LABEL
 from tiercnn.training.data.examples import Examples
 from tiercnn.training.loop.trainer import Trainer
-from tiercnn.training.workflows.fit import Run, train
+from tiercnn.training.workflows.fit import train
+from tiercnn.training.workflows.run import Run
 
 # Each back end draws its own dropout masks, and only numba's rounds its products.
 ALIKE = SMALL | {"vectors": "random", "dropout": 0, "sentence_dropout": 0, "precision": "float32"}

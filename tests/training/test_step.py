@@ -18,7 +18,8 @@ from tiercnn.training.data.examples import Examples
 from tiercnn.training.loop.schedule import Schedule
 from tiercnn.training.loop.state import State
 from tiercnn.training.loop.step import Learner
-from tiercnn.training.workflows.fit import Run, train
+from tiercnn.training.workflows.fit import train
+from tiercnn.training.workflows.run import Run
 
 NO_NOISE = dict.fromkeys(["dropout", "sentence_dropout", "token_dropout", "label_smoothing"], 0)
 PLAIN = SMALL | NO_NOISE | {"vectors": "random", "precision": "float32", "sentence_loss": 0}

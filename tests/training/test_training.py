@@ -19,7 +19,8 @@ from tiercnn.tasks.task import Validation
 from tiercnn.training.data.examples import Examples
 from tiercnn.training.data.split import hold_out, text_keys
 from tiercnn.training.loop.validation import Validator
-from tiercnn.training.workflows.fit import Run, train
+from tiercnn.training.workflows.fit import train
+from tiercnn.training.workflows.run import Run
 
 TEST = fruit(90, seed=1)
 

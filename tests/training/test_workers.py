@@ -15,7 +15,8 @@ from tiercnn.settings.resolve import requested_settings
 from tiercnn.training.data.examples import Examples
 from tiercnn.training.loop.trainer import Trainer
 from tiercnn.training.loop.workers import WorkerGroup
-from tiercnn.training.workflows.fit import Run, train
+from tiercnn.training.workflows.fit import train
+from tiercnn.training.workflows.run import Run
 
 SETTINGS = SMALL | {"vectors": "random", "epochs": 12, "sync_steps": 2, "batch_size": 10}
 

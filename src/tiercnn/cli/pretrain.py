@@ -10,7 +10,7 @@ from tiercnn.reports.notices import progress_bar
 
 
 @reads_data
-@flags.has_settings("tiers", "sentence_tier", "class_weight")
+@flags.has_settings("tiers", "sentence_tier", "class_weight", "teacher")
 def pretrain(
     *,
     sources: RawText,
@@ -27,8 +27,9 @@ def pretrain(
 
     from tiercnn.settings.resolve import requested_settings
     from tiercnn.text.corpus import TextSpool
-    from tiercnn.training.workflows.fit import Run, train
+    from tiercnn.training.workflows.fit import train
     from tiercnn.training.workflows.pretraining import real_and_corrupted, sentences_of
+    from tiercnn.training.workflows.run import Run
 
     settings = requested_settings(chosen.settings, pretraining=True)
     with (

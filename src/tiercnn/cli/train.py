@@ -13,7 +13,7 @@ from tiercnn.cli import training_flags as flags
 from tiercnn.cli.options import Labelled, check_output, has_placement, reads_data
 from tiercnn.errors import TiercnnError
 from tiercnn.integrations.ray_cluster import Placement, connected
-from tiercnn.readers import Layout, ReadOptions, read_labelled
+from tiercnn.readers import ReadOptions
 from tiercnn.reports.notices import progress_bar
 
 
@@ -30,6 +30,8 @@ def train(
     cv: Annotated[
         int | None, typer.Option(metavar="K", min=2, help="Cross-validate first; -o is optional.")
     ] = None,
+    unlabeled: flags.Unlabeled = None,
+    classes: flags.Classes = None,
     chosen: flags.Chosen,
     from_: flags.From = None,
     resume: flags.Resume = False,
@@ -37,10 +39,10 @@ def train(
     place: Placement,
     reading: ReadOptions,
 ) -> None:
-    """Train a model on labelled texts."""
+    """Train a model on labelled texts, or on a few of them and a teacher."""
     began, threads = time.monotonic(), place.threads
     if output:
-        check_output(output, [*data, valid, *chosen.files])
+        check_output(output, [*data, valid, *(unlabeled or ()), classes, *chosen.files])
     elif not cv:
         raise TiercnnError("Name the model file to write with -o, as in -o reviews.tiercnn.")
     if place.ray is not None and not place.workers:
@@ -49,15 +51,17 @@ def train(
         raise TiercnnError("--ray trains one model, on CPUs. Leave out --cv and --device.")
 
     from tiercnn.inference.model import Model
+    from tiercnn.ops.threads import thread_count
     from tiercnn.reports.terminal import print_cross_validation
     from tiercnn.settings.resolve import requested_settings
     from tiercnn.storage.model_file import StoredModel, read_model
     from tiercnn.text.corpus import TextSpool
     from tiercnn.training.data.examples import Examples
-    from tiercnn.training.data.from_files import examples_of
     from tiercnn.training.data.starting_point import from_model
+    from tiercnn.training.data.with_teacher import TrainingFiles
     from tiercnn.training.workflows.cross_validation import cross_validate
-    from tiercnn.training.workflows.fit import Run, train
+    from tiercnn.training.workflows.fit import train
+    from tiercnn.training.workflows.run import Run
 
     base = read_model(from_) if from_ else None
     settings = requested_settings(chosen.settings, base)
@@ -70,28 +74,32 @@ def train(
             from tiercnn.integrations.ray_training import RayTraining
 
             cluster = RayTraining(sized)
-        spool = TextSpool(stack.enter_context(tempfile.TemporaryFile(dir=folder)))
-        remembered = Layout.from_json(base.manifest.layout) if base else None
-        found = read_labelled(data, reading, remembered, spool)
-        examples, validation = examples_of(found, valid, reading, base)
+
+        def new_spool() -> TextSpool:
+            return TextSpool(stack.enter_context(tempfile.TemporaryFile(dir=folder)))
+
+        files = TrainingFiles(data, valid, unlabeled or (), classes, reading)
+        given = files.read(settings, base, new_spool, thread_count(threads))
 
         def fit(examples: Examples, run: Run) -> StoredModel:
             start = from_model(base, examples, settings) if base else None
             with progress_bar("Training") as on_step:
                 run = replace(run, on_step=on_step)
-                return train(examples, settings, run, validation, start)
+                return train(
+                    examples, settings, run, given.validation, start, None, given.unlabelled
+                )
 
         scores = None
         if cv:  # folds keep no checkpoints
             run = Run(threads)
             scores = cross_validate(
-                examples, cv, settings.seed, lambda x: Model(fit(x, run), threads)
+                given.examples, cv, settings.seed, lambda x: Model(fit(x, run), threads)
             )
             print_cross_validation(scores)
         if not output:
             return
-        run = Run(threads, work, layout=found.layout.to_json(), cluster=cluster)
-        model = fit(examples, run)
+        run = Run(threads, work, layout=given.layout.to_json(), cluster=cluster)
+        model = fit(given.examples, run)
         if scores:
             model.manifest.training["cross_validation"] = scores
         model.save(output)

@@ -25,6 +25,12 @@ Valid = flag(None, str, "FILE", "Validation data (default: 10% of DATA).")
 Resume = flag(_WORK_PANEL, bool, None, "Go on from the last checkpoint.", "--resume")
 WorkDir = flag(_WORK_PANEL, Path, "DIR", "For checkpoints (default: MODEL.work).")
 From = flag(_WORK_PANEL, Path, "MODEL", "Train it further.", "--from")
+Unlabeled = flag(
+    None, list[str], "FILE", "Texts without labels. Repeatable.", "--unlabeled", "--unlabelled"
+)
+Classes = flag(
+    None, Path, "FILE", "A class a line: its name, then a tab and a description, if any."
+)
 _setting = partial(flag, "Settings")
 _SETTINGS = {
     "recipe": _setting(str, "default|kim|chen", "The settings to start from."),
@@ -32,6 +38,7 @@ _SETTINGS = {
     "vectors": _setting(str, "SOURCE", "A hub model id, a file or folder, a model, or random."),
     "variant": _setting(str, "NAME", "non-static, static, rand, multichannel and more."),
     "sentence_tier": _setting(Path, "MODEL", "Build on its first tier."),
+    "teacher": _setting(str, "auto|none|SOURCE", "A larger model that labels text for training."),
     "language": _setting(str, "CODE", "For finding sentences (default: en)."),
     "epochs": _setting(int, "N", "Default: follows the size of the data."),
     "class_weight": _setting(str, "balanced", "Make small classes count as much as large ones."),
@@ -60,13 +67,13 @@ def has_settings(*without: str) -> Callable[[Command], Command]:
 
 @contextmanager
 def held_work_folder(folder: Path, resume: bool) -> Iterator["WorkFolder"]:
-    from tiercnn.training.loop.checkpoints import CHECKPOINT_NAME, work_folder
+    from tiercnn.training.loop.checkpoints import CHECKPOINT_NAME, TEACHER_NAME, work_folder
 
     try:
         with work_folder(folder, resume) as work:
             yield work
     except (KeyboardInterrupt, SystemExit):
-        if (folder / CHECKPOINT_NAME).exists():
+        if any((folder / name).exists() for name in (CHECKPOINT_NAME, TEACHER_NAME)):
             notify("Stopped. To go on from the checkpoint, repeat the command with --resume.")
         raise
 
@@ -76,13 +83,15 @@ def beside(output: Path) -> Path:
 
 
 def print_summary(model: "StoredModel", output: Path, began: float) -> None:
-    from tiercnn.reports.terminal import scores_line
+    from tiercnn.reports.terminal import scores_line, teacher_line
 
     training = model.manifest.training
     size, seconds = output.stat().st_size / 1e6, time.monotonic() - began
     print(printable(f"Saved {output} ({size:.1f} MB) after {seconds:.0f} s."))
+    if "teacher" in training:
+        print(printable(teacher_line(training["teacher"])))
     if training["validation"]:
         scores = scores_line(training["validation"], model.task)
         print(f"Best epoch: {training['best_epoch']}, with validation {scores}.")
     else:
-        print("No rows were held out for validation: score it with `tiercnn evaluate`.")
+        print("No rows were held out for validation, so there is no score: use `tiercnn evaluate`.")

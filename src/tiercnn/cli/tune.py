@@ -16,7 +16,7 @@ from tiercnn.storage.output_file import replacing
 
 
 @reads_data
-@flags.has_settings("recipe", "variant", "sentence_tier", "epochs")
+@flags.has_settings("recipe", "variant", "sentence_tier", "epochs", "teacher")
 def tune(
     *,
     data: Labelled,
@@ -41,10 +41,12 @@ def tune(
     from tiercnn.settings.resolve import requested_settings
     from tiercnn.text.corpus import TextSpool
     from tiercnn.training.data.from_files import examples_of
-    from tiercnn.training.workflows.fit import Run
+    from tiercnn.training.workflows.run import Run
     from tiercnn.training.workflows.tuning import Search
 
-    settings = requested_settings(chosen.settings)
+    # A teacher takes the rows that trials are compared on, so it joins only if it is named.
+    fixed = {"teacher": "none"} | chosen.settings
+    settings = requested_settings(fixed)
     with tempfile.TemporaryFile() as file:
         found = read_labelled(data, reading, None, TextSpool(file))
         run = Run(threads, layout=found.layout.to_json())
@@ -53,9 +55,9 @@ def tune(
         saved = None
         try:
             # Each is saved at once, so that stopping the search loses nothing.
-            for best in search.improvements(began + 60 * minutes, fixed=chosen.settings):
+            for best in search.improvements(began + 60 * minutes, fixed):
                 with replacing(settings_path) as settings_file:
-                    tomli_w.dump(chosen.settings | best.changes, settings_file)
+                    tomli_w.dump(fixed | best.changes, settings_file)
                     best.model.save(output)
                 saved = best
         finally:

@@ -28,7 +28,7 @@ from tiercnn.training.loop.job import Job
 from tiercnn.training.loop.state import State
 from tiercnn.training.loop.trainer import Trainer
 from tiercnn.training.loop.workers import WorkerGroup
-from tiercnn.training.workflows.fit import Run
+from tiercnn.training.workflows.run import Run
 
 with needs_extra("ray"):
     import ray

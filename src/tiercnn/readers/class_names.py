@@ -41,7 +41,10 @@ def list_beside(location: str) -> NameList | None:
         except TiercnnError as error:
             warn(f"Ignored a list of class names: {error}")
             continue
-        names = tuple(line.strip() for line in text.split("\n"))
+        # A file for --classes may have this name too: descriptions follow tabs, even after numbers.
+        names = tuple(line.strip().partition("\t")[0].strip() for line in text.split("\n"))
+        if "\t" in text and are_numbers(set(map(label_key, names))):
+            continue
         # A list with repeats gives each row's label, not each class's name.
         if all(names) and len(set(map(label_key, names))) == len(names):
             return NameList(names, first_number, str(beside))

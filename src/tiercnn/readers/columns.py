@@ -12,6 +12,10 @@ from tiercnn.readers.table import Choice, Request, Table, numbered_columns
 _DELIMITER_NAMES = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "pipe"}
 
 
+class NoLabelsError(TiercnnError):
+    """A file has text but no column of labels."""
+
+
 def choose_columns(table: Table, request: Request) -> Choice:
     options = request.options
     text = tuple(dict.fromkeys(locate(table, column, "--text") for column in options.text))
@@ -252,11 +256,11 @@ def _detect_label(table: Table, columns: list[Profile]) -> int | None:
 
 def _no_label(table: Table) -> TiercnnError:
     if len(table.columns) == 1:
-        return TiercnnError(
+        return NoLabelsError(
             f"{table.name}: found text but no labels. If it is a table, set --delimiter; "
             "if each line begins with its label, set --format label-text."
         )
-    return TiercnnError(
+    return NoLabelsError(
         f"{table.name}: found no column of labels among {listing(table.columns)}. "
         "Name it with --label."
     )

@@ -26,10 +26,11 @@ def respeller(known: Sequence[Any], class_names: Mapping[str, str]) -> Callable[
     return respelled
 
 
-def in_known_spelling(data: LabelledData, known: Sequence[Any]) -> list[Any]:
-    """Each row's label, or list of them."""
+def in_known_spelling(data: LabelledData, known: Sequence[Any], soft: bool = False) -> list[Any]:
+    """Each row's label or list of them; or, if `soft`, its probabilities where it has them."""
     respelled = respeller(known, data.layout.class_names)
     rows: Sequence[Any] = data.labels
-    if data.multi_label:
-        return [[respelled(label) for label in row] for row in rows]
-    return list(map(respelled, rows))
+    column = [list(map(respelled, row)) if data.multi_label else respelled(row) for row in rows]
+    for row, given in data.soft.items() if soft else ():
+        column[row] = {respelled(label): share for label, share in given.items()}
+    return column

@@ -3,11 +3,12 @@
 import os
 from array import array
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, Protocol
 
-from tiercnn.errors import TiercnnError, announce
+from tiercnn.errors import TiercnnError, announce, counted
 from tiercnn.readers import class_names, limits
 from tiercnn.readers.class_names import NameList
 from tiercnn.readers.columns import choose_columns, describe
@@ -18,6 +19,7 @@ from tiercnn.readers.labels import (
     label_key,
     merge_spellings,
     positions_of_ones,
+    probabilities_in,
     split_cell,
     warn_of_joined_labels,
 )
@@ -59,6 +61,8 @@ class LabelledData:
     null_texts: int  # skipped
     blank_texts: int  # kept
     merged_spellings: dict[str, list[str]]  # kept spelling -> the others
+    # The rows whose label is a table of probabilities. `labels` has their likeliest.
+    soft: dict[int, dict[str, float]]
 
 
 @dataclass
@@ -67,6 +71,7 @@ class _FileLabels:
 
     distinct: list[Labels] = field(default_factory=list)
     codes: "array[int]" = field(default_factory=lambda: array("I"))  # a row's place in `distinct`
+    soft: dict[int, dict[str, float]] = field(default_factory=dict)
     name_list: NameList | None = None
     unlabelled: Tally = field(default_factory=Tally)
     null_texts: Tally = field(default_factory=Tally)
@@ -88,19 +93,19 @@ def read(
     encoding: str | None = None,
     sheet: str | None = None,
     label_separator: str | None = None,
-) -> tuple[list[str], list[str] | list[list[str]]]:
+) -> tuple[list[str], list[Any]]:
     """Read the texts and labels of one file or several.
 
     Whatever is not given is detected. A column is a name, or a position from 1; several text
     columns are joined with a blank line. Labels are strings, or lists of strings where rows
-    have several.
+    have several, or dictionaries where a row gives each label a probability.
     """
     columns = () if text is None else (text,) if isinstance(text, str | int) else tuple(text)
     options = ReadOptions(
         columns, label, header, format, delimiter, encoding, sheet, label_separator
     )
     data = read_labelled([source] if isinstance(source, str | os.PathLike) else source, options)
-    return data.texts, data.labels
+    return data.texts, [data.soft.get(row, label) for row, label in enumerate(data.labels)]
 
 
 def read_labelled(
@@ -108,6 +113,7 @@ def read_labelled(
     options: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)
     remembered: Layout | None = None,
     texts: TextSink | None = None,
+    unlabelled: TextSink | None = None,  # for the texts with no label, which are else skipped
 ) -> LabelledData:
     """Append each usable text to `texts`, and return the labels with an account of the reading."""
     locations = [os.fspath(source) for source in sources]
@@ -125,7 +131,7 @@ def read_labelled(
                 _refuse_rowless(table)
             choice = choose_columns(table, request)
             announce(describe(table, choice))
-            part = _read_rows(table, choice, separator, sink)
+            part = _read_rows(table, choice, separator, sink, unlabelled)
         reading = _reading(table, choice, len(part.codes))
         if class_names.are_numbers(part.keys):
             stored = table.class_names.get(reading.label_column)
@@ -153,6 +159,7 @@ def read_labelled(
         null_texts=sum(part.null_texts.count for part in parts),
         blank_texts=sum(part.blank_texts.count for part in parts),
         merged_spellings=merged,
+        soft=_soft_labels(parts, names, chain.from_iterable(labels) if multi_label else labels),
     )
 
 
@@ -163,18 +170,23 @@ def _refuse_rowless(table: Table) -> None:
     raise TiercnnError(f"{table.name} has no rows of data. Give a file of texts and their labels.")
 
 
-def _read_rows(table: Table, choice: Choice, separator: str | None, sink: TextSink) -> _FileLabels:
+def _read_rows(
+    table: Table, choice: Choice, separator: str | None, sink: TextSink, unlabelled: TextSink | None
+) -> _FileLabels:
     assert choice.label is not None
     label_at, text_at = choice.label, choice.text
     part = _FileLabels()
     code_of: dict[Hashable, int] = {}
     for number, cells in table.rows:
         cell = cells[label_at]
-        if type(cell) is not str:
+        soft = None if type(cell) is str and cell[:1] != "{" else probabilities_in(cell)
+        if soft is not None:
+            cell = max(soft, key=soft.__getitem__, default=None)
+        elif type(cell) is not str:
             if isinstance(cell, dict):
                 raise TiercnnError(
-                    f"{table.place(number)}: the label is an object. Give a name, a number or a "
-                    "list of them, or choose another column with --label."
+                    f"{table.place(number)}: the label is an object. Give a name, a number, a list "
+                    "of them or each label's probability, or choose another column with --label."
                 )
             cell = hashable_cell(cell)
         code = code_of.get(cell)
@@ -182,6 +194,8 @@ def _read_rows(table: Table, choice: Choice, separator: str | None, sink: TextSi
         if labels is None:
             if not is_blank(cells):
                 part.unlabelled.add(number)
+                if unlabelled is not None:
+                    unlabelled.append(joined_text(cells, text_at) or "")
             continue
         text = joined_text(cells, text_at)
         if text is None:
@@ -194,18 +208,25 @@ def _read_rows(table: Table, choice: Choice, separator: str | None, sink: TextSi
         if code is None:
             code = code_of[cell] = len(part.distinct)
             part.distinct.append(labels)
+        if soft:
+            part.soft[len(part.codes)] = soft
         part.codes.append(code)
         sink.append(text)
 
-    if not part.codes:
+    if not part.codes and not (unlabelled is not None and part.unlabelled.count):
         raise TiercnnError(
             f"{table.name} has no row with both a text and a label ({part.unlabelled.count:,} "
             f"lack the label, {part.null_texts.count:,} the text). Check --text and --label."
         )
-    if marked := positions_of_ones(part.distinct):
+    if part.soft and (odd := [x for row in part.distinct for x in row if x.startswith("{")]):
+        raise TiercnnError(f"{table.name}: {odd[0][:200]} is not a number for each label. Mend it.")
+    if marked := part.distinct and positions_of_ones(part.distinct):
         announce(f"{table.name}: the labels are lists of 0 and 1, so each 1's position is a label.")
         part.distinct = marked
-    part.unlabelled.report(table.name, "skipped {rows} with no label", table.unit)
+    if unlabelled is None:
+        part.unlabelled.report(table.name, "skipped {rows} with no label", table.unit)
+    elif part.unlabelled.count:
+        announce(f"{table.name}: {counted(part.unlabelled.count, 'row')} of unlabelled text.")
     part.null_texts.report(table.name, "skipped {rows} with a null text", table.unit)
     part.blank_texts.report(table.name, "kept {rows} with a blank text", table.unit)
     return part
@@ -255,6 +276,25 @@ def _apply_class_names(parts: list[_FileLabels], remembered: dict[str, str]) -> 
             ]
         used = used or names
     return dict(used or remembered)
+
+
+def _soft_labels(
+    parts: list[_FileLabels], names: dict[str, str], labels: Iterable[Any]
+) -> dict[int, dict[str, float]]:
+    """By row among all files, and spelled as the other labels are."""
+    soft: dict[int, dict[str, float]] = {}
+    if not any(part.soft for part in parts):
+        return soft
+    spelling, first = {label_key(label): label for label in set(labels)}, 0
+    for part in parts:
+        for row, given in part.soft.items():
+            tidied = soft[first + row] = {}
+            for label, probability in given.items():
+                label = names.get(label_key(label), label.strip())
+                label = spelling.setdefault(label_key(label), label)
+                tidied[label] = tidied.get(label, 0) + probability
+        first += len(part.codes)
+    return soft
 
 
 def _tidy(

@@ -1,9 +1,12 @@
 """Label cells -> tidy labels: lists split, and spellings of one label merged."""
 
+import ast
+import json
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Iterable
+from contextlib import suppress
 from typing import Any
 
 from tiercnn.errors import counted, listing, warn
@@ -23,6 +26,20 @@ def label_key(label: str) -> str:
     if number := _WHOLE_NUMBER.fullmatch(label):
         return number[1]
     return " ".join(label.casefold().split())
+
+
+def probabilities_in(cell: Any) -> dict[str, float] | None:
+    """A soft label: an object of numbers, or one written out as JSON or by a data frame."""
+    if isinstance(cell, str):
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                cell = parse(cell) if isinstance(cell, str) else cell
+    if isinstance(cell, list) and cell and all(type(item) is tuple for item in cell):
+        cell = dict(cell)  # a Parquet map
+    if not isinstance(cell, dict):
+        return None
+    given = {str(key): value for key, value in cell.items() if value is not None}
+    return given if all(type(value) in (int, float) for value in given.values()) else None
 
 
 def hashable_cell(cell: Any) -> Hashable:

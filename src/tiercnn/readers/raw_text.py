@@ -1,18 +1,19 @@
-"""Texts without labels, for pretraining: any file that `predict` reads, or a WordNet folder."""
+"""Texts without labels: any file that `predict` reads, or a WordNet folder."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
+from tiercnn.readers.layout import Layout
 from tiercnn.readers.options import ReadOptions
 from tiercnn.readers.records import open_records
 
 _WORDNET_PARTS = "noun", "verb", "adj", "adv"
 
 
-def raw_texts(source: str, options: ReadOptions) -> Iterator[str]:
+def raw_texts(source: str, options: ReadOptions, remembered: Layout | None = None) -> Iterator[str]:
     files = wordnet_files(source)
     if not files:
-        with open_records(source, options) as records:
+        with open_records(source, options, remembered) as records:
             yield from (record.text for record in records)
     for path in files:
         with open_records(path, ReadOptions(format="lines")) as records:

@@ -47,6 +47,15 @@ def scores_line(scores: Report, task: Task) -> str:
     return f"{figures} on {counted(scores['rows'], 'row')}"
 
 
+def teacher_line(record: Report) -> str:
+    """What a model's teacher was, what it read, and the steps that were kept."""
+    texts = [counted(record[key], f"{key} text") for key in ("unlabelled", "made") if record[key]]
+    steps = ", ".join(record["steps"]) or "no other step"
+    return (
+        f"Taught by {record['source']} ({record['level']}) on {' and '.join(texts)}, with {steps}."
+    )
+
+
 def print_evaluation(report: Report, task: Task) -> None:
     print(f"{scores_line(report, task)}; calibration error {report['calibration_error']:.1%}\n")
     figures, classes = ("precision", "recall", "f1"), report["classes"]
@@ -92,6 +101,7 @@ def print_description(report: Report) -> None:
         ["language", report["language"]],
         ["text columns", listing(report["text_columns"]) or "none remembered"],
         ["trained on", counted(training.get("rows", 0), "row")],
+        ["teacher", teacher_line(training["teacher"]) if "teacher" in training else "none"],
         ["best epoch", f"{training.get('best_epoch')} of {report['settings'].get('epochs')}"],
         ["validation", scores_line(validation, TASKS[report["task"]]) if validation else "none"],
         ["file", f"{report['bytes'] / 1e6:.1f} MB, format version {report['format_version']}"],

@@ -23,7 +23,7 @@ _BUILT_IN = (
     *("widths", "filters", "paragraph_widths", "paragraph_filters"),
     *("recipe", "sentence_tier", "extra_dimensions"),
 )
-_NOT_INHERITED = "epochs", "seed", "device"
+_NOT_INHERITED = "epochs", "seed", "device", "teacher"
 
 _RATES = {"adam": 0.002, "adadelta": 1.0, "adagrad": 0.02}
 _SENTENCES_FOR_TWO_TIERS = 1.8
@@ -41,6 +41,7 @@ class DataSize(NamedTuple):
     labels: int
     labels_with_rows: int
     sentences: float = 1.0  # of a text, on average
+    taught: bool = False  # a teacher labelled some of the rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +63,7 @@ def requested_settings(
     is_random = chosen.get("variant") == "rand"
     if pretraining:  # Chen et al.'s sentence tier is Kim's network
         recipe = {"recipe": "kim"} if chosen.get("recipe") == "chen" else {}
-        chosen = {**chosen, **recipe, "tiers": 1}
+        chosen = {**chosen, **recipe, "tiers": 1, "teacher": "none"}
     elif base:
         chosen = _over_base(chosen, base)
     elif "sentence_tier" in chosen:
@@ -87,6 +88,8 @@ def resolve(settings: Settings, data: DataSize, workers: int = 1) -> ResolvedSet
     rows = data.rows
     # Rows seen grow with the square root of the rows: 6 epochs on 20,000, and 57 on 200.
     epochs = round((800 if data.labels < _MANY_LABELS else 1200) / math.sqrt(rows))
+    if data.taught:
+        epochs = round(900 / math.sqrt(rows))
     smallest = _SMALLEST_BATCH if workers == 1 else _SMALLEST_SHARE
     batch_size = min(max(rows // (workers * _STEPS_AN_EPOCH), smallest), _LARGEST_BATCH)
     if settings.device != "cpu":
@@ -97,13 +100,14 @@ def resolve(settings: Settings, data: DataSize, workers: int = 1) -> ResolvedSet
         # Averaged workers move only as far as one does, so their rate follows all their rows.
         together = min(min(batch_size, _LARGEST_BATCH) * workers, _MOST_ROWS_FOR_RATE)
         rate *= (together / _SMALLEST_BATCH) ** 0.75
+    is_adversarial = rows <= _MOST_ADVERSARIAL_ROWS and not data.taught
     from_data: dict[str, Any] = {
         "tiers": 2 if data.sentences >= _SENTENCES_FOR_TWO_TIERS else 1,
         "filters": 128 if data.labels_with_rows < _MANY_LABELS else 256,
         "epochs": min(max(epochs, 2), 100),
         "batch_size": batch_size,
         "learning_rate": rate,
-        "adversarial_step": _ADVERSARIAL_STEP if rows <= _MOST_ADVERSARIAL_ROWS else 0.0,
+        "adversarial_step": _ADVERSARIAL_STEP if is_adversarial else 0.0,
     }
     unset = {k: v for k, v in from_data.items() if getattr(settings, k) in (None, "auto")}
     return ResolvedSettings(**vars(settings) | unset)
@@ -132,4 +136,5 @@ def _over_base(chosen: Choices, base: StoredModel) -> Choices:
         raise TiercnnError("With --from, --variant can change only to static or non-static.")
     if "optimizer" in chosen:  # a rate does not carry over from one rule to another
         own.pop("learning_rate", None)
-    return {**own, **chosen, "tiers": len(base.manifest.tiers)}
+    teacher = "none" if chosen.get("teacher", "auto") == "auto" else chosen["teacher"]
+    return {**own, **chosen, "tiers": len(base.manifest.tiers), "teacher": teacher}

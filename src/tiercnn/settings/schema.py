@@ -98,6 +98,9 @@ class Settings(WordSettings):
     validation_share: Share = 0.1
     final_pass: Flag = True
 
+    teacher: Name = "auto"
+    teacher_texts: Annotated[int, _whole(100, 100_000)] = 20_000
+
     device: Literal["cpu", "cuda", "mps", "torch-cpu"] = "cpu"
     sync_steps: Count = 8
 

@@ -1,6 +1,6 @@
 """What a model is asked to predict. To add a task, subclass `Task` and list it in `TASKS`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tiercnn.tasks.classification import Classification
@@ -12,5 +12,6 @@ TASKS: dict[str, Task] = {task.name: task for task in (CLASSIFICATION, MULTI_LAB
 
 
 def choose_task(*columns: Sequence[Any], default: Task = CLASSIFICATION) -> Task:
-    """The task that these columns of labels call for. All of a column's rows have one form."""
-    return MULTI_LABEL if any(isinstance(column[0], list) for column in columns) else default
+    """The task that these columns of labels call for. Soft labels, as mappings, suit any."""
+    firsts = (next((x for x in column if not isinstance(x, Mapping)), None) for column in columns)
+    return MULTI_LABEL if any(isinstance(first, list) for first in firsts) else default

@@ -1,17 +1,19 @@
 """One label a text: labels compete through a softmax."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from tiercnn.arrays import Array, Floats
+from tiercnn.errors import TiercnnError
 from tiercnn.network.activations import softmax
 from tiercnn.network.losses import softmax_loss
 from tiercnn.tasks.evaluation import Record
 from tiercnn.tasks.targets import Label
 from tiercnn.tasks.task import Calibration, Task, Validation
 
+_ROUNDING = 0.02  # by which a soft label's sum may miss 1
 _ROWS_FOR_ABSENT_LABEL = 0.005  # the share that each may still take
 
 
@@ -19,7 +21,13 @@ class Classification(Task):
     name = "single-label"
     onnx_operator = "Softmax"
     headline_metrics = "accuracy", "macro_f1"
+    exclusive = True
     fewest_labels = 2
+
+    def likeliest(self, probabilities: Mapping[Label, float]) -> Any:
+        if abs((total := sum(probabilities.values())) - 1) > _ROUNDING:
+            raise TiercnnError(f"sum to {total:.4g}, not 1")
+        return max(probabilities, key=probabilities.__getitem__)
 
     def prior_logits(self, prior: Array) -> Array:
         return np.asarray(np.log(prior * len(prior)))

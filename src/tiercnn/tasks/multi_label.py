@@ -30,6 +30,9 @@ class MultiLabel(Task):
     def conformed(self, column: list[Any]) -> list[Any]:
         return list(map(listed, column))
 
+    def likeliest(self, probabilities: Mapping[Label, float]) -> Any:
+        return [label for label, probability in probabilities.items() if probability >= 0.5]
+
     def prior_logits(self, prior: Array) -> Array:
         return np.asarray(np.log(prior / (1 - prior)))
 

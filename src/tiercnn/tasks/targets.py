@@ -1,12 +1,12 @@
 """Labels as class numbers, and the checks that they can be learnt."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from tiercnn.arrays import Array, Floats, Ids, Offsets, filter_ragged, take_ragged
+from tiercnn.arrays import Array, Floats, Ids, Offsets, filter_ragged, offsets_of, take_ragged
 from tiercnn.errors import TiercnnError, listing
 
 Label = str | int | float | bool
@@ -23,18 +23,19 @@ def listed(entry: Any) -> list[Any]:
 
 @dataclass(frozen=True)
 class Targets:
-    """Each row's class numbers, ragged, and its weight."""
+    """Each row's class numbers, ragged, and its weight. With `soft`, they are its likeliest."""
 
     ids: Ids
     offsets: Offsets
     weights: Floats  # their mean is 1
     class_count: int
+    soft: Floats | None = None  # (rows, classes): the probabilities to learn
 
     @classmethod
     def of(cls, ids: Ids, offsets: Offsets, weights: Array | None, class_count: int) -> "Targets":
         """Negative ids are left out."""
         weights = np.ones(len(offsets) - 1) if weights is None else weights
-        scaled = (weights / weights.mean()).astype(np.float32)
+        scaled = (weights / (weights.mean() if len(weights) else 1)).astype(np.float32)
         return cls(ids[ids >= 0], filter_ragged(offsets, ids >= 0), scaled, class_count)
 
     def __len__(self) -> int:
@@ -47,10 +48,28 @@ class Targets:
         marked[np.repeat(np.arange(len(rows)), np.diff(offsets)), self.ids[places]] = True
         return marked
 
+    def probabilities(self, rows: Array) -> Floats:
+        """(rows, classes): what the loss aims at."""
+        return self.matrix(rows).astype(np.float32) if self.soft is None else self.soft[rows]
+
+    def present(self) -> Array:
+        """Marks the classes that some row has, wholly or in part."""
+        return self.counts() > 0 if self.soft is None else np.asarray(self.soft.any(axis=0))
+
+    def extended(self, soft: Floats, marks: Array) -> "Targets":
+        """With more rows, of these probabilities and likeliest labels."""
+        ids = np.r_[self.ids, np.nonzero(marks)[1]].astype(np.int32)
+        offsets = offsets_of(np.r_[np.diff(self.offsets), marks.sum(axis=1)])
+        weights = np.r_[self.weights, np.ones(len(soft))]
+        soft = np.concatenate([self.probabilities(np.arange(len(self))), soft])
+        return replace(Targets.of(ids, offsets, weights, self.class_count), soft=soft)
+
     def counts(self) -> Array:
         return np.bincount(self.ids, minlength=self.class_count)
 
     def weighted_counts(self) -> Array:
+        if self.soft is not None:
+            return np.asarray(np.einsum("i,ij->j", self.weights, self.soft, dtype=np.float64))
         weights = np.repeat(self.weights, np.diff(self.offsets))
         return np.bincount(self.ids, weights, self.class_count)
 

@@ -40,6 +40,7 @@ class Task(ABC):
     onnx_operator: ClassVar[str]  # that computes `output`
     headline_metrics: ClassVar[tuple[str, ...]]
     report_notes: ClassVar[Mapping[str, str]] = {}  # by the part of the HTML report
+    exclusive: ClassVar[bool] = False  # a row's probabilities sum to 1
     fewest_labels: ClassVar[int] = 1
     labels_shown: ClassVar[int] = 1  # that a table of predictions leaves room for
 
@@ -58,6 +59,10 @@ class Task(ABC):
         ids = np.fromiter((number.get(label, -1) for label in self.all_labels(column)), np.int32)
         offsets = offsets_of(np.fromiter(map(len, map(listed, column)), np.int64))
         return Targets.of(ids, offsets, weights, len(labels))
+
+    @abstractmethod
+    def likeliest(self, probabilities: Mapping[Label, float]) -> Any:
+        """The entry of a column that a soft label counts as. Refuses impossible probabilities."""
 
     def check_targets(self, targets: Targets, labels: Sequence[Label]) -> str | None:
         """Refuse targets that cannot be learnt, and return a warning about doubtful ones."""

@@ -1,5 +1,6 @@
 """Turn whatever column a Python caller holds into a plain list."""
 
+import hashlib
 import math
 from collections.abc import Iterable, Mapping, Set
 from typing import Any
@@ -12,6 +13,12 @@ def is_missing(value: object) -> bool:
     if isinstance(value, float):
         return math.isnan(value)
     return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+def text_key(text: str) -> bytes:
+    """Eight bytes that texts share if they differ only in case or white space."""
+    plain = "".join(text.casefold().split()).encode(errors="replace")
+    return hashlib.blake2b(plain, digest_size=8).digest()
 
 
 def as_list(column: Any, name: str) -> list[Any]:

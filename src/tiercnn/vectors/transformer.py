@@ -10,16 +10,17 @@ from tiercnn.hub import fetch
 from tiercnn.vectors.word_tier import WordTier, standardised
 
 _FILES = "tokenizer.json", "model.safetensors"
+_REMEDY = "Give --vectors a local file or folder, or use --vectors random, which needs no network."
 _MATRIX_NAMES = "word_embeddings.weight", "embed_tokens.weight", "wte.weight", "shared.weight"
 _STATIC_MATRIX_NAMES = "embeddings", "embedding.weight"  # model2vec, sentence-transformers
 
 
 def from_hub(model_id: str, mean_norm: float) -> WordTier:
-    return _read(model_id, mean_norm, *(_download(model_id, name) for name in _FILES))
+    return _read(model_id, mean_norm, *(download(model_id, name) for name in _FILES))
 
 
 def hub_tokenizer(model_id: str) -> str:
-    return _definition(_download(model_id, _FILES[0]))
+    return definition_in(download(model_id, _FILES[0]))
 
 
 def from_folder(folder: Path, mean_norm: float) -> WordTier:
@@ -29,27 +30,25 @@ def from_folder(folder: Path, mean_norm: float) -> WordTier:
     return _read(str(folder), mean_norm, *(folder / name for name in _FILES))
 
 
-def _download(model_id: str, name: str) -> Path:
+def download(model_id: str, name: str, revision: str | None = None, remedy: str = _REMEDY) -> Path:
+    """The file's path in the hub's cache, which is asked first."""
     from huggingface_hub import errors, try_to_load_from_cache
 
     try:
-        cached = try_to_load_from_cache(model_id, name)
+        cached = try_to_load_from_cache(model_id, name, revision=revision)
         if isinstance(cached, str):
             return Path(cached)
         announce(f"Downloading {name} of {model_id} from the Hugging Face hub (once).")
-        return fetch(model_id, name)
+        return fetch(model_id, name, revision=revision)
     except Exception as error:  # which errors come depends on the hub client's HTTP library
         unreachable = isinstance(error, errors.LocalEntryNotFoundError)
         cause = "the hub cannot be reached" if unreachable else str(error).strip().split("\n")[0]
-        raise TiercnnError(
-            f"Cannot get {name} of {model_id}: {cause}. Give --vectors a local file or folder, "
-            "or use --vectors random, which needs no network."
-        ) from error
+        raise TiercnnError(f"Cannot get {name} of {model_id}: {cause}. {remedy}") from error
 
 
 def _read(source: str, mean_norm: float, tokenizer_path: Path, weights_path: Path) -> WordTier:
     try:
-        definition = _definition(tokenizer_path)
+        definition = definition_in(tokenizer_path)
         with safe_open(weights_path, "np") as file:
             names = file.keys()
             found = [n for n in names if n.endswith(_MATRIX_NAMES) or n in _STATIC_MATRIX_NAMES]
@@ -62,6 +61,6 @@ def _read(source: str, mean_norm: float, tokenizer_path: Path, weights_path: Pat
     return WordTier(definition, vectors)
 
 
-def _definition(path: Path) -> str:
+def definition_in(path: Path) -> str:
     definition = json.loads(path.read_bytes()) | {"padding": None, "truncation": None}
     return json.dumps(definition, ensure_ascii=False, separators=(",", ":"))

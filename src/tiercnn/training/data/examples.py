@@ -1,14 +1,29 @@
 """Labelled texts, as a user gives them."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, compress
+from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from tiercnn.arrays import Array
+from tiercnn.errors import TiercnnError
 from tiercnn.tasks import CLASSIFICATION
 from tiercnn.tasks.targets import Label, Targets
 from tiercnn.tasks.task import Task
+
+
+@dataclass(frozen=True)
+class Texts:
+    """Texts that can be iterated more than once, without a copy of them."""
+
+    source: Callable[[], Iterator[str]]
+
+    def __iter__(self) -> Iterator[str]:
+        return self.source()
 
 
 @dataclass(frozen=True)
@@ -17,22 +32,58 @@ class Examples:
     labels: Sequence[Any]  # an entry a row, in the task's form
     task: Task = CLASSIFICATION
     weights: Array | None = None
+    soft: Mapping[int, Mapping[Label, float]] = field(default_factory=dict)  # by row, if it has one
+
+    @classmethod
+    def of(cls, texts: Iterable[str], column: list[Any], task: Task) -> "Examples":
+        """An entry of `column` may be a soft label: a mapping from label to probability."""
+        soft = {row: entry for row, entry in enumerate(column) if isinstance(entry, Mapping)}
+        hard = column.copy()
+        for row, probabilities in soft.items():
+            try:
+                if not all(
+                    isinstance(x, Real) and 0 <= float(x) <= 1 for x in probabilities.values()
+                ):
+                    raise TiercnnError("are not all numbers from 0 to 1")
+                hard[row] = task.likeliest(probabilities)
+            except TiercnnError as fault:
+                shown = str(dict(probabilities))[:200]
+                raise TiercnnError(
+                    f"The probabilities {shown} of labelled row {row + 1:,} {fault}."
+                ) from None
+        return cls(texts, task.conformed(hard), task, soft=soft)
+
+    def subset(self, marks: Array) -> "Examples":
+        rows = np.flatnonzero(marks).tolist()
+        soft = {new: self.soft[row] for new, row in enumerate(rows) if row in self.soft}
+        weights = None if self.weights is None else self.weights[rows]
+        texts = Texts(lambda: compress(self.texts, marks))
+        return Examples(texts, [self.labels[row] for row in rows], self.task, weights, soft)
 
     def all_labels(self) -> Iterable[Label]:
-        return self.task.all_labels(self.labels)
+        return chain(self.task.all_labels(self.labels), *self.soft.values())
 
-    def label_set(self, known: Sequence[Label] = ()) -> list[Label]:
-        """`known`, and then the other labels that occur: sorted, numbers first."""
-        others = set(self.all_labels()) - set(known)
+    def label_set(self, known: Sequence[Label] = (), more: Iterable[Label] = ()) -> list[Label]:
+        """`known`, and then the labels that occur or are among `more`: sorted, numbers first."""
+        others = {*self.all_labels(), *more} - set(known)
         return [*known, *sorted(others, key=lambda label: (isinstance(label, str), label))]
 
     def targets(self, labels: Sequence[Label]) -> Targets:
-        return self.task.targets(self.labels, labels, self.weights)
+        targets = self.task.targets(self.labels, labels, self.weights)
+        if not self.soft:
+            return targets
+        matrix = targets.probabilities(np.arange(len(targets)))
+        for row, given in self.soft.items():
+            total = sum(given.values()) if self.task.exclusive else 1
+            matrix[row] = [given.get(label, 0) / total for label in labels]
+        return replace(targets, soft=matrix)
 
     def sha256(self) -> str:
         digest = hashlib.sha256()
         for text, label in zip(self.texts, self.labels, strict=True):
             digest.update(f"{len(text)} {text} {label!r}\n".encode(errors="surrogatepass"))
+        if self.soft:
+            digest.update(ascii(self.soft).encode())
         if self.weights is not None:
             digest.update(self.weights.tobytes())
         return digest.hexdigest()

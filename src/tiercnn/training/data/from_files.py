@@ -1,16 +1,21 @@
-"""From what was read out of a user's files, to examples."""
+"""From a user's files to examples, and to what a teacher needs."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from tiercnn.readers import LabelledData, ReadOptions, read_labelled
-from tiercnn.readers.label_matching import in_known_spelling
+from tiercnn.readers.label_matching import in_known_spelling, respeller
 from tiercnn.storage.model_file import StoredModel
 from tiercnn.tasks import CLASSIFICATION, choose_task
 from tiercnn.training.data.examples import Examples
 
 
 def examples_of(
-    data: LabelledData, validation_file: str | None, reading: ReadOptions, base: StoredModel | None
+    data: LabelledData,
+    validation_file: str | None,
+    reading: ReadOptions,
+    base: StoredModel | None,
+    classes: Iterable[str] = (),
 ) -> tuple[Examples, Examples | None]:
     """Training and validation examples that spell their labels alike, and as `base` does."""
     held = None
@@ -21,8 +26,9 @@ def examples_of(
     columns = [part.labels for part in (data, held) if part]
     task = choose_task(*columns, default=base.task if base else CLASSIFICATION)
     known = base.manifest.labels if base else []
-    examples = Examples(data.texts, task.conformed(in_known_spelling(data, known)), task)
+    examples = Examples.of(data.texts, in_known_spelling(data, known, soft=True), task)
     if held is None:
         return examples, None
-    known = [*known, *dict.fromkeys(examples.all_labels())]
-    return examples, Examples(held.texts, task.conformed(in_known_spelling(held, known)), task)
+    known = examples.label_set(known)
+    known += [x for x in map(respeller(known, {}), classes) if x not in known]
+    return examples, Examples.of(held.texts, in_known_spelling(held, known, soft=True), task)

@@ -1,7 +1,7 @@
 """From the columns that a Python caller passes to `fit`, to examples."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,33 +17,73 @@ _COLLECTIONS = list, tuple, set, frozenset, np.ndarray
 
 
 def examples_from(
-    texts: Any, labels: Any, weights: Any = None, names: Sequence[Label] = ()
+    texts: Any,
+    labels: Any,
+    weights: Any = None,
+    names: Sequence[Label] = (),
+    rest: list[str] | None = None,
 ) -> tuple[Examples, list[Label]]:
-    """The usable rows and, if `labels` is an indicator matrix, the names of its columns."""
+    """The usable rows and, if `labels` is an indicator matrix, the names of its columns.
+
+    Texts with no label are added to `rest`, or skipped without it.
+    """
     texts = as_texts(texts)
-    rows, indicator_names = label_rows(labels, names)
+    rows, indicator_names = label_rows([None] * len(texts) if labels is None else labels, names)
     if len(rows) != len(texts):
         raise TiercnnError(f"There are {len(texts):,} texts but {len(rows):,} labels.")
-    usable = np.array([x is not None and y is not None for x, y in zip(texts, rows, strict=True)])
-    if not usable.all():
-        warn(f"Skipped {counted(int((~usable).sum()), 'row')} with a missing text or label.")
+    usable = np.array(
+        [x is not None and y is not None for x, y in zip(texts, rows, strict=True)], bool
+    )
+    skipped = int((~usable).sum())
+    if rest is not None:
+        rest += [x for x, y in zip(texts, rows, strict=True) if x is not None and y is None]
+        skipped = texts.count(None)
+    if skipped:
+        warn(f"Skipped {counted(skipped, 'row')} with a missing text or label.")
     if weights is not None:
         weights = _checked_weights(weights, len(texts))
         usable = usable & (weights > 0)
     kept = np.flatnonzero(usable).tolist()
-    if not kept:
+    if not kept and not rest:
         raise TiercnnError("No row has a text, a label and a weight above 0.")
     if blank := sum(not texts[row].strip() for row in kept):
         warn(f"Kept {counted(blank, 'row')} with a blank text.")
     column = [rows[row] for row in kept]
-    examples = Examples([texts[row] for row in kept], column, choose_task(column))
+    examples = Examples.of([texts[row] for row in kept], column, choose_task(column))
     if len({isinstance(label, str) for label in examples.all_labels()}) > 1:
         raise TiercnnError("The labels mix strings and numbers. Convert them to one type.")
     return replace(examples, weights=None if weights is None else weights[kept]), indicator_names
 
 
+def unlabelled_texts(texts: Any) -> list[str]:
+    given = [] if texts is None else [text for text in as_texts(texts) if text and text.strip()]
+    if texts is not None and not given:
+        raise TiercnnError("unlabeled holds no text. Give some, or leave it out.")
+    return given
+
+
+def described_classes(
+    classes: Any, examples: Examples, columns: list[Label]
+) -> dict[Label, str | None]:
+    """`columns` are the names of an indicator matrix, if the labels came as one."""
+    if not isinstance(classes, Mapping):
+        classes = dict.fromkeys(() if classes is None else as_list(classes, "classes"))
+    if not all(isinstance(description, str | None) for description in classes.values()):
+        raise TiercnnError("classes must be a list of labels, or map each to a description.")
+    described = {_plain(label): description for label, description in classes.items()}
+    is_mixed = (
+        described and len({isinstance(x, str) for x in examples.label_set((), described)}) > 1
+    )
+    if is_mixed or (columns and not described.keys() <= set(columns)):
+        raise TiercnnError(
+            "classes must name the labels as they are given. To describe numbered ones, use a "
+            "dictionary: {0: 'complaints', 1: 'praise'}."
+        )
+    return described
+
+
 def label_rows(labels: Any, names: Sequence[Label] = ()) -> tuple[list[Any], list[Label]]:
-    """Each row's label, list of labels, or None; and an indicator matrix's column names.
+    """Each row's label, soft label, list of labels, or None; and a matrix's column names.
 
     `names` are those of an earlier matrix, which this one matches by position.
     """
@@ -58,7 +98,7 @@ def label_rows(labels: Any, names: Sequence[Label] = ()) -> tuple[list[Any], lis
         return [[names[i] for i in np.flatnonzero(row)] for row in matrix], names
     rows = as_list(labels, "labels")
     if not any(isinstance(row, _COLLECTIONS) for row in rows):
-        return [None if is_missing(row) else _plain(row) for row in rows], []
+        return [None if is_missing(row) else _label(row) for row in rows], []
     if all(isinstance(row, list | tuple | np.ndarray) and len(row) == len(rows[0]) for row in rows):
         matrix = np.array(rows)
         if matrix.dtype.kind in "bif" and matrix.shape[1] > 1 and np.isin(matrix, (0, 1)).all():
@@ -66,7 +106,16 @@ def label_rows(labels: Any, names: Sequence[Label] = ()) -> tuple[list[Any], lis
     return [None if is_missing(row) else _label_list(row) for row in rows], []
 
 
-def _label_list(row: Any) -> list[Label]:
+def _label(row: Any) -> Any:
+    """One label, or a soft one."""
+    return (
+        {_plain(x): share for x, share in row.items()} if isinstance(row, Mapping) else _plain(row)
+    )
+
+
+def _label_list(row: Any) -> Any:
+    if isinstance(row, Mapping):
+        return _label(row)
     return sorted(set(map(_plain, row if isinstance(row, _COLLECTIONS) else [row])), key=str)
 
 

@@ -1,12 +1,12 @@
 """Choosing validation rows: in proportion from each class, and never splitting copies of a text."""
 
-import hashlib
 from collections.abc import Iterable
 
 import numpy as np
 
 from tiercnn.arrays import Array
 from tiercnn.tasks.targets import Targets
+from tiercnn.text.inputs import text_key
 
 FEWEST_VALIDATION_ROWS = 15  # fewer say nothing, and are better spent on training
 MOST_VALIDATION_ROWS = 5000
@@ -14,9 +14,7 @@ MOST_VALIDATION_ROWS = 5000
 
 def text_keys(texts: Iterable[str]) -> Array:
     """A number for each text, shared by those that differ only in case or white space."""
-    plain = ("".join(text.casefold().split()).encode(errors="replace") for text in texts)
-    digests = (hashlib.blake2b(text, digest_size=8).digest() for text in plain)
-    return np.fromiter(digests, "S8").view(np.uint64)
+    return np.fromiter(map(text_key, texts), "S8").view(np.uint64)
 
 
 def _strata(targets: Targets) -> Array:

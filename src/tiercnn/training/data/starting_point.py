@@ -1,6 +1,6 @@
 """What a run starts from: word vectors, and whatever an earlier model has learnt."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -44,18 +44,18 @@ class StartingPoint:
         return Architecture.of([*self.shapes, *shapes[len(self.shapes) : settings.tiers]])
 
 
-def starting_point(examples: Examples, settings: Settings) -> StartingPoint:
+def starting_point(texts: Iterable[str], count: int, settings: Settings) -> StartingPoint:
     """For a new model: from the `vectors` or the `sentence_tier` of the settings."""
     if settings.sentence_tier:
         model = read_model(Path(settings.sentence_tier))
-        words, tier = _inherited_words(model, examples, settings), model.architecture.bottom
+        words, tier = _inherited_words(model, texts, settings), model.architecture.bottom
         learnt = {name: model.tensors[name] for name in (tier.weight, tier.bias)}
         return StartingPoint(words, _encoder(words, settings), 2, [tier.shape], learnt)
-    words = load_word_tier(settings, examples.texts, generator(settings.seed, Stream.WORDS))
+    words = load_word_tier(settings, texts, generator(settings.seed, Stream.WORDS))
     encoder = _encoder(words, settings)
     if encoder.tokenizer.size > len(words.vectors):
         raise TiercnnError(f"--vectors {settings.vectors} has more tokens than vectors.")
-    sample = spread_sample(examples.texts, len(examples.labels))
+    sample = spread_sample(texts, count)
     advice = measure_coverage(encoder.tokenizer, sample).advice()
     if advice and settings.vectors != MULTILINGUAL_VECTORS:
         warn(advice)
@@ -86,7 +86,7 @@ def from_model(model: StoredModel, examples: Examples, settings: Settings) -> St
             f"The new data has no row of {listing(absent)}. The model keeps them, but cannot "
             "learn to tell them from new labels: add some of their rows for that."
         )
-    words = _inherited_words(model, examples, settings)
+    words = _inherited_words(model, examples.texts, settings)
     learnt = {k: v for k, v in model.tensors.items() if k.endswith((".weight", ".bias"))}
     # The stored bias includes the class weights, and this run will add its own.
     log_weights = np.log(np.float32(manifest.training.get("class_weights") or 1))
@@ -105,9 +105,9 @@ def _encoder(words: WordTier, settings: Settings) -> Encoder:
     return Encoder(Tokenizer(words.tokenizer_definition), settings.language)
 
 
-def _inherited_words(model: StoredModel, examples: Examples, settings: Settings) -> WordTier:
+def _inherited_words(model: StoredModel, texts: Iterable[str], settings: Settings) -> WordTier:
     """A model's word tier, with the data's new words unless its first tier is frozen."""
     words = WordTier.of(model)
     if settings.sentence_training != "joint":
         return words
-    return with_new_words(words, examples.texts, settings, generator(settings.seed, Stream.WORDS))
+    return with_new_words(words, texts, settings, generator(settings.seed, Stream.WORDS))

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -11,11 +12,12 @@ from tiercnn import __version__
 from tiercnn.arrays import on_host
 from tiercnn.errors import TiercnnError, announce, warn
 from tiercnn.storage.output_file import PARTIAL_SUFFIX
-from tiercnn.storage.tensor_file import read_tensor_file, write_tensor_file
+from tiercnn.storage.tensor_file import Tensors, read_tensor_file, write_tensor_file
 from tiercnn.training.loop.state import State
 
 CHECKPOINT_VERSION = 1
 CHECKPOINT_NAME = "checkpoint.safetensors"
+TEACHER_NAME = "teacher.safetensors"
 SHORTEST_WAIT, LONGEST_WAIT = 2.0, 60.0  # seconds between checkpoints
 
 _RELEASE = "release of tiercnn"
@@ -88,6 +90,24 @@ class WorkFolder:
         announce(f"Resuming from step {saved.step:,}.")
         return saved
 
+    def resumes_release(self, release: str) -> bool:
+        resumes = self._resume and self._checkpoint.exists()
+        return resumes and read_checkpoint(self._checkpoint)[1].get(_RELEASE) == release
+
+    def read_teacher(self, key: str) -> tuple[dict[str, Any], Tensors] | None:
+        """What `save_teacher` kept under that key, if this run resumes and it is whole."""
+        with suppress(TiercnnError):
+            saved = read_tensor_file(self.path / TEACHER_NAME, "teacher", CHECKPOINT_VERSION)
+            return saved if self._resume and saved[0]["key"] == key else None
+        return None
+
+    def save_teacher(self, key: str, content: dict[str, Any], tensors: Tensors) -> None:
+        manifest = content | {"format_version": CHECKPOINT_VERSION, "key": key}
+        try:
+            write_tensor_file(self.path / TEACHER_NAME, "teacher", manifest, tensors)
+        except TiercnnError as error:
+            warn(f"The teacher's answers were not saved for --resume. {error}")
+
     def save_if_due(self, state: State) -> None:
         if self._clock.is_due():
             self.save(state)
@@ -143,10 +163,11 @@ def work_folder(path: Path, resume: bool) -> Iterator[WorkFolder]:
             f"Cannot use {path} as the work folder: {error.strerror}. Choose one with --work-dir."
         ) from error
     try:
-        for leftover in path.glob(f".{CHECKPOINT_NAME}.*{PARTIAL_SUFFIX}"):  # from a killed run
+        for leftover in path.glob(f".*.safetensors.*{PARTIAL_SUFFIX}"):  # from a killed run
             leftover.unlink()
         yield WorkFolder(path, resume)
-        (path / CHECKPOINT_NAME).unlink(missing_ok=True)
+        for name in (CHECKPOINT_NAME, TEACHER_NAME):
+            (path / name).unlink(missing_ok=True)
     finally:
         with suppress(OSError):  # while it is held, so that no other run can lock a dead file
             lock_path.unlink()

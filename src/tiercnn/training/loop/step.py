@@ -29,7 +29,7 @@ class Learner:
         self._data, self._settings, self._worker = job.data, job.settings, worker
         self._optimizer = Optimizer(ops, job.settings.optimizer)
         # A class with no rows stays out of the loss, which would only teach never to choose it.
-        self._present = present = job.data.targets.counts() > 0
+        self._present = present = job.data.targets.present()
         self._columns = slice(None) if present.all() else ops.put(np.flatnonzero(present))
         self._fixed_words = job.data.initial_vectors
         if not job.data.trains_words and self._fixed_words.nbytes <= _MOST_FIXED_BYTES:
@@ -41,7 +41,7 @@ class Learner:
         key = rng.bit_generator.random_raw() >> 1  # fits int64
         batch = Batch.of(data.corpus, rows, settings.token_dropout, key)
         word_rows, rng_start = data.row_of_token[batch.distinct_tokens], rng.bit_generator.state
-        marks = data.targets.matrix(rows)[:, self._present].astype(np.float32, order="C")
+        marks = np.ascontiguousarray(data.targets.probabilities(rows)[:, self._present])
         soft = smoothed(marks, settings.label_smoothing, data.class_weights[self._present])
         targets, weights = ops.put(soft), ops.put(data.targets.weights[rows])
 

@@ -1,14 +1,9 @@
 """Scores by k-fold cross-validation."""
 
 import statistics
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from itertools import compress
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from tiercnn.arrays import Array
 from tiercnn.errors import TiercnnError, announce
 from tiercnn.inference.model import Model, evaluate
 from tiercnn.tasks.metrics import METRIC_NAMES
@@ -17,21 +12,12 @@ from tiercnn.training.data.split import deal_folds, text_keys
 from tiercnn.training.randomness import Stream, generator
 
 
-@dataclass(frozen=True)
-class _Chosen:
-    """Some of the texts, without a copy of them."""
-
-    texts: Iterable[str]
-    marks: Array
-
-    def __iter__(self) -> Iterator[str]:
-        return compress(self.texts, self.marks)
-
-
 def cross_validate(
     examples: Examples, folds: int, seed: int, fit: Callable[[Examples], Model]
 ) -> dict[str, Any]:
     """Each score's `mean`, standard deviation (`spread`) and value in each fold."""
+    if not examples.labels:
+        raise TiercnnError("--cv needs labelled rows to score. Leave it out.")
     targets = examples.targets(list(dict.fromkeys(examples.all_labels())))
     rng = generator(seed, Stream.FOLDS)
     fold_of_row = deal_folds(text_keys(examples.texts), targets, folds, rng)
@@ -40,16 +26,11 @@ def cross_validate(
     reports = []
     for fold in range(folds):
         announce(f"Fold {fold + 1} of {folds}")
-        tested = _part(examples, fold_of_row == fold)
-        model = fit(_part(examples, fold_of_row != fold))
+        tested = examples.subset(fold_of_row == fold)
+        model = fit(examples.subset(fold_of_row != fold))
         reports.append(evaluate(model, tested.texts, tested.labels).report)
     values = {name: [report[name] for report in reports] for name in METRIC_NAMES}
     return {
         name: {"mean": statistics.mean(each), "spread": statistics.stdev(each), "folds": each}
         for name, each in values.items()
     }
-
-
-def _part(examples: Examples, marks: Array) -> Examples:
-    labels = [examples.labels[row] for row in np.flatnonzero(marks).tolist()]
-    return Examples(_Chosen(examples.texts, marks), labels, examples.task)

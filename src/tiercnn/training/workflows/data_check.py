@@ -9,6 +9,7 @@ import numpy as np
 
 from tiercnn.errors import TiercnnError, counted, listing, warn
 from tiercnn.readers import LabelledData
+from tiercnn.readers.label_matching import in_known_spelling
 from tiercnn.settings.schema import ENGLISH_VECTORS
 from tiercnn.tasks import choose_task
 from tiercnn.tasks.targets import listed
@@ -23,8 +24,10 @@ _LOPSIDED = 10  # the largest class over the smallest
 
 def check_data(data: LabelledData) -> dict[str, Any]:
     """The report that `tiercnn check --json` prints."""
-    examples = Examples(data.texts, data.labels, choose_task(data.labels))
-    counts = dict(Counter(examples.all_labels()).most_common())
+    examples = Examples.of(
+        data.texts, in_known_spelling(data, [], soft=True), choose_task(data.labels)
+    )
+    counts = dict(Counter(examples.task.all_labels(examples.labels)).most_common())
     words = np.fromiter((len(text.split()) for text in data.texts), np.int64)
     repeated, conflicts = _duplicates(examples)
     coverage = _coverage(examples)
@@ -58,9 +61,9 @@ def check_data(data: LabelledData) -> dict[str, Any]:
 
 
 def _class_problems(examples: Examples, counts: dict[Any, int]) -> list[str | None]:
-    classes = list(counts)
+    classes, known = list(counts), examples.label_set(list(counts))
     try:
-        problems = [examples.task.check_targets(examples.targets(classes), classes)]
+        problems = [examples.task.check_targets(examples.targets(known), known)]
     except TiercnnError as refusal:
         return [str(refusal)]
     if (ratio := counts[classes[0]] / counts[classes[-1]]) >= _LOPSIDED:

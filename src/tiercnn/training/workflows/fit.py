@@ -1,8 +1,8 @@
 """One training run from end to end: the path that the command line and the estimator share."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Any, Protocol
+from dataclasses import asdict, replace
+from itertools import chain
 
 import numpy as np
 
@@ -16,37 +16,20 @@ from tiercnn.settings.schema import Settings
 from tiercnn.storage.model_file import Manifest, StoredModel
 from tiercnn.storage.tensor_file import checksum
 from tiercnn.tasks.targets import Label
-from tiercnn.training.data.examples import Examples
+from tiercnn.training.data.examples import Examples, Texts
 from tiercnn.training.data.frozen_sentences import over_sentences
 from tiercnn.training.data.split import hold_out, text_keys
 from tiercnn.training.data.starting_point import StartingPoint, starting_point
 from tiercnn.training.data.training_data import prepare_data
-from tiercnn.training.loop.checkpoints import WorkFolder
+from tiercnn.training.data.unlabelled import Unlabelled
 from tiercnn.training.loop.job import Job
-from tiercnn.training.loop.state import State
-from tiercnn.training.loop.trainer import OnEpoch, OnStep, Trainer
+from tiercnn.training.loop.trainer import Trainer
 from tiercnn.training.randomness import Stream, generator
 from tiercnn.training.workflows import output_layer, packaging
+from tiercnn.training.workflows.run import Run
+from tiercnn.training.workflows.teaching import prepare_teaching
 
-
-class Cluster(Protocol):
-    @property
-    def workers(self) -> int: ...
-
-    def train(self, job: Job, state: State, run: "Run") -> State:
-        """Run a `Trainer` on each worker, and return the state in which they end."""
-
-
-@dataclass(frozen=True)
-class Run:
-    """How a run is carried out. Of all this, only a cluster's size changes the weights."""
-
-    threads: int | None = None
-    work: WorkFolder | None = None
-    on_step: OnStep | None = None
-    on_epoch: OnEpoch | None = None
-    layout: dict[str, Any] = field(default_factory=dict)  # of the data file, to be remembered
-    cluster: Cluster | None = None
+_NOTHING = Unlabelled()
 
 
 def train(
@@ -56,14 +39,21 @@ def train(
     validation: Examples | None = None,  # None: hold some examples out
     start: StartingPoint | None = None,  # None: as the settings say
     classes: Sequence[Label] | None = None,  # the first labels, whether they occur or not
+    unlabelled: Unlabelled = _NOTHING,
 ) -> StoredModel:
     threads, workers = thread_count(run.threads), run.cluster.workers if run.cluster else 1
     ops, device = CpuOps(threads), ops_for(requested.device, threads)
     folder = run.work.path if run.work else None
 
-    labels = examples.label_set(classes or (start.labels if start else ()))
+    if run.work and run.work.resumes_release("0.1.0"):  # which had no teachers
+        requested = replace(requested, teacher="none")
+    known = classes or (start.labels if start else ())
+    teaching = prepare_teaching(examples, validation, unlabelled, known, requested, threads)
+    labels = teaching.labels if teaching else examples.label_set(known)
+    examples = replace(examples, task=teaching.task) if teaching else examples
     targets = examples.targets(labels)
-    if problem := examples.task.check_targets(targets, labels):
+    needs_rows = not teaching or not (teaching.knows_the_classes or unlabelled.classes)
+    if needs_rows and (problem := examples.task.check_targets(targets, labels)):
         warn(problem)
     if validation and validation.task != examples.task:
         raise TiercnnError("Training and validation data must both have one label a row, or lists.")
@@ -72,13 +62,24 @@ def train(
         rng = generator(requested.seed, Stream.SPLIT)
         held = hold_out(text_keys(examples.texts), targets, requested.validation_share, rng)
 
-    start = start or starting_point(examples, requested)
-    size = DataSize(int((~held).sum()), len(labels), sum(targets.counts() > 0), start.sentences)
-    settings = resolve(requested, size, workers)
-    architecture = start.architecture(settings)
-    data = words = prepare_data(
-        examples, validation, held, targets, labels, start, settings, folder
+    pool = teaching.pool if teaching else []
+    if not start:
+        texts = Texts(lambda: chain(examples.texts, pool))
+        start = starting_point(texts, len(targets) + len(pool), requested)
+    shown = ~held | bool(teaching and teaching.needs_every_row(len(targets)))
+    taught = teaching.answers(examples.subset(shown), start.words, run) if teaching else None
+    more_texts = taught.texts if taught else []
+    if taught:
+        targets = taught.joined(targets, examples.task.exclusive)
+        held = np.r_[~shown, np.zeros(len(more_texts), bool)]
+
+    rows, with_rows = int((~held).sum()), int(targets.present().sum())
+    settings = resolve(
+        requested, DataSize(rows, len(labels), with_rows, start.sentences, bool(taught)), workers
     )
+    architecture = start.architecture(settings)
+    learnt = replace(examples, texts=Texts(lambda: chain(examples.texts, more_texts)))
+    data = words = prepare_data(learnt, validation, held, targets, labels, start, settings, folder)
     frozen, trained = architecture.split(0 if settings.sentence_training == "joint" else 1)
     if frozen.tiers:
         tuned = settings.sentence_training == "vectors"
@@ -91,11 +92,12 @@ def train(
             "data": data_hash,
             "validation data": validation.sha256() if validation else "",
             "starting weights": checksum({}, start.parameters | {WORDS: words.initial_vectors}),
+            "teacher's answers": checksum({}, {"": taught.probabilities}) if taught else "",
             "number of workers": str(workers),
         }
         state = run.work.begin(fingerprint, state)
     announce(
-        f"Training {counted(settings.tiers, 'tier')} on {counted(size.rows, 'row')} with "
+        f"Training {counted(settings.tiers, 'tier')} on {counted(rows, 'row')} with "
         f"{counted(len(labels), 'label')} for {counted(settings.epochs, 'epoch')}; "
         f"{counted(len(data.validation.rows) if data.validation else 0, 'row')} for validation."
     )
@@ -110,6 +112,7 @@ def train(
         output_layer.fit_svm(network, state, data)
     output_layer.penalise_absent_labels(network, state, data)
     scores, calibration = packaging.score_and_calibrate(network, state, data, start.calibration)
+    given = {"rows": len(examples.labels), **({"teacher": taught.record} if taught else {})}
     manifest = Manifest(
         task=examples.task.name,
         labels=labels,
@@ -119,7 +122,7 @@ def train(
         thresholds=calibration.thresholds,
         layout=run.layout,
         settings=packaging.settings_record(requested, settings),
-        training=packaging.run_record(state, job, workers, data_hash, scores),
+        training=given | packaging.run_record(state, job, workers, data_hash, scores),
     )
     if frozen.tiers:
         state.parameters.pop(WORDS, None)  # those were the sentences' vectors

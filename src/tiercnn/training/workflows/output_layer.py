@@ -15,7 +15,7 @@ _ROWS_FOR_PENALTY = 5000
 
 def penalise_absent_labels(network: Network, state: State, data: TrainingData) -> None:
     """Lower the bias of labels with no rows: the loss never set them against the others."""
-    if (absent := data.targets.counts() == 0).any():
+    if (absent := ~data.targets.present()).any():
         for parameters in filter(None, (state.parameters, state.best)):
             logits = data.weighted_logits(network, parameters, data.spread_rows(_ROWS_FOR_PENALTY))
             parameters["output.bias"][absent] -= data.task.absent_label_penalty(logits, absent)

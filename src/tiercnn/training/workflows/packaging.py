@@ -36,7 +36,6 @@ def run_record(
     state: State, job: Job, workers: int, data_hash: str, scores: dict[str, Any] | None
 ) -> dict[str, Any]:
     record = {
-        "rows": len(job.data.targets),
         "data_sha256": data_hash,
         "sizing": {name: getattr(job.settings, name) for name in _SIZING},
         "history": state.history,

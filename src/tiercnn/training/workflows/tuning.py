@@ -14,7 +14,8 @@ from tiercnn.tasks.metrics import METRIC_NAMES
 from tiercnn.training.data.examples import Examples
 from tiercnn.training.data.split import rows_to_hold
 from tiercnn.training.data.starting_point import starting_point
-from tiercnn.training.workflows.fit import Run, train
+from tiercnn.training.workflows.fit import train
+from tiercnn.training.workflows.run import Run
 
 with needs_extra("tune"):
     import optuna
@@ -72,7 +73,7 @@ class Search:
             raise TiercnnError(_NO_VALIDATION)
         self._examples, self._validation = examples, validation
         self._settings, self._run = settings, run
-        self._start = starting_point(examples, settings)
+        self._start = starting_point(examples.texts, len(examples.labels), settings)
 
     def improvements(self, deadline: float, fixed: Collection[str]) -> Iterator[Outcome]:
         """The first trial, which always finishes, and then each that is the best so far.

@@ -1,0 +1,219 @@
+"""Any encoder or sequence classifier from the hub or a folder, on PyTorch."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tiercnn.arrays import Floats, unit_length
+from tiercnn.errors import TiercnnError, needs_extra
+from tiercnn.teachers.interface import (
+    Classifier,
+    Encode,
+    Encoder,
+    Progress,
+    Vectors,
+    batches,
+    in_order,
+)
+
+with needs_extra("teacher"):
+    import torch
+    import transformers
+    from sentence_transformers import SentenceTransformer
+    from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
+    from transformers.utils.hub import cached_file
+
+_CHARACTERS_A_BATCH = 4000
+_PROMPTS = "classification", "query"  # of a model's own, the first that it has is used
+_RATE, _ROWS_A_STEP = 1e-4, 32
+_TUNED_CHARACTERS = 400  # of a text in one step, which bounds its time and memory
+
+
+def load(source: str, revision: str | None, device: str, threads: int) -> Encoder | Classifier:
+    """Never runs code that comes with a model."""
+    options: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
+    run = partial(_running, device, threads)
+    try:
+        with run():
+            config = transformers.AutoConfig.from_pretrained(source, **options)
+            if any(x.endswith("ForSequenceClassification") for x in config.architectures or ()):
+                return _classifier(source, config, options, device, run)
+            _check_encoder(source, config, revision)
+            model = SentenceTransformer(source, device=device, **options).float()
+    except (OSError, ValueError, RuntimeError, KeyError, ImportError) as error:
+        cause = str(error).strip().split("\n")[0].rstrip(".")
+        raise TiercnnError(
+            f"Cannot use {source} as a teacher: {cause}. Name a sentence encoder or a sequence "
+            "classifier on the hub or in a folder."
+        ) from error
+    return Encoder(source, partial(_encode, model, run), partial(_fine_tuned, model, run))
+
+
+@contextmanager
+def _running(device: str, threads: int) -> Iterator[None]:
+    """Quietly, on these threads, and with the caller's random state left as it was."""
+    logs = transformers.utils.logging
+    before, had_bars, level = (
+        torch.get_num_threads(),
+        logs.is_progress_bar_enabled(),
+        logs.get_verbosity(),
+    )
+    torch.set_num_threads(threads)
+    logs.disable_progress_bar()
+    logs.set_verbosity_error()
+    try:
+        with torch.random.fork_rng(
+            devices=[] if device == "cpu" else None,
+            device_type="cuda" if device == "cpu" else device,
+        ):
+            yield
+    finally:
+        torch.set_num_threads(before)
+        logs.set_verbosity(level)
+        if had_bars:
+            logs.enable_progress_bar()
+
+
+def _in_low_precision(model: Any) -> Any:
+    """bfloat16 where the processor has instructions for it. Elsewhere it would be slower."""
+    on = model.device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.autocast("cpu", torch.bfloat16, enabled=on)
+
+
+def _check_encoder(source: str, config: Any, revision: str | None) -> None:
+    missing_is_none = {
+        "_raise_exceptions_for_missing_entries": False,
+        "_raise_exceptions_for_connection_errors": False,
+    }
+    if path := cached_file(source, "modules.json", revision=revision, **missing_is_none):
+        with open(path, encoding="utf-8") as file:  # noqa: PTH123
+            kinds = [module["type"] for module in json.load(file)]
+        if not all(kind.startswith("sentence_transformers.") for kind in kinds):
+            raise ValueError("it needs code of its own, which is never run")
+    elif config.model_type not in MODEL_FOR_MASKED_LM_MAPPING_NAMES or config.is_encoder_decoder:
+        raise ValueError(f"a {config.model_type} model is neither an encoder nor a classifier")
+
+
+def _classifier(
+    source: str, config: Any, options: dict[str, Any], device: str, run: Any
+) -> Classifier:
+    if config.num_labels < 2:
+        raise ValueError("it gives one score, and not labels")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(source, **options)
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(source, **options)
+    model = model.float().to(device).eval()
+    limit = min(tokenizer.model_max_length, getattr(config, "max_position_embeddings", 512))
+
+    def batch(texts: list[str]) -> Any:
+        inputs = tokenizer(
+            texts, padding=True, truncation=True, max_length=limit, return_tensors="pt"
+        )
+        return model(**inputs.to(device)).logits
+
+    labels = [str(config.id2label[number]) for number in range(config.num_labels)]
+    multi_label = config.problem_type == "multi_label_classification"
+    return Classifier(source, labels, multi_label, partial(_mapped, model, run, batch))
+
+
+def _mapped(
+    model: Any,
+    run: Any,
+    batch: Callable[[list[str]], Any],
+    texts: Sequence[str],
+    progress: Progress,
+) -> Floats:
+    groups, parts = batches([len(text) + 20 for text in texts], _CHARACTERS_A_BATCH), []
+    with run(), torch.no_grad(), _in_low_precision(model):
+        for group in groups:
+            parts.append(batch([texts[row] for row in group]).float().cpu().numpy())
+            progress(len(parts), len(groups))
+    return in_order(groups, parts)
+
+
+def _forward(model: Any, texts: list[str]) -> Any:
+    """The model's own prompt, length limit and pooling."""
+    names = (model.default_prompt_name, *_PROMPTS)
+    prompt = next(filter(None, map(model.prompts.get, names)), None)
+    inputs = model.preprocess(texts, prompt=prompt)
+    return model({k: v.to(model.device) if torch.is_tensor(v) else v for k, v in inputs.items()})
+
+
+def _encode(model: Any, run: Any, texts: Sequence[str], progress: Progress) -> Vectors:
+    depth = model.get_embedding_dimension()
+
+    def batch(texts: list[str]) -> Any:
+        found = _forward(model, texts)
+        tokens = found["token_embeddings"]
+        first = tokens[:, min(int(found.get("prompt_length") or 1), tokens.shape[1] - 1)]
+        return torch.cat([found["sentence_embedding"].float(), first.float()], dim=1)
+
+    both = _mapped(model.eval(), run, batch, texts, progress)
+    return Vectors(whole=unit_length(both[:, :depth]), first=unit_length(both[:, depth:]))
+
+
+def _fine_tuned(
+    original: Any,
+    run: Any,
+    texts: Sequence[str],
+    targets: Floats,
+    steps: int,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Encode:
+    """Pull each pair's cosine towards that of its targets: 1 for one class, and 0 for two."""
+    model, directions = deepcopy(original).train(), unit_length(targets)
+    for (
+        name,
+        weights,
+    ) in model.named_parameters():  # few words are seen, and the rest must still fit
+        weights.requires_grad = "embeddings." not in name
+    optimizer = torch.optim.AdamW(
+        [x for x in model.parameters() if x.requires_grad], _RATE, fused=True
+    )
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, steps)
+    with run():
+        torch.manual_seed(int(rng.integers(2**31)))
+        for step in range(steps):
+            rows = _rows_with_pairs(directions, rng)
+            with _in_low_precision(model):
+                found = _forward(model, [_window(texts[row], rng) for row in rows])
+            vectors = torch.nn.functional.normalize(found["sentence_embedding"].float())
+            wanted = torch.from_numpy(directions[rows] @ directions[rows].T).to(model.device)
+            errors = (vectors @ vectors.T - wanted).square()
+            alike = (wanted > 0.5).triu(1), (wanted <= 0.5).triu(1)  # each kind counts equally
+            optimizer.zero_grad()
+            loss: Any = sum((errors * kind).sum() / kind.sum().clamp(min=1) for kind in alike)
+            loss.backward()
+            optimizer.step()
+            schedule.step()
+            progress(step + 1, steps)
+    return partial(_encode, model, run)
+
+
+def _rows_with_pairs(directions: Floats, rng: np.random.Generator) -> list[int]:
+    """Random rows, each with one of its class: among many classes, chance gives few such pairs."""
+    order = rng.permutation(len(directions))
+    rows: dict[int, None] = {}
+    for row in order.tolist():
+        partner = order[
+            np.argmax(
+                (directions[order] @ directions[row]) * (order != row)
+                + 1e-3 * rng.random(len(order))
+            )
+        ]
+        rows |= dict.fromkeys([row, int(partner)])
+        if len(rows) >= _ROWS_A_STEP:
+            break
+    return list(rows)
+
+
+def _window(text: str, rng: np.random.Generator) -> str:
+    """A short text whole, and of a long one a random stretch from the start of a word."""
+    start = int(rng.integers(max(len(text) - _TUNED_CHARACTERS, 0) + 1))
+    start = text.rfind(" ", 0, start) + 1
+    return text[start : start + _TUNED_CHARACTERS]

@@ -1,0 +1,131 @@
+"""The teacher's arithmetic, on made-up vectors."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn.kernel_ridge import KernelRidge
+from support import any_text, seeds
+
+from tiercnn.arrays import unit_length
+from tiercnn.tasks import CLASSIFICATION
+from tiercnn.teachers import ridge
+from tiercnn.teachers.adaptation import adapt
+from tiercnn.teachers.head import Head
+from tiercnn.teachers.interface import Encoder, Vectors, batches, in_order
+from tiercnn.teachers.names import class_text, class_texts
+from tiercnn.teachers.problem import Problem
+from tiercnn.teachers.texts import CHARACTERS_A_TEXT, sample
+from tiercnn.text.inputs import text_key
+
+LABELLED, POOL = 48, 600
+TRUTH = np.arange(LABELLED + POOL) % 3
+
+
+def clusters(of, noise, seed=0):
+    rng = np.random.default_rng(seed)
+    vectors = rng.standard_normal((of.max() + 1, 60))[of] + noise * rng.normal(size=(len(of), 60))
+    return unit_length(vectors.astype(np.float32))
+
+
+def problem(texts=None):
+    targets, folds = np.eye(3, dtype="f4")[TRUTH[:LABELLED]], np.arange(LABELLED) // 3 % 8
+    texts = texts or [f"t{row}" for row in range(len(TRUTH))]
+    return Problem(CLASSIFICATION, texts, targets, np.ones(LABELLED, "f4"), folds, POOL)
+
+
+def taught(vectors, texts=None, fine_tune=None):
+    encoder = Encoder("made-up", lambda texts, _: Vectors(vectors, vectors), fine_tune)
+    return adapt(encoder, problem(texts), np.random.default_rng(0), print, optional=True)
+
+
+def accuracy(scores):
+    return (scores[-POOL:].argmax(axis=1) == TRUTH[-POOL:]).mean()
+
+
+@given(seeds, st.sets(st.integers(0, 11), max_size=8))
+def test_leaving_rows_out_equals_refitting_without_them(seed, left_out):
+    rng = np.random.default_rng(seed)
+    kernel = ridge.kernel({"x": unit_length(rng.normal(size=(20, 5)))}, {"x": 2}, 12, 20)
+    targets, weights = rng.random((12, 3), np.float32), rng.uniform(0.5, 2, 12)
+    kept = np.setdiff1d(np.arange(12), list(left_out))
+    reference = KernelRidge(alpha=0.1, kernel="precomputed")
+    reference.fit(kernel[np.ix_(kept, kept)], (targets - targets.mean())[kept], weights[kept])
+    found = ridge.Ridge(kernel, targets, weights).scores(np.array(list(left_out), int))
+    assert_allclose(found, reference.predict(kernel[:, kept]), atol=1e-3)
+
+
+def test_self_training_is_kept_where_classes_are_clusters():
+    vectors = clusters(TRUTH, 3.2)
+    head = Head(problem(), vectors, vectors)
+    with_it, share, head.self_training = accuracy(head.scores()), head.self_training, 0
+    assert share > 0
+    assert with_it > accuracy(head.scores())
+
+
+def test_self_training_is_dropped_where_only_the_first_token_tells():
+    topics = np.random.default_rng(1).integers(0, 3, len(TRUTH))
+    head = Head(problem(), clusters(topics, 0.5), clusters(TRUTH, 2.5))
+    assert head.self_training == 0
+    assert accuracy(head.scores()) > 0.8
+
+
+def test_a_teacher_that_knows_less_than_the_words_is_dropped():
+    noise = clusters(np.zeros(len(TRUTH), int), 100)
+    texts = [f"code{label} a{row} b{row} c{row}" for row, label in enumerate(TRUTH)]
+    assert taught(noise, texts) is None
+    assert accuracy(taught(clusters(TRUTH, 1), texts).probabilities) > 0.95
+
+
+@pytest.mark.parametrize(("frozen", "tuned", "kept"), [(8, 1, True), (2, 100, False)])
+def test_fine_tuning_is_judged_on_rows_that_it_did_not_see(frozen, tuned, kept):
+    def fine_tune(seen, targets, steps, rng, progress):
+        """It learns its own rows by heart, and the others as well as `tuned` says."""
+        vectors, rows = clusters(TRUTH, tuned, seed=2), [int(text[1:]) for text in seen]
+        vectors[rows] = clusters(TRUTH, 0, seed=2)[rows]
+        return lambda texts, _: Vectors(*[vectors[[int(text[1:]) for text in texts]]] * 2)
+
+    found = taught(clusters(TRUTH, frozen), fine_tune=fine_tune)
+    assert found.fine_tuned == kept
+    assert accuracy(found.probabilities) > 0.9
+
+
+@given(st.lists(any_text, max_size=40), st.integers(1, 20), st.randoms())
+def test_the_sample_is_bounded_distinct_and_free_of_the_order(texts, budget, rng):
+    texts = list({text_key(text): text for text in texts if "\ud800" not in text}.values())
+    left_out = texts[:3]
+    chosen = sample(iter(texts * 2), left_out, budget)
+    assert len(set(chosen)) == len(chosen) <= budget
+    assert sum(map(len, chosen)) <= budget * CHARACTERS_A_TEXT
+    assert all(text.strip() and text in texts[3:] for text in chosen)
+    assert sample(rng.sample(texts, len(texts)), left_out, budget) == chosen
+    assert set(sample(texts, left_out, 1000)) == {text for text in texts[3:] if text.strip()}
+
+
+@given(st.lists(st.integers(1, 50), min_size=1), st.integers(1, 100))
+def test_batches_hold_every_row_within_the_limit(lengths, most):
+    groups = batches(lengths, most)
+    assert in_order(groups, list(map(np.array, groups))).tolist() == list(range(len(lengths)))
+    assert all(len(x) == 1 or len(x) * max(lengths[i] for i in x) <= most for x in groups)
+
+
+@pytest.mark.parametrize(
+    ("label", "description", "text"),
+    [
+        ("card_not_working", None, "card not working"),
+        ("MeanOfTransportation", "", "mean of transportation"),
+        ("ATMSupport", "cash machines", "atm support: cash machines"),
+        ("好", None, "好"),
+        ("yes", None, "yes"),
+        ("LABEL_1", "wants money back", "wants money back"),
+        *((label, None, None) for label in (3, "1.5", "LABEL_1", "class A", True, "")),
+    ],
+)
+def test_only_names_that_say_something_are_used(label, description, text):
+    assert class_text(label, description) == text
+
+
+def test_a_short_name_counts_only_among_telling_ones():
+    assert class_texts(["w2", "taxes", "income"], {}) == ["w2", "taxes", "income"]
+    assert class_texts(["c1", "c2", "c3"], {"c3": "praise"}) == [None, None, "praise"]
