@@ -57,7 +57,9 @@ def test_an_export_with_the_default_vectors_runs_without_tiercnn(
     tiercnn("export", path, "-o", graph, "--format", "onnx")
     texts, stored = [*read(ROOT / "examples/tickets-test.csv")[0][:9], "", *LONG], read_model(path)
     expected = softmax(float_logits(stored, texts) / stored.manifest.temperature)
-    assert_allclose(onnx_snippet(graph)(texts), expected, atol=1e-4)
+    # The long texts go alone: in one batch, each sentence would be padded to the longest.
+    found = map(onnx_snippet(graph), [texts[:10], *([text] for text in LONG)])
+    assert_allclose(np.concatenate(list(found)), expected, atol=1e-4)
     printed = python(f"import sys; sys.modules['tiercnn'] = None\n{ONNX_SNIPPET}", cwd=tmp_path)
     assert printed.split() == load(path).predict(["Arrived late. Still, I love it."])
 

@@ -3,6 +3,7 @@
 import math
 import tempfile
 import time
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -39,18 +40,21 @@ def tune(
         import tomli_w
 
     from tiercnn.settings.resolve import requested_settings
+    from tiercnn.teachers.choice import reason_for_none
     from tiercnn.text.corpus import TextSpool
     from tiercnn.training.data.from_files import examples_of
     from tiercnn.training.workflows.run import Run
     from tiercnn.training.workflows.tuning import Search
 
-    # A teacher takes the rows that trials are compared on, so it joins only if it is named.
-    fixed = {"teacher": "none"} | chosen.settings
-    settings = requested_settings(fixed)
+    fixed, settings = chosen.settings, requested_settings(chosen.settings)
     with tempfile.TemporaryFile() as file:
         found = read_labelled(data, reading, None, TextSpool(file))
         run = Run(threads, layout=found.layout.to_json())
         examples, validation = examples_of(found, valid, reading, None)
+        size = len(examples.labels), len(examples.label_set())
+        if settings.teacher == "auto" and not reason_for_none(settings, *size, has_pool=False):
+            # A teacher would take most of the time, so it joins only if it is named.
+            fixed, settings = fixed | {"teacher": "none"}, replace(settings, teacher="none")
         search = Search(examples, validation, settings, run)
         saved = None
         try:

@@ -69,7 +69,8 @@ class Head:
         if self._name_weight is None:
             return self._ridge.scores(np.r_[left_out, self._problem.names], rows) / self._unit
         scores = self._ridge.scores(left_out, rows) / self._unit
-        return (scores + self._name_weight * self._likeness[:rows]) / (1 + self._name_weight)
+        scores += self._name_weight * self._likeness[:rows]
+        return np.asarray(scores / (1 + self._name_weight), np.float32)
 
     def _self_trained(self, left_out: Array, first: Floats | None = None) -> Floats:
         problem = self._problem
