@@ -72,7 +72,8 @@ class _Tuning(NamedTuple):
             scores[rows] = self.scores(rows, rows)
             return scores
 
-        frozen, tuned = (problem.held_out_scores(each, 2) for each in (head.scores, tuned_without))
+        frozen = problem.held_out_scores(head.scores, in_halves=True)
+        tuned = problem.held_out_scores(tuned_without, in_halves=True)
         found, mixed = {}, frozen.copy()
         for share in _TUNED_SHARES:
             mixed[scored] = _mixed(frozen[scored], tuned[scored], share)

@@ -24,12 +24,10 @@ def has_extra() -> bool:
 
 def reason_for_none(settings: Settings, rows: int, classes: int, has_pool: bool) -> str | None:
     """Why these settings and labelled rows get no teacher. None if they get one."""
+    if settings.teacher == "none":
+        return "--teacher is none, as it is with --from unless one is named"
     if settings.teacher != "auto":
-        return (
-            "--teacher is none, as it is with --from unless one is named"
-            if settings.teacher == "none"
-            else None
-        )
+        return None
     if settings.recipe != "default" or settings.sentence_tier:
         return "only the default recipe gets one unasked"
     if settings.vectors not in _REVISIONS or settings.variant == "rand":

@@ -2,8 +2,9 @@
 
 import heapq
 import json
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence, Set
-from itertools import accumulate, takewhile
+from itertools import accumulate
 
 import numpy as np
 
@@ -33,13 +34,12 @@ def sample(texts: Iterable[str], left_out: Iterable[str], budget: int) -> list[s
             heapq.heappush(heap, (rank, well_formed(text[:LONGEST_TEXT])))
             if len(heap) > budget:
                 seen.remove(heapq.heappop(heap)[0].to_bytes(len(key)))
-    return within((text for _, text in sorted(heap, reverse=True)), budget * CHARACTERS_A_TEXT)
+    return within([text for _, text in sorted(heap, reverse=True)], budget * CHARACTERS_A_TEXT)
 
 
-def within(texts: Iterable[str], characters: int) -> list[str]:
+def within(texts: list[str], characters: int) -> list[str]:
     """The first texts, as many as fit."""
-    texts = list(texts)
-    return texts[: len(list(takewhile(characters.__ge__, accumulate(map(len, texts)))))]
+    return texts[: bisect_right(list(accumulate(map(len, texts))), characters)]
 
 
 def made_texts(
