@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.kernel_ridge import KernelRidge
 from support import any_text, seeds
 
@@ -16,6 +17,7 @@ from tiercnn.teachers.head import Head
 from tiercnn.teachers.interface import Encoder, Vectors, batches, in_order
 from tiercnn.teachers.names import class_text, class_texts
 from tiercnn.teachers.problem import Problem
+from tiercnn.teachers.self_training import SelfTraining
 from tiercnn.teachers.texts import CHARACTERS_A_TEXT, sample
 from tiercnn.text.inputs import text_key
 
@@ -54,6 +56,43 @@ def test_leaving_rows_out_equals_refitting_without_them(seed, left_out):
     reference.fit(kernel[np.ix_(kept, kept)], (targets - targets.mean())[kept], weights[kept])
     found = ridge.Ridge(kernel, targets, weights).scores(np.array(list(left_out), int))
     assert_allclose(found, reference.predict(kernel[:, kept]), atol=1e-3)
+
+
+def test_self_training_learns_words_that_no_labelled_row_holds():
+    vectors, rng = clusters(TRUTH, 4.5), np.random.default_rng(0)
+    texts = [" ".join(f"w{x}_{i}" for i in rng.integers(30, size=3)) for x in TRUTH]
+    first = Head(problem(), vectors, vectors).scores()
+    given = problem()
+    refit = SelfTraining(
+        vectors, ridge.word_counts(given.texts[:LABELLED] + texts[LABELLED:]), given.pool
+    )
+    assert (
+        accuracy(first)
+        < 0.9
+        < 0.98
+        < accuracy(refit.scores(first, np.arange(LABELLED), given.targets))
+    )
+
+
+@given(seeds)
+def test_naive_bayes_scores_a_text_without_its_own_words(seed):
+    rng = np.random.default_rng(seed)
+    words, guesses = rng.random((12, 7), np.float32), rng.integers(3, size=12)
+    marks = np.eye(3, dtype="f4")[guesses]
+    refit = SelfTraining(words, sparse.csr_array(words), slice(2, 12))
+    found = refit._naive_bayes(marks, guesses[2:])
+    for row in range(12):
+        others = (np.arange(12) != row) | (row < 2)
+        counts, totals = (
+            words[others].T @ marks[others] + 0.02,
+            (words.T @ marks + 0.02).sum(axis=0),
+        )
+        assert_allclose(found[row], words[row] @ np.log(counts / totals), rtol=1e-3)
+
+
+def test_text_without_spaces_is_counted_by_character():
+    counts = ridge.word_counts(["送餐很快", "很快送到", "味道差"]).toarray()
+    assert counts[0] @ counts[1] > 4 * counts[0] @ counts[2]
 
 
 def test_self_training_is_kept_where_classes_are_clusters():

@@ -1,9 +1,11 @@
 """Teachers as users meet them."""
 
 import json
+import os
 import shutil
 import signal
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -12,9 +14,11 @@ from support import ROOT, fruit, write_csv
 
 from tiercnn import TextClassifier, TiercnnError, load, read
 from tiercnn.cli.main import run
+from tiercnn.readers import ReadOptions
 from tiercnn.settings.schema import ENGLISH_VECTORS, MULTILINGUAL_VECTORS, Settings
 from tiercnn.storage.model_file import read_model
 from tiercnn.teachers import choice, onnx_encoder
+from tiercnn.training.data.with_teacher import TrainingFiles
 from tiercnn.training.loop.trainer import Trainer
 from tiercnn.training.workflows.teaching import Teaching
 
@@ -71,6 +75,15 @@ def test_class_names_alone_train_a_model(tiercnn, train, tmp_path):
     write_csv(tmp_path / "other.csv", ["text", "channel"], TEXTS, ["mail", "chat"] * 160)
     assert "unlabelled" in tiercnn(*train, "other.csv", "--classes", "classes.txt", "-o", "m").err
     assert_array_equal(*(load(name).predict_proba(TEST[0]) for name in ("model", "m")))
+
+
+def test_classes_leave_a_pipe_to_be_read_once(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    (classes := tmp_path / "names.txt").write_text("pear\napple\n")
+    rows = "text,label\nRipe and green.,pear\nCrisp and red.,apple\n"
+    threading.Thread(target=pipe.write_text, args=[rows], daemon=True).start()
+    files = TrainingFiles([str(pipe)], None, (), classes, ReadOptions())
+    assert files.read(Settings(), None, list, 1).examples.labels == ["pear", "apple"]
 
 
 def test_classes_never_cost_a_file_its_labels(tiercnn, train, tmp_path):

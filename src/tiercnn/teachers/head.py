@@ -9,7 +9,7 @@ from tiercnn.arrays import Array, Floats
 from tiercnn.network.activations import softmax
 from tiercnn.teachers import ridge
 from tiercnn.teachers.problem import Evidence, Problem
-from tiercnn.teachers.self_training import margin, self_trained
+from tiercnn.teachers.self_training import SelfTraining, margin
 
 NO_ROWS = np.empty(0, int)
 
@@ -20,7 +20,7 @@ _KERNELS: list[dict[str, float]] = [
     {"whole": 1, "first": 1, "words": 0.5},  # the form of a text, such as a question's type
 ]
 _TRUST_IN_EVIDENCE = 0.5  # a kernel's weight is exp(-this * its loss)
-_SELF_TRAINING_SHARES = 0.0, 0.3, 0.6, 0.9
+_SELF_TRAINING_SHARES = 0.0, 0.5, 1.0
 _FEWEST_IN_POOL, _FEWEST_A_CLASS = 200, 5  # for unlabelled texts to show clusters
 
 
@@ -44,19 +44,15 @@ class Head:
         self._unit = margin(self._ridge.scores(NO_ROWS)[problem.pool.start :])
         self._likeness = self._likeness_to_names(whole)
 
-        self._name_weight: float | None = None  # None: the names are not even examples
-        self.evidence = self._choose_names()
+        self.uses_names, self.evidence = self._choose_names()
         self.self_training = 0.0  # the share that the self-trained scores have
         if has_pool and problem.task.exclusive:
+            self._refit = SelfTraining(self._views["whole"], self._views["words"], problem.pool)
             self._choose_self_training()
-
-    @property
-    def uses_names(self) -> bool:
-        return self._name_weight is not None
 
     def scores(self, left_out: Array = NO_ROWS) -> Floats:
         """(texts, labels), from the classifier that never saw the labelled rows `left_out`."""
-        first = self._first_scores(left_out, None)
+        first = self._first_scores(left_out, None, self.uses_names)
         if not self.self_training:
             return first
         change = self._self_trained(left_out, first) - first
@@ -65,20 +61,24 @@ class Head:
     def evidence_of_words_alone(self) -> Evidence:
         return self._evidence_of({"words": 1})
 
-    def _first_scores(self, left_out: Array, rows: int | None) -> Floats:
-        if self._name_weight is None:
-            return self._ridge.scores(np.r_[left_out, self._problem.names], rows) / self._unit
-        scores = self._ridge.scores(left_out, rows) / self._unit
-        scores += self._name_weight * self._likeness[:rows]
-        return np.asarray(scores / (1 + self._name_weight), np.float32)
+    def _first_scores(self, left_out: Array, rows: int | None, names: bool) -> Floats:
+        problem = self._problem
+        if not names:
+            return self._ridge.scores(np.r_[left_out, problem.names], rows) / self._unit
+        # A name is one more example. It also counts directly, less so the more rows there are.
+        weight = 1 / (1 + 2 * problem.labelled / problem.targets.shape[1])
+        scores = self._ridge.scores(left_out, rows) / self._unit + weight * self._likeness[:rows]
+        return np.asarray(scores / (1 + weight), np.float32)
+
+    def _held_out_first_scores(self, names: bool) -> Floats:
+        rows = self._problem.labelled
+        return self._problem.held_out_scores(partial(self._first_scores, rows=rows, names=names))
 
     def _self_trained(self, left_out: Array, first: Floats | None = None) -> Floats:
         problem = self._problem
-        first = self._first_scores(left_out, None) if first is None else first
+        first = self._first_scores(left_out, None, self.uses_names) if first is None else first
         known = np.setdiff1d(np.arange(problem.labelled), left_out)
-        return self_trained(
-            first, self._views["whole"], problem.pool, known, problem.targets[known]
-        )
+        return self._refit.scores(first, known, problem.targets[known])
 
     def _fitted(self, shares: dict[str, float], rows: int) -> ridge.Ridge:
         targets, weights = self._problem.targets, self._problem.weights
@@ -109,17 +109,14 @@ class Head:
         cosines: Floats = self._views["whole"] @ names.T
         return cosines / margin(cosines[problem.pool.start :])
 
-    def _choose_names(self) -> Evidence:
-        """Names are extra examples, and may also count directly. They stay if a class needs one."""
-        problem, found = self._problem, {}
-        weights: list[float | None] = [1.0, 0.3, 0.0] if len(problem.names) else []
-        if not weights or problem.targets[: problem.labelled].any(axis=0).all():
-            weights.append(None)
-        for self._name_weight in weights:
-            scores_without = partial(self._first_scores, rows=problem.labelled)
-            found[self._name_weight] = problem.evidence(problem.held_out_scores(scores_without))
-        self._name_weight = min(found, key=lambda weight: found[weight].loss)
-        return found[self._name_weight]
+    def _choose_names(self) -> tuple[bool, Evidence]:
+        """Names stay if they lower the loss, or if a class has nothing else."""
+        problem = self._problem
+        options = [True] if len(problem.names) else []
+        if not options or problem.targets[: problem.labelled].any(axis=0).all():
+            options.append(False)
+        found = [(names, problem.evidence(self._held_out_first_scores(names))) for names in options]
+        return min(found, key=lambda option: option[1].loss)
 
     def _choose_self_training(self) -> None:
         """Each fold is self-trained anew, without its own labels."""
@@ -127,7 +124,7 @@ class Head:
         if not problem.has_evidence:
             self.self_training = 1.0
             return
-        first = problem.held_out_scores(partial(self._first_scores, rows=problem.labelled))
+        first = self._held_out_first_scores(self.uses_names)
         change = problem.held_out_scores(self._self_trained) - first
         # By rows right: self-training makes scores more even, which flatters their loss.
         self.self_training = max(

@@ -19,6 +19,8 @@ _PENALTY = 0.1
 _SHARPNESS = 1.5  # a dense view's kernel is exp(sharpness * (cosine - 1))
 _NEIGHBOURS, _HOPS, _OWN_SHARE = 10, 3, 0.2
 _ROWS_AT_ONCE = 500
+# A word, or else one character, as in Thai, Japanese and Chinese, which have no spaces.
+_TOKEN = r"[^\W\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]+|\S"
 
 
 def centred(vectors: Floats, among: slice) -> Floats:
@@ -28,7 +30,7 @@ def centred(vectors: Floats, among: slice) -> Floats:
 
 def word_counts(texts: Sequence[str]) -> Array:
     """Sparse TF-IDF of words and word pairs. A mark before the text makes its opening a pair."""
-    counter = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, token_pattern=r"\w+|[^\w\s]")
+    counter = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, token_pattern=_TOKEN)
     counts: Array = counter.fit_transform(f"^ {text}" for text in texts).astype(np.float32)
     return counts
 

@@ -89,7 +89,7 @@ class TrainingFiles:
 
     def _has_labels(self, name: str, expected: list[str]) -> bool:
         """A column that is not named as labels counts only if it holds an `expected` class."""
-        if self.reading.label is not None or name == "-":
+        if self.reading.label is not None or name == "-" or Path(name).is_fifo():  # read only once
             return True
         nowhere: deque[str] = deque(maxlen=0)
         with announcements_off(), warnings.catch_warnings(action="ignore"):
