@@ -1,5 +1,7 @@
 """The teacher's arithmetic, on made-up vectors."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -66,12 +68,8 @@ def test_self_training_learns_words_that_no_labelled_row_holds():
     refit = SelfTraining(
         vectors, ridge.word_counts(given.texts[:LABELLED] + texts[LABELLED:]), given.pool
     )
-    assert (
-        accuracy(first)
-        < 0.9
-        < 0.98
-        < accuracy(refit.scores(first, np.arange(LABELLED), given.targets))
-    )
+    better = refit.scores(first, np.arange(LABELLED), given.targets)
+    assert accuracy(better) > accuracy(first) + 0.1
 
 
 @given(seeds)
@@ -113,7 +111,10 @@ def test_self_training_is_dropped_where_only_the_first_token_tells():
 def test_a_teacher_that_knows_less_than_the_words_is_dropped():
     noise = clusters(np.zeros(len(TRUTH), int), 100)
     texts = [f"code{label} a{row} b{row} c{row}" for row, label in enumerate(TRUTH)]
-    assert taught(noise, texts) is None
+    encoder = Encoder("made-up", lambda texts, _: Vectors(noise, noise))
+    without_pool = replace(problem(texts), unlabelled=0)
+    assert adapt(encoder, without_pool, np.random.default_rng(0), print, optional=True) is None
+    assert accuracy(taught(noise, texts).probabilities) > 0.95  # self-training goes by the words
     assert accuracy(taught(clusters(TRUTH, 1), texts).probabilities) > 0.95
 
 

@@ -20,6 +20,7 @@ _KERNELS: list[dict[str, float]] = [
     {"whole": 1, "first": 1, "words": 0.5},  # the form of a text, such as a question's type
 ]
 _TRUST_IN_EVIDENCE = 0.5  # a kernel's weight is exp(-this * its loss)
+_ROWS_FOR_NAMES = 16  # about so many labelled rows say as much as the names
 _SELF_TRAINING_SHARES = 0.0, 0.5, 1.0
 _FEWEST_IN_POOL, _FEWEST_A_CLASS = 200, 5  # for unlabelled texts to show clusters
 
@@ -66,7 +67,7 @@ class Head:
         if not names:
             return self._ridge.scores(np.r_[left_out, problem.names], rows) / self._unit
         # A name is one more example. It also counts directly, less so the more rows there are.
-        weight = 1 / (1 + 2 * problem.labelled / problem.targets.shape[1])
+        weight = min(_ROWS_FOR_NAMES / (problem.labelled + 4), 1)
         scores = self._ridge.scores(left_out, rows) / self._unit + weight * self._likeness[:rows]
         return np.asarray(scores / (1 + weight), np.float32)
 

@@ -4,6 +4,8 @@ One is linear discriminants on dense vectors, and the other naive Bayes on words
 learns the words of a class that no labelled row holds.
 """
 
+from typing import Any
+
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
@@ -29,7 +31,7 @@ def margin(scores: Floats) -> float:
 
 
 class SelfTraining:
-    def __init__(self, vectors: Floats, words: Array, pool: slice) -> None:
+    def __init__(self, vectors: Floats, words: Any, pool: slice) -> None:
         """`vectors` and the sparse `words` have a row a text. Those in `pool` lack labels."""
         is_shared = np.bincount(words[: pool.stop].indices, minlength=words.shape[1]) > 1
         self._words, self._pool = words[:, np.flatnonzero(is_shared)], pool
@@ -53,7 +55,7 @@ class SelfTraining:
             scores = dense / margin(dense[pool]) + _ANCHOR * first
             scores += _WORDS / max(margin(words[pool]), _LEAST_WORD_MARGIN) * words
             scores /= margin(scores[pool])
-        return scores - scores.mean(axis=1, keepdims=True)
+        return np.asarray(scores - scores.mean(axis=1, keepdims=True))
 
     def _discriminants(self, marks: Floats, moments: Floats) -> Floats:
         counts = marks.sum(axis=0) + 1e-3
