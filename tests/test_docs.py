@@ -49,6 +49,11 @@ def write_stand_ins(folder):
     table = pd.DataFrame({"id": range(60), "text": texts, "label": labels})
     for name in ("reviews", "test", "new", "march"):
         table.to_csv(folder / f"{name}.csv", index=False)
+    stars = [5 if label == "positive" else 1 for label in labels]
+    table.assign(label=stars).to_csv(folder / "stars.csv", index=False)
+    table.assign(label=stars - table.id / 100).to_csv(folder / "rated.csv", index=False)
+    (folder / "shards").mkdir()
+    table.to_json(folder / "shards/0.jsonl.gz", orient="records", lines=True)
     mail = pd.DataFrame({"subject": "Fruit", "body": texts, "queue": labels})
     mail.to_excel(folder / "jan.xlsx", index=False)
     mail.to_csv(folder / "feb.csv.gz", index=False)

@@ -25,9 +25,13 @@ def python_names():
     for name in tiercnn.__all__:
         found = getattr(tiercnn, name)
         yield name if found is tiercnn.TiercnnError else call(name, found)
-    for thing in (small_classifier(epochs=1).fit(*fruit(30)), tiercnn.load(MODEL)):
+    regressor = tiercnn.TextRegressor(vectors="random", epochs=1).fit(fruit(30)[0], range(30))
+    for thing in (small_classifier(epochs=1).fit(*fruit(30)), regressor, tiercnn.load(MODEL)):
+        ours = [kind for kind in type(thing).__mro__ if kind.__module__.startswith("tiercnn")]
         # scikit-learn adds the set_*_request methods, and vouches for them.
-        names = [x for x in [*vars(type(thing)), *vars(thing)] if not x.startswith(("_", "set_"))]
+        names = [
+            x for part in (*ours, thing) for x in vars(part) if not x.startswith(("_", "set_"))
+        ]
         for name in sorted(set(names)):
             member, full = getattr(thing, name), f"{type(thing).__name__}.{name}"
             yield call(full, member) if callable(member) else full

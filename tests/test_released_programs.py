@@ -6,6 +6,7 @@ Between them they use every line of `fixtures/public-surface.txt`, which the tes
 import json
 import pickle
 import shlex
+import shutil
 import socket
 from pathlib import Path
 
@@ -18,11 +19,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from support import FIXTURES, SMALL, fruit, write_small_config
 
-from tiercnn import TextClassifier, TiercnnError, load, read
+from tiercnn import TextClassifier, TextRegressor, TiercnnError, load, read
 
 SURFACE = (FIXTURES / "public-surface.txt").read_text(encoding="utf-8").splitlines()
 PICKLED = json.loads((FIXTURES / "v1-pickles-expected.json").read_text(encoding="utf-8"))
 TEXTS, LABELS = fruit(150)
+STARS = [1, 3, 5] * 50
 
 # Two files of the same rows, which between them take every reading flag.
 READINGS = [
@@ -58,6 +60,16 @@ COMMANDS = [
     ("embed model DATA -o v.npy --normalize --threads 1", "150 vectors of 24 dimensions"),
     ("embed model rows.csv --output v.parquet --level sentence --keep label", "300 vectors of 60"),
     ("explain model ripe --label apple --json --html e.html", '"label": "apple"'),
+    ("predict model rows.csv --probability-of pear", '"probabilities": {"pear": '),
+    (f"filter model {READINGS[0]} -o kept --only pear --min-probability 0.5 --resume", "Kept 50"),
+    (
+        "filter model rows.csv -o k.csv --only pear --header --sheet 1 --label-separator +",
+        "Kept 50",
+    ),
+    ("check rows.csv --task multi-label", "150 usable"),
+    ("train rated.csv -o scorer --task regression --config small.toml", "Pearson"),
+    ("tune rated.csv -o m --task regression --config small.toml --minutes 1e-6", "Pearson"),
+    ("filter fixed-scorer rows.csv --output kept.csv --min-score -99 --threads 1", "Kept 150"),
     ("info model --json", '"task": "single-label"'),
     ("export model -o small --format int8", "Wrote small"),
     ("export model --output m.onnx --format onnx", "Wrote m.onnx"),
@@ -75,10 +87,12 @@ ON_A_PORT = [
     ("serve model --host 127.0.0.1 --port PORT --threads 1", "Cannot listen on 127.0.0.1"),
     ("train rows.csv -o m --ray 127.0.0.1:PORT --workers 2", "Cannot reach a Ray cluster"),
     ("predict model rows.csv -o all.csv --ray 127.0.0.1:PORT --workers 2", "Cannot reach a Ray"),
+    ("filter model rows.csv -o all --only pear --ray 127.0.0.1:PORT --workers 2", "Cannot reach"),
     ("embed model rows.csv -o all.npy --ray 127.0.0.1:PORT --workers 2", "Cannot reach a Ray"),
 ]
 EVERY_SETTING = {
     "recipe": "kim",
+    "task": "classification",
     "seed": 2,
     "vectors": "random",
     "dimensions": 8,
@@ -130,6 +144,8 @@ def prepared(tmp_path_factory):
     table.to_csv(folder / "odd.dat", sep=";", encoding="cp1252", header=False, index=False)
     table.to_excel(folder / "book.xlsx", sheet_name="rows", index=False)
     pd.DataFrame({"text": TEXTS, "label": LABELS}).to_csv(folder / "rows.csv", index=False)
+    pd.DataFrame({"text": TEXTS, "stars": STARS}).to_csv(folder / "rated.csv", index=False)
+    shutil.copy(FIXTURES / "v1-regression.tiercnn", folder / "fixed-scorer")
     write_small_config(folder / "small.toml", epochs=2)
     (folder / "names").write_text("pear\napple\nmango\n")
     TextClassifier(vectors="random", epochs=30, settings=SMALL).fit(TEXTS, LABELS).save(
@@ -257,6 +273,24 @@ def test_a_loaded_model(in_folder):
     assert list(record) == ["label", "probability", "candidates"]
     keys = {"label", "probability", "score", "bias", "sentences", "words"}
     assert model.explain(text="ripe", label="apple").keys() == keys
+
+
+def test_the_regressor(tmp_path):
+    arguments = {"recipe": "default", "tiers": 1, "vectors": "random", "epochs": 40}
+    arguments |= {"variant": "non-static", "widths": [1], "filters": 20, "dropout": 0.1}
+    arguments |= {"learning_rate": 0.02, "settings": {"dimensions": 16}, "random_state": 3}
+    arguments |= {"n_jobs": 1, "verbose": False, "teacher": "none"}
+    regressor = TextRegressor(**arguments)
+    assert {name: getattr(regressor, name) for name in arguments} == arguments
+    regressor.fit(
+        texts=TEXTS, scores=STARS, sample_weight=None, validation_data=None, unlabeled=None
+    )
+    assert regressor.score(texts=TEXTS, scores=STARS, sample_weight=None) > 0.8
+    assert regressor.transform(TEXTS).shape == (150, 20)
+    assert len(regressor.history_) == 40
+    regressor.save(path=tmp_path / "model")
+    expected = [{"score": score} for score in regressor.predict(texts=TEXTS)]
+    assert load(tmp_path / "model").classify(TEXTS) == expected
 
 
 def test_the_routes(server):

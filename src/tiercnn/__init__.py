@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING, Any
 from tiercnn.errors import TiercnnError
 
 if TYPE_CHECKING:
-    from tiercnn.estimator import TextClassifier
+    from tiercnn.estimator import TextClassifier, TextRegressor
     from tiercnn.inference.model import load
     from tiercnn.readers import read
 
 __version__ = "0.2.0"  # pyproject.toml reads it from here
-__all__ = ["TextClassifier", "TiercnnError", "load", "read"]
+__all__ = ["TextClassifier", "TextRegressor", "TiercnnError", "load", "read"]
 
 # Imported on first use: scikit-learn and numba take seconds, and `load` needs no training code.
 _HOMES = {
     "TextClassifier": "tiercnn.estimator",
+    "TextRegressor": "tiercnn.estimator",
     "load": "tiercnn.inference.model",
     "read": "tiercnn.readers",
 }

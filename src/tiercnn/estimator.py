@@ -1,8 +1,8 @@
-"""The scikit-learn estimator."""
+"""The scikit-learn estimators."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +12,7 @@ from sklearn.base import (
     BaseEstimator,
     ClassifierMixin,
     ClassNamePrefixFeaturesOutMixin,
+    RegressorMixin,
     TransformerMixin,
 )
 from sklearn.utils.validation import check_is_fitted, check_random_state
@@ -22,13 +23,15 @@ from tiercnn.inference.model import Model, Texts
 from tiercnn.reports.notices import announcements_shown, progress_bar
 from tiercnn.settings.resolve import requested_settings
 from tiercnn.settings.schema import TYPES, Settings, check_settings
-from tiercnn.tasks.targets import listed
+from tiercnn.tasks import REGRESSION
+from tiercnn.tasks.targets import Label, listed
 from tiercnn.teachers.choice import may_teach
 from tiercnn.training.data.examples import Examples
 from tiercnn.training.data.from_python import (
     described_classes,
     examples_from,
     label_rows,
+    score_rows,
     unlabelled_texts,
 )
 from tiercnn.training.data.unlabelled import Unlabelled
@@ -36,14 +39,83 @@ from tiercnn.training.workflows.fit import train
 from tiercnn.training.workflows.run import Run
 
 
+class _TextEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    def transform(self, texts: Texts) -> Floats:
+        """(texts, features): each text's paragraph vector."""
+        return self._fitted().embed(texts)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model file that `tiercnn.load` and the command line read."""
+        check_is_fitted(self)
+        self._stored.save(Path(path))
+
+    def _train(
+        self,
+        settings: Settings,
+        texts: Texts,
+        labels: Any,
+        sample_weight: Any,
+        validation_data: Any,
+        unlabeled: Texts | None,
+        classes: Any,
+    ) -> list[Label]:
+        """Returns the names of the columns, if `labels` is an indicator matrix."""
+        pool = unlabelled_texts(unlabeled)
+        rest = pool if may_teach(settings) else None
+        examples, indicator_names = examples_from(
+            texts, labels, sample_weight, rest=rest, task=settings.task
+        )
+        unlabelled = Unlabelled(pool or None, described_classes(classes, examples, indicator_names))
+        validation = None
+        if validation_data is not None:
+            if not isinstance(validation_data, tuple | list) or len(validation_data) != 2:
+                raise TiercnnError("validation_data must be a pair: (texts, labels).")
+            validation, _ = examples_from(
+                validation_data[0], validation_data[1], None, indicator_names, task=settings.task
+            )
+        with ExitStack() as stack:
+            on_step = None
+            if self.verbose:
+                stack.enter_context(announcements_shown())
+                on_step = stack.enter_context(progress_bar("Training"))
+            run = Run(self.n_jobs, on_step=on_step)
+            self._stored = train(
+                examples, settings, run, validation, None, indicator_names, unlabelled
+            )
+        self._model = Model(self._stored, self.n_jobs)
+        self._n_features_out = self._stored.architecture.top.shape.features
+        self.history_ = self._stored.manifest.training["history"]
+        return indicator_names
+
+    def _fitted(self) -> Model:
+        check_is_fitted(self)
+        return self._model
+
+    def _settings(self) -> Settings:
+        seed: Any = self.random_state
+        if seed is None or isinstance(seed, np.random.RandomState):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        if not isinstance(self.settings, Mapping | None):
+            raise TiercnnError("settings must be a dictionary, such as {'batch_size': 32}.")
+        arguments = {x.name: getattr(self, x.name) for x in fields(self) if x.name in TYPES}
+        # An argument at its default gives way to `settings` and to the recipe.
+        arguments["seed"] = seed
+        for name in ("recipe", "tiers", "teacher", "seed"):
+            if arguments[name] == getattr(Settings, name):
+                del arguments[name]
+        return requested_settings(check_settings(self.settings or {}, arguments))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.one_d_array = True
+        tags.input_tags.two_d_array = False
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+
 # As a dataclass, its defaults are class attributes, so an older pickle has any newer argument too.
 @dataclass(repr=False, eq=False)
-class TextClassifier(
-    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
-    ClassifierMixin,  # type: ignore[misc]
-    TransformerMixin,  # type: ignore[misc]
-    BaseEstimator,  # type: ignore[misc]
-):
+class TextClassifier(ClassifierMixin, _TextEstimator):  # type: ignore[misc]
     """A convolutional text classifier, which also turns texts into task-specific vectors.
 
     An argument left at None takes the recipe's value, and `settings` holds any other key of
@@ -79,30 +151,11 @@ class TextClassifier(
 
         A teacher labels `unlabeled` and the texts whose label is None. `classes` describes labels.
         """
-        settings = self._settings()
-        pool = unlabelled_texts(unlabeled)
-        rest = pool if may_teach(settings) else None
-        examples, indicator_names = examples_from(texts, labels, sample_weight, rest=rest)
-        unlabelled = Unlabelled(pool or None, described_classes(classes, examples, indicator_names))
-        validation = None
-        if validation_data is not None:
-            if not isinstance(validation_data, tuple | list) or len(validation_data) != 2:
-                raise TiercnnError("validation_data must be a pair: (texts, labels).")
-            validation, _ = examples_from(*validation_data, names=indicator_names)
-        with ExitStack() as stack:
-            on_step = None
-            if self.verbose:
-                stack.enter_context(announcements_shown())
-                on_step = stack.enter_context(progress_bar("Training"))
-            run = Run(self.n_jobs, on_step=on_step)
-            self._stored = train(
-                examples, settings, run, validation, None, indicator_names, unlabelled
-            )
-        self._model = Model(self._stored, self.n_jobs)
-        self._as_indicator = bool(indicator_names)
-        self._n_features_out = self._stored.architecture.top.shape.features
+        if (settings := self._settings()).task == REGRESSION.name:
+            raise TiercnnError("For regression, use TextRegressor.")
+        given = texts, labels, sample_weight, validation_data, unlabeled, classes
+        self._as_indicator = bool(self._train(settings, *given))
         self.classes_ = np.array(self._model.labels)
-        self.history_ = self._stored.manifest.training["history"]
         return self
 
     def predict(self, texts: Texts) -> Any:
@@ -117,10 +170,6 @@ class TextClassifier(
         """(texts, classes), in the order of `classes_`."""
         return self._fitted().predict_proba(texts)
 
-    def transform(self, texts: Texts) -> Floats:
-        """(texts, features): each text's paragraph vector."""
-        return self._fitted().embed(texts)
-
     def score(self, texts: Texts, labels: Any, sample_weight: Any = None) -> float:
         """Accuracy. With several labels a text, the share of texts that have them all right."""
         predicted = self._fitted().predict(texts)
@@ -130,33 +179,51 @@ class TextClassifier(
         right = [set(listed(a)) == set(listed(b)) for a, b in pairs]
         return float(np.average(right, weights=sample_weight))
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the model file that `tiercnn.load` and the command line read."""
-        check_is_fitted(self)
-        self._stored.save(Path(path))
-
-    def _fitted(self) -> Model:
-        check_is_fitted(self)
-        return self._model
-
-    def _settings(self) -> Settings:
-        seed: Any = self.random_state
-        if seed is None or isinstance(seed, np.random.RandomState):
-            seed = check_random_state(seed).randint(2**31 - 1)
-        if not isinstance(self.settings, Mapping | None):
-            raise TiercnnError("settings must be a dictionary, such as {'batch_size': 32}.")
-        arguments = {x.name: getattr(self, x.name) for x in fields(self) if x.name in TYPES}
-        # An argument at its default gives way to `settings` and to the recipe.
-        arguments["seed"] = seed
-        for name in ("recipe", "tiers", "teacher", "seed"):
-            if arguments[name] == getattr(Settings, name):
-                del arguments[name]
-        return requested_settings(check_settings(self.settings or {}, arguments))
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string = tags.input_tags.one_d_array = True
-        tags.input_tags.two_d_array = False
         tags.classifier_tags.multi_label = True
-        tags.transformer_tags.preserves_dtype = []
         return tags
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class TextRegressor(RegressorMixin, _TextEstimator):  # type: ignore[misc]
+    """Predicts a number for a text. Its arguments are those of `TextClassifier`."""
+
+    recipe: str = "default"
+    tiers: int | str = "auto"
+    vectors: str | PathLike[str] | None = None
+    epochs: int | None = None
+    variant: str | None = None
+    widths: Sequence[int] | None = None
+    filters: int | None = None
+    dropout: float | None = None
+    learning_rate: float | None = None
+    settings: Mapping[str, Any] | None = None
+    random_state: int | np.random.RandomState | None = 0
+    n_jobs: int | None = None
+    verbose: bool = False
+    teacher: str | PathLike[str] = "auto"
+
+    def fit(
+        self,
+        texts: Texts,
+        scores: Any,
+        sample_weight: Any = None,
+        validation_data: tuple[Texts, Any] | None = None,
+        unlabeled: Texts | None = None,
+    ) -> Self:
+        """A teacher scores `unlabeled` and the texts whose score is None or NaN."""
+        settings = self._settings()
+        if settings.task not in ("auto", REGRESSION.name):
+            raise TiercnnError(f"For the task {settings.task}, use TextClassifier.")
+        settings = replace(settings, task="regression")
+        self._train(settings, texts, scores, sample_weight, validation_data, unlabeled, None)
+        return self
+
+    def predict(self, texts: Texts) -> Array:
+        """Each text's score, in the units that `fit` was given."""
+        return np.array(self._fitted().predict(texts), np.float64)
+
+    def score(self, texts: Texts, scores: Any, sample_weight: Any = None) -> float:
+        """R squared: 1 at best, and 0 for always giving the mean."""
+        return float(super().score(texts, score_rows(scores), sample_weight))

@@ -20,7 +20,7 @@ import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_array_equal
 from simulated import SimulatedCluster
-from support import ROOT, SMALL, TIERCNN, fruit, wait_for, write_csv, write_small_config
+from support import FIXTURES, ROOT, SMALL, TIERCNN, fruit, wait_for, write_csv, write_small_config
 
 from tiercnn import TiercnnError, load
 from tiercnn.integrations import ray_training
@@ -216,6 +216,24 @@ def test_a_damaged_file_is_named_and_nothing_is_left(cluster, marked_up_model, f
     with started(cluster, "predict", marked_up_model, folder, "-o", tmp_path / "x.csv") as process:
         assert "b.parquet" in ending(process, status=2).partition("Error")[2]
     assert [path.name for path in tmp_path.iterdir()] == ["texts"]
+
+
+def test_filtering_equals_the_local_job_though_a_worker_dies(cluster, tiercnn, folder, tmp_path):
+    (folder / "b.parquet").write_bytes((folder / "a.parquet").read_bytes()[:-20])
+    job = ["filter", FIXTURES / "v1-regression.tiercnn", folder, "--min-score", 2.5, "-o"]
+    with started(cluster, *job, tmp_path / "there") as process:
+        wait_for(lambda: list(tmp_path.glob("there/day=2/.z.csv.*")), process)
+        for worker in (victims := busy(cluster, "Sieve")):
+            worker.kill()
+        assert "left no output: 'b.parquet'" in ending(process, status=2)
+    assert victims
+    tiercnn(*job, tmp_path / "here", "--threads", 1, status=2)
+    here, there = (
+        {x.relative_to(root): x.read_bytes() for x in root.rglob("*.*") if x.suffix}
+        for root in (tmp_path / "here", tmp_path / "there")
+    )
+    assert here == there
+    assert len(here) == 3
 
 
 def test_mistakes_are_found_before_any_cluster_starts(

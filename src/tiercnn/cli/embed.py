@@ -44,5 +44,5 @@ def embed(
     tier = stored.architecture.bottom if by_sentence else stored.architecture.top
     dimensions = tier.shape.features
     vectors = Vectors(dimensions, by_sentence, keep or [], normalize)
-    count = write_results(vectors, stored, data, reading, output, place)
+    count = write_results(vectors, stored, [data], reading, output, place)
     announce(f"Wrote {counted(count, 'vector')} of {dimensions} dimensions to {output}.")

@@ -1,5 +1,6 @@
 """`tiercnn evaluate`."""
 
+import tempfile
 from pathlib import Path
 from typing import Annotated
 
@@ -30,19 +31,23 @@ def evaluate(
     from tiercnn.readers.label_matching import in_known_spelling
     from tiercnn.reports.terminal import print_evaluation, print_json
     from tiercnn.storage.model_file import read_model
+    from tiercnn.text.corpus import TextSpool
 
     stored = read_model(model)
-    found = read_labelled(data, reading, Layout.from_json(stored.manifest.layout))
-    loaded = Model(stored, threads)
-    scored = evaluate(loaded, found.texts, in_known_spelling(found, loaded.labels))
-    if page:
-        from tiercnn.reports.evaluation_page import write_report
+    layout, loaded = Layout.from_json(stored.manifest.layout), Model(stored, threads)
+    # The texts wait on disk, so a fault in the last row is found before any is predicted.
+    with tempfile.TemporaryFile() as file:
+        texts = TextSpool(file)
+        found = read_labelled(data, reading, layout, texts, scores=not stored.task.has_labels)
+        scored = evaluate(loaded, texts, in_known_spelling(found, loaded.labels))
+        if page:
+            from tiercnn.reports.evaluation_page import write_report
 
-        # Names alone: the page is for sharing, and paths tell of the machine.
-        files = ", ".join(Path(name).name for name in data)
-        sources = {"model": model.name, "data": files, "checksum": stored.checksum()}
-        write_report(page, loaded, stored, list(found.texts), scored, sources)
-        announce(f"Wrote {page}.")
+            # Names alone: the page is for sharing, and paths tell of the machine.
+            files = ", ".join(Path(name).name for name in data)
+            sources = {"model": model.name, "data": files, "checksum": stored.checksum()}
+            write_report(page, loaded, stored, texts, scored, sources)
+            announce(f"Wrote {page}.")
     if as_json:
         print_json(scored.report)
     else:

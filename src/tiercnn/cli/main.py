@@ -21,6 +21,7 @@ _COMMANDS = {  # module:function: an example
     "train:train": "train reviews.csv -o reviews.tiercnn",
     "evaluate:evaluate": "evaluate reviews.tiercnn test.csv",
     "predict:predict": "predict reviews.tiercnn new.csv -o labelled.csv",
+    "filter:filter": "filter quality.tiercnn shards/ -o kept/ --min-score 2.5",
     "embed:embed": "embed reviews.tiercnn reviews.csv -o vectors.parquet --keep id",
     "explain:explain": 'explain reviews.tiercnn "Arrived late. Still, I love it."',
     "tune:tune": "tune reviews.csv -o reviews.tiercnn --minutes 10",

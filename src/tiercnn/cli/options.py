@@ -3,16 +3,22 @@
 import functools
 import inspect
 import os
+import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from tiercnn.errors import TiercnnError
 from tiercnn.integrations.ray_cluster import Placement
 from tiercnn.readers import ReadOptions
+from tiercnn.readers.label_matching import respeller
+from tiercnn.readers.shards import holds_shards, shards
 from tiercnn.storage.output_file import check_writable
+
+if TYPE_CHECKING:
+    from tiercnn.storage.model_file import StoredModel
 
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 Labelled = Annotated[list[str], typer.Argument(metavar="DATA", help="Labelled texts.")]
@@ -55,7 +61,9 @@ def flag_group(
 Threads = flag(None, int, "N", "Threads to use (default: all available).", min=1)
 _flag = functools.partial(flag, "Reading DATA (all detected unless given)")
 _READ_FLAGS = {
-    "text": _flag(list[str], "COLUMN", "A text column: a name, or a position from 1. Repeatable."),
+    "text": _flag(
+        list[str], "COLUMN", "A name, a position from 1, or a path as in meta.body. Repeatable."
+    ),
     "label": _flag(list[str], "COLUMN", "The label column."),
     "header": _flag(bool, None, "Whether a row names the columns.", "--header/--no-header"),
     "format": _flag(str, "NAME", "csv, tsv, json, jsonl, parquet, xlsx, fasttext, lines and more."),
@@ -81,8 +89,19 @@ _PLACE_FLAGS = {
 has_placement = flag_group("place", _PLACE_FLAGS, Placement)
 
 
+def label_columns(stored: "StoredModel", typed: Iterable[str]) -> list[int]:
+    """Where the labels that a user means stand among a model's outputs."""
+    from tiercnn.inference.model import column_of
+
+    respelled = respeller(stored.manifest.labels, {})
+    return list(dict.fromkeys(column_of(stored, respelled(label)) for label in typed))
+
+
 def check_output(output: Path, inputs: Iterable[str | Path | None]) -> None:
     """Refuse, before any work, an output that cannot be written or would replace an input."""
-    if any(name and os.path.realpath(name) == os.path.realpath(output) for name in inputs):
+    names = [os.fspath(name) for name in inputs if name]
+    with warnings.catch_warnings(action="ignore"):  # reading them will say it
+        names += [str(path) for name in names if holds_shards(name) for path in shards(name)]
+    if os.path.realpath(output) in map(os.path.realpath, names):
         raise TiercnnError(f"The output {output} is also an input. Choose another name for it.")
     check_writable(output)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tiercnn.cli.options import ModelPath, check_output, has_placement, reads_data
+from tiercnn.cli.options import ModelPath, check_output, has_placement, label_columns, reads_data
 from tiercnn.cli.result_files import write_results
 from tiercnn.errors import TiercnnError, announce, counted
 from tiercnn.integrations.ray_cluster import Placement
@@ -20,7 +20,12 @@ from tiercnn.writers.record_files import SUFFIXES, check_suffix, json_line
 def predict(
     *,
     model: ModelPath,
-    data: Annotated[str, typer.Argument(metavar="DATA", help="Texts; - is standard input.")] = "-",
+    data: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="DATA", help="Files, folders or patterns (default: standard input)."
+        ),
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet."),
@@ -31,23 +36,31 @@ def predict(
     min_probability: Annotated[
         float, typer.Option(metavar="P", min=0, max=1, help="Give no label below this.")
     ] = 0.0,
+    probability_of: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL", help="Add this label's probability. Repeatable."),
+    ] = None,
     place: Placement,
     reading: ReadOptions,
 ) -> None:
-    """Label texts: one result for each input record, in order."""
+    """Label or score texts: one result for each input record, in order."""
+    data = data or ["-"]
     if output:
         check_suffix(output, SUFFIXES)
         if place.ray is None:
-            check_output(output, [model, data])
+            check_output(output, [model, *data])
     elif place.ray is not None:
         raise TiercnnError("--ray writes a folder of results. Name it, as in -o labelled.parquet.")
 
-    from tiercnn.inference.model import Model
+    from tiercnn.inference.model import Model, check_has_labels
     from tiercnn.storage.model_file import read_model
     from tiercnn.writers.results import Predictions
 
-    stored, predictions = read_model(model), Predictions(top_k, min_probability)
-    if data == "-" and sys.stdin.isatty() and reading == ReadOptions() and place.ray is None:
+    stored = read_model(model)
+    if top_k > 1 or min_probability:
+        check_has_labels(stored.task, "--top-k" if top_k > 1 else "--min-probability")
+    predictions = Predictions(top_k, min_probability, label_columns(stored, probability_of or []))
+    if data == ["-"] and sys.stdin.isatty() and reading == ReadOptions() and place.ray is None:
         announce("Type one text a line, and end with Ctrl-D.")
         reading = ReadOptions(format="lines")
     if output:

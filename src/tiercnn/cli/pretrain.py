@@ -10,7 +10,7 @@ from tiercnn.reports.notices import progress_bar
 
 
 @reads_data
-@flags.has_settings("tiers", "sentence_tier", "class_weight", "teacher")
+@flags.has_settings("task", "tiers", "sentence_tier", "class_weight", "teacher")
 def pretrain(
     *,
     sources: RawText,

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def write_results(
     results: "Results",
     stored: "StoredModel",
-    data: str,
+    data: list[str],
     reading: ReadOptions,
     output: Path,
     place: Placement,

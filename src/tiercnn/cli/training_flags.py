@@ -32,7 +32,9 @@ Classes = flag(
     None, Path, "FILE", "A class a line: its name, then a tab and a description, if any."
 )
 _setting = partial(flag, "Settings")
+Task = _setting(str, "NAME", "auto, classification, multi-label or regression.")
 _SETTINGS = {
+    "task": Task,
     "recipe": _setting(str, "default|kim|chen", "The settings to start from."),
     "tiers": _setting(str, "auto|1|2", "2 reads sentence by sentence."),
     "vectors": _setting(str, "SOURCE", "A hub model id, a file or folder, a model, or random."),

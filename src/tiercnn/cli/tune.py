@@ -42,15 +42,17 @@ def tune(
     from tiercnn.settings.resolve import requested_settings
     from tiercnn.teachers.choice import reason_for_none
     from tiercnn.text.corpus import TextSpool
-    from tiercnn.training.data.from_files import examples_of
+    from tiercnn.training.data.from_files import examples_of, expects_scores
     from tiercnn.training.workflows.run import Run
     from tiercnn.training.workflows.tuning import Search
 
     fixed, settings = chosen.settings, requested_settings(chosen.settings)
     with tempfile.TemporaryFile() as file:
-        found = read_labelled(data, reading, None, TextSpool(file))
+        found = read_labelled(
+            data, reading, None, TextSpool(file), None, expects_scores(settings.task)
+        )
         run = Run(threads, layout=found.layout.to_json())
-        examples, validation = examples_of(found, valid, reading, None)
+        examples, validation = examples_of(found, valid, reading, settings.task, None)
         size = len(examples.labels), len(examples.label_set())
         if settings.teacher == "auto" and not reason_for_none(settings, *size, has_pool=False):
             # A teacher would take most of the time, so it joins only if it is named.

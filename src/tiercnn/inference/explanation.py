@@ -31,12 +31,13 @@ def token_shares(
     logits, backward = network.forward(stored.tensors, vectors, by_place, Mode(secant_slopes=True))
     direction = np.zeros_like(logits)
     direction[0, column] = 1
-    direction = stored.task.centred(direction)
+    direction, unit = stored.task.centred(direction), stored.task.share_unit(stored.calibration)
     gradients: Parameters = {}
     shares = np.einsum("ij,ij->i", backward(direction, gradients), vectors, dtype=np.float64)
     biases = [name for name in gradients if name.endswith(".bias")]
     bias = sum(np.sum(gradients[name] * stored.tensors[name], dtype=np.float64) for name in biases)
-    return float(np.sum(logits * direction, dtype=np.float64)), float(bias), shares
+    score = np.sum(logits * direction, dtype=np.float64)
+    return unit * float(score), unit * float(bias), unit * shares
 
 
 def explanation(stored: StoredModel, encoder: Encoder, text: str, column: int) -> dict[str, Any]:

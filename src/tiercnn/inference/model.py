@@ -1,5 +1,6 @@
 """A trained model, as its users hold it."""
 
+import json
 import numbers
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -16,7 +17,9 @@ from tiercnn.inference.predictor import Predictor
 from tiercnn.ops.threads import Pool, thread_count
 from tiercnn.storage.model_file import StoredModel, read_model
 from tiercnn.tasks.evaluation import Evaluation
+from tiercnn.tasks.score_evaluation import ScoreEvaluation
 from tiercnn.tasks.targets import Label
+from tiercnn.tasks.task import Task
 from tiercnn.text.documents import chunks
 from tiercnn.text.inputs import as_texts, is_missing
 
@@ -45,43 +48,37 @@ class Model:
 
     def __repr__(self) -> str:
         manifest = self._stored.manifest
-        return f"<tiercnn model: {len(manifest.tiers)}-tier, {len(manifest.labels)} labels>"
+        kind = f"{len(manifest.labels)} labels" if self._task.has_labels else manifest.task
+        return f"<tiercnn model: {len(manifest.tiers)}-tier, {kind}>"
 
     @property
     def labels(self) -> list[Label]:
-        """The labels, in the order of `predict_proba`'s columns."""
-        return list(self._stored.manifest.labels)
+        """The labels, in the order of `predict_proba`'s columns. A regression model has none."""
+        return list(self._stored.manifest.labels) if self._task.has_labels else []
 
     def predict_proba(self, texts: Texts) -> Array:
         """(texts, labels). Rows sum to 1, except in a multi-label model."""
-        logits = self._map(self._predictor.logits, texts).astype(np.float64)
-        return self._task.output(logits / self._calibration.temperature)
+        check_has_labels(self._task, "predict_proba")
+        return self._outputs(texts)
 
     def predict(self, texts: Texts) -> list[Any]:
-        """A label for each text; from a multi-label model, a list of them, likeliest first."""
+        """For each text a label, a score, or from a multi-label model a list, likeliest first."""
         labels = self._stored.manifest.labels
-        return self._task.predict(self.predict_proba(texts), labels, self._calibration)
+        return self._task.predict(self._outputs(texts), labels, self._calibration)
 
     def classify(
         self, texts: Texts, top_k: int = 1, min_probability: float = 0.0
     ) -> list[dict[str, Any]]:
         """For each text its `label` and `probability`, and `candidates` if `top_k` is above 1.
 
-        `label` is None below `min_probability`. From a multi-label model both are lists.
+        `label` is None below `min_probability`. From a multi-label model both are lists. A
+        regression model gives only `score`.
         """
         if not isinstance(top_k, numbers.Integral) or top_k < 1:
             raise TiercnnError(f"top_k must be a whole number from 1, not {top_k!r}.")
         if not isinstance(min_probability, numbers.Real) or not 0 <= min_probability <= 1:
             raise TiercnnError(f"min_probability must be from 0 to 1, not {min_probability!r}.")
-        probabilities, labels = self.predict_proba(texts), self._stored.manifest.labels
-        records = self._task.records(probabilities, labels, self._calibration, min_probability)
-        if top_k > 1:
-            for record, row in zip(records, probabilities, strict=True):
-                ranked = np.argsort(-row, kind="stable")[:top_k]
-                record["candidates"] = [
-                    {"label": labels[i], "probability": float(row[i])} for i in ranked
-                ]
-        return records
+        return records(self, texts, top_k, min_probability)
 
     def embed(self, texts: Texts) -> Floats:
         """(texts, features): each text's paragraph vector, as float32."""
@@ -96,23 +93,65 @@ class Model:
 
         if not isinstance(text, str) and not is_missing(text):
             raise TiercnnError(f"explain takes one string, not {type(text).__name__}.")
-        labels, probabilities = self._stored.manifest.labels, self.predict_proba([text])[0]
-        if label is not None and label not in labels:
-            raise TiercnnError(f"There is no label {label!r}. The model has {listing(labels)}.")
-        column = int(probabilities.argmax()) if label is None else labels.index(label)
+        labels, outputs = self._stored.manifest.labels, self._outputs([text])[0]
+        column = int(outputs.argmax()) if label is None else column_of(self._stored, label)
         text = text if isinstance(text, str) else ""
         parts = explanation(self._stored, self._predictor.encoder, text, column)
-        return {"label": labels[column], "probability": float(probabilities[column]), **parts}
+        return self._task.explained(labels[column], float(outputs[column]), parts)
+
+    def _outputs(self, texts: Texts) -> Array:
+        logits = self._map(self._predictor.logits, texts).astype(np.float64)
+        return self._task.output(logits / self._calibration.temperature)
 
     def _map(self, compute: Callable[[list[str]], Floats], texts: Texts) -> Floats:
         groups = list(chunks((text or "" for text in as_texts(texts)), *_CHUNK_LIMITS)) or [[]]
         return np.concatenate(self._pool.run([partial(compute, group) for group in groups]))
 
 
-def evaluate(model: Model, texts: Iterable[str], labels: Sequence[Any]) -> Evaluation:
+def check_has_labels(task: Task, asked: str) -> None:
+    if not task.has_labels:
+        raise TiercnnError(
+            f"A regression model gives a score and no labels, so {asked} does not apply."
+        )
+
+
+def column_of(stored: StoredModel, label: Label) -> int:
+    check_has_labels(stored.task, f"the label {label!r}")
+    if label not in (labels := stored.manifest.labels):
+        raise TiercnnError(f"There is no label {label!r}. The model has {listing(labels)}.")
+    return labels.index(label)
+
+
+def label_name(label: Label) -> str:
+    """A label as the key of a JSON object."""
+    return label if isinstance(label, str) else json.dumps(label)
+
+
+def records(
+    model: Model, texts: Texts, top_k: int, min_probability: float, shown: Sequence[int] = ()
+) -> list[dict[str, Any]]:
+    """Those of `classify`, with the `probabilities` of the labels in the columns `shown`."""
+    if top_k > 1 or min_probability:
+        check_has_labels(model._task, "top_k" if top_k > 1 else "min_probability")
+    outputs, labels = model._outputs(texts), model._stored.manifest.labels
+    found = model._task.records(outputs, labels, model._calibration, min_probability)
+    for record, row in zip(found, outputs, strict=True) if top_k > 1 or shown else ():
+        if top_k > 1:
+            ranked = np.argsort(-row, kind="stable")[:top_k]
+            record["candidates"] = [
+                {"label": labels[i], "probability": float(row[i])} for i in ranked
+            ]
+        if shown:
+            record["probabilities"] = {label_name(labels[i]): float(row[i]) for i in shown}
+    return found
+
+
+def evaluate(
+    model: Model, texts: Iterable[str], labels: Sequence[Any]
+) -> Evaluation | ScoreEvaluation:
     """Score the model on texts that are read a chunk at a time."""
-    records = (each for chunk in chunks(texts, 5000, 5_000_000) for each in model.classify(chunk))
-    return model._task.evaluate(records, labels, model.labels)
+    found = (each for chunk in chunks(texts, 5000, 5_000_000) for each in model.classify(chunk))
+    return model._task.evaluate(found, labels, model.labels)
 
 
 def embed_sentences(model: Model, texts: list[str]) -> tuple[Floats, list[list[int]]]:

@@ -61,12 +61,14 @@ def onnx_bytes(model: StoredModel) -> bytes:
     embedding = graph.Slice(features, [0], [-1], [0], output="embedding")
     output_layer = tensors["output.weight"], tensors["output.bias"]
     logits = graph.Gemm(embedding, *output_layer, transB=1, output="logits")
-    squash = getattr(graph, model.task.onnx_operator)
-    squash(graph.Div(logits, np.float32(manifest.temperature)), output="probabilities")
-
-    sizes = dict.fromkeys(["probabilities", "logits"], len(manifest.labels))
-    sizes["embedding"] = model.architecture.top.shape.features
-    outputs = [_value(name, TensorProto.FLOAT, "texts", size) for name, size in sizes.items()]
+    name, kind = model.task.onnx_output(graph, graph.Div(logits, np.float32(manifest.temperature)))
+    outputs = [
+        _value(
+            name, helper.np_dtype_to_tensor_dtype(np.dtype(kind)), "texts", len(manifest.labels)
+        ),
+        _value("logits", TensorProto.FLOAT, "texts", len(manifest.labels)),
+        _value("embedding", TensorProto.FLOAT, "texts", model.architecture.top.shape.features),
+    ]
     proto = helper.make_model(
         helper.make_graph(graph.nodes, "tiercnn", inputs, outputs, graph.constants),
         opset_imports=[helper.make_opsetid("", _OPSET)],

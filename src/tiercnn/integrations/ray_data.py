@@ -35,14 +35,15 @@ class _Job(NamedTuple):
 def write_on_cluster(
     results: Results,
     stored: StoredModel,
-    data: str,
+    data: list[str],
     reading: ReadOptions,
     output: Path,
     place: Placement,
 ) -> int:
     """Make the folder `output`, with a file for each of `data`. Returns the results' count."""
-    files, layout = shards(data), Layout.from_json(stored.manifest.layout)
-    if output.resolve().is_relative_to(Path(data).resolve()):
+    files = [path for name in data for path in shards(name)]
+    layout = Layout.from_json(stored.manifest.layout)
+    if any(output.resolve().is_relative_to(Path(name).resolve()) for name in data):
         raise TiercnnError(f"The output {output} is among the input. Choose another place for it.")
     with open_records(files[0], reading, layout) as first:  # finds a mistake before Ray starts
         columns = first.text_columns
@@ -81,7 +82,7 @@ def write_on_cluster(
         except ray.exceptions.RayError as error:
             raise TiercnnError(
                 f"The workers failed: {gist(error)} Every machine needs this release of tiercnn, "
-                f"and the same {data} and {output.absolute().parent}."
+                f"and the same {', '.join(data[:3])} and {output.absolute().parent}."
             ) from error
     for message, count in said.items():
         warn(f"In {counted(count, 'file')}: {message}")

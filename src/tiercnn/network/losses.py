@@ -22,6 +22,12 @@ def sigmoid_loss(logits: Floats, targets: Floats) -> tuple[Floats, Floats]:
     return (softplus(logits) - targets * logits).sum(axis=1), sigmoid(logits) - targets
 
 
+def squared_loss(logits: Floats, targets: Floats) -> tuple[Floats, Floats]:
+    """Half the squared error, so that a prediction aims at the mean."""
+    errors = logits - targets
+    return (errors * errors).sum(axis=1) / 2, errors
+
+
 def smoothed(targets: Floats, smoothing: float, class_weights: Floats) -> Floats:
     """Hand a share of each target to all classes, in inverse proportion to their weights.
 

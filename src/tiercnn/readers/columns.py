@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from tiercnn.errors import TiercnnError, listing, warn
 from tiercnn.readers import names
+from tiercnn.readers.nested import with_nested_fields
 from tiercnn.readers.options import Column
 from tiercnn.readers.profiles import Profile, profile_columns
 from tiercnn.readers.table import Choice, Request, Table, numbered_columns
@@ -17,6 +18,7 @@ class NoLabelsError(TiercnnError):
 
 
 def choose_columns(table: Table, request: Request) -> Choice:
+    request = with_nested_fields(table, request)
     options = request.options
     text = tuple(dict.fromkeys(locate(table, column, "--text") for column in options.text))
     label = None
@@ -67,7 +69,8 @@ def _complete(
             text = _detect_text(table, free, request.needs_labels and label is None)
             _warn_of_text_left_out(table, free, text)
         if label is None and request.needs_labels:
-            label = _detect_label(table, [column for column in free if column.position not in text])
+            others = [column for column in free if column.position not in text]
+            label = _detect_label_or_score(table, others, request.scores)
     return text, label
 
 
@@ -222,6 +225,16 @@ def _warn_of_text_left_out(table: Table, columns: list[Profile], text: tuple[int
 def _without_label_names(columns: list[Profile]) -> list[Profile]:
     """Leave out label_text and review_category, which hold classes despite their first look."""
     return [c for c in columns if not any(map(names.is_label, names.words(c.name)))]
+
+
+def _detect_label_or_score(table: Table, columns: list[Profile], scores: bool | None) -> int | None:
+    numbers = [c for c in columns if c.is_number and not names.is_bookkeeping(c.name)]
+    label = _detect_label(table, (numbers or columns) if scores else columns)
+    if label is not None or scores is False:
+        return label
+    # Distinct whole numbers are more likely ids.
+    measures = [c for c in numbers if c.has_fractions] or (numbers if scores else [])
+    return _one(table, measures, "label").position if measures else None
 
 
 def _detect_label(table: Table, columns: list[Profile]) -> int | None:

@@ -17,7 +17,6 @@ _FOREIGN_FILES = [
     (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|II\*\x00|MM\x00\*", "a picture"),
     (rb"%PDF-", "a PDF document"),
     (rb"\xd0\xcf\x11\xe0", "an old or password-protected Office file"),
-    (rb"\x28\xb5\x2f\xfd", "packed with zstd"),
     (rb"SQLite format 3\x00", "an SQLite database"),
     (rb"ARROW1\x00", "an Arrow file"),
 ]
@@ -110,7 +109,7 @@ class Decoder:
             text, used = codecs.utf_8_decode(data, "surrogateescape", not chunk)
             unfinished = data[used:]
             if not text.isascii():
-                strays = len(_STRAY.findall(text))
+                strays = used - len(text.encode("utf-8", "ignore"))
                 multibyte = len(text) - len(text.encode("ascii", "ignore")) - strays
                 # Other encodings make valid UTF-8 by chance, but less often than not.
                 if strays > multibyte and not self._multibyte_characters:

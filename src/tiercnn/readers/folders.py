@@ -12,7 +12,7 @@ from tiercnn.readers.table import Choice, Request, Row, Table
 from tiercnn.readers.text_stream import take
 
 _NOT_DOCUMENTS = {
-    *(".csv", ".tsv", ".jsonl", ".parquet", ".xlsx", ".zip", ".gz", ".bz2", ".xz"),
+    *(".csv", ".tsv", ".jsonl", ".parquet", ".xlsx", ".zip", ".gz", ".bz2", ".xz", ".zst"),
     *(".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".doc", ".docx", ".db"),
 }
 

@@ -27,7 +27,7 @@ def open_table(location: str, request: Request) -> Iterator[Table]:
     with ExitStack() as resources:
         source = open_source(location, resources)
         if format == "parquet" or (format is None and _is_parquet(source)):
-            table = parquet.read_parquet(source)
+            table = parquet.read_parquet(source, request.text_only)
         elif format == "xlsx" or (format is None and source.start.startswith(ZIP_MAGIC)):
             table = workbook.read_workbook(source, request)
         else:

@@ -45,7 +45,7 @@ def read_json(stream: TextStream, request: Request) -> Table:
     if first and all(isinstance(value, list) for _, value in first):
         table = _from_arrays(stream.name, format, first, values, request)
     else:
-        table = _from_objects(stream.name, format, first, values)
+        table = _from_objects(stream.name, format, first, values, request)
     table.sample_is_all = stream.head_is_all and len(first) < SAMPLE_ROWS
     return table
 
@@ -113,7 +113,9 @@ def _from_arrays(name: str, format: str, first: list[Row], rest: Values, request
     return Table(name, format, start.columns, body, start.sample(head), named=named, unit="record")
 
 
-def _from_objects(name: str, format: str, first: list[Row], rest: Values) -> Table:
+def _from_objects(
+    name: str, format: str, first: list[Row], rest: Values, request: Request
+) -> Table:
     records = [_as_object(name, line, value) for line, value in first]
     # "Text" in one record and "text" in another are one column, unless a record has both.
     column_of: dict[str, str] = {}
@@ -141,7 +143,7 @@ def _from_objects(name: str, format: str, first: list[Row], rest: Values) -> Tab
         late, late_keys = Tally(), list[str]()
         for line, value in rest:
             cells, unknown = aligned(_as_object(name, line, value))
-            if unknown:
+            if unknown and not request.text_only:
                 late.add(line)
                 late_keys = late_keys or unknown
             yield line, cells

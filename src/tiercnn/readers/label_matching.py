@@ -28,6 +28,8 @@ def respeller(known: Sequence[Any], class_names: Mapping[str, str]) -> Callable[
 
 def in_known_spelling(data: LabelledData, known: Sequence[Any], soft: bool = False) -> list[Any]:
     """Each row's label or list of them; or, if `soft`, its probabilities where it has them."""
+    if data.has_scores:
+        return data.labels
     respelled = respeller(known, data.layout.class_names)
     rows: Sequence[Any] = data.labels
     column = [list(map(respelled, row)) if data.multi_label else respelled(row) for row in rows]

@@ -25,6 +25,7 @@ from tiercnn.readers.labels import (
 )
 from tiercnn.readers.layout import Layout
 from tiercnn.readers.options import Column, ReadOptions
+from tiercnn.readers.scores import are_scores, scores_of
 from tiercnn.readers.table import Choice, Request, Table, Tally, is_blank, joined_text
 
 Location = str | os.PathLike[str]
@@ -53,7 +54,7 @@ class FileReading:
 @dataclass
 class LabelledData:
     texts: Any  # the sink that was given, or else a list
-    labels: list[str] | list[list[str]]
+    labels: list[Any]  # for each row a string, a list of them, or a score
     multi_label: bool
     layout: Layout
     files: list[FileReading]
@@ -63,6 +64,7 @@ class LabelledData:
     merged_spellings: dict[str, list[str]]  # kept spelling -> the others
     # The rows whose label is a table of probabilities. `labels` has their likeliest.
     soft: dict[int, dict[str, float]]
+    has_scores: bool = False
 
 
 @dataclass
@@ -70,6 +72,7 @@ class _FileLabels:
     """One file's labels, each distinct cell held once, and the counts of its odd rows."""
 
     distinct: list[Labels] = field(default_factory=list)
+    first_places: list[str] = field(default_factory=list)  # of those
     codes: "array[int]" = field(default_factory=lambda: array("I"))  # a row's place in `distinct`
     soft: dict[int, dict[str, float]] = field(default_factory=dict)
     name_list: NameList | None = None
@@ -114,6 +117,7 @@ def read_labelled(
     remembered: Layout | None = None,
     texts: TextSink | None = None,
     unlabelled: TextSink | None = None,  # for the texts with no label, which are else skipped
+    scores: bool | None = False,  # whether the labels are numbers; None: as they look
 ) -> LabelledData:
     """Append each usable text to `texts`, and return the labels with an account of the reading."""
     locations = [os.fspath(source) for source in sources]
@@ -123,7 +127,7 @@ def read_labelled(
     remembered = remembered or Layout()
     separator = options.label_separator or remembered.label_separator
 
-    request = Request(options, remembered, needs_labels=True)
+    request = Request(options, remembered, needs_labels=True, scores=scores)
     readings, parts, layouts = [], [], []
     for location in locations:
         with open_table(location, request) as table:
@@ -146,9 +150,20 @@ def read_labelled(
         if not remembered.text_columns:  # later files follow the first
             request = replace(request, remembered=layouts[0])
 
-    names = _apply_class_names(parts, remembered.class_names)
     multi_label = separator is not None or any(len(x) != 1 for p in parts for x in p.distinct)
-    labels, merged = _tidy(parts, multi_label)
+    is_plain = not multi_label and not any(part.soft for part in parts)
+    if scores is None and (scores := is_plain and are_scores(_label_counts(parts))):
+        announce(
+            "The labels are many different fractions, so this is regression. "
+            "For classes, set --task classification."
+        )
+    if scores and not is_plain:
+        raise TiercnnError("Regression needs one number a row, not lists or probabilities.")
+    if scores:
+        names, labels, merged = {}, _scores(parts, readings), dict[str, list[str]]()
+    else:
+        names = _apply_class_names(parts, remembered.class_names)
+        labels, merged = _tidy(parts, multi_label)
     return LabelledData(
         sink,
         labels,
@@ -160,6 +175,7 @@ def read_labelled(
         blank_texts=sum(part.blank_texts.count for part in parts),
         merged_spellings=merged,
         soft=_soft_labels(parts, names, chain.from_iterable(labels) if multi_label else labels),
+        has_scores=bool(scores),
     )
 
 
@@ -208,6 +224,7 @@ def _read_rows(
         if code is None:
             code = code_of[cell] = len(part.distinct)
             part.distinct.append(labels)
+            part.first_places.append(table.place(number))
         if soft:
             part.soft[len(part.codes)] = soft
         part.codes.append(code)
@@ -297,15 +314,29 @@ def _soft_labels(
     return soft
 
 
-def _tidy(
-    parts: list[_FileLabels], multi_label: bool
-) -> tuple[list[str] | list[list[str]], dict[str, list[str]]]:
+def _label_counts(parts: list[_FileLabels]) -> Counter[str]:
     counts = Counter[str]()
     for part in parts:
         for code, count in Counter(part.codes).items():
             for label in part.distinct[code]:
                 counts[label] += count
-    kept_for, merged = merge_spellings(counts)
+    return counts
+
+
+def _scores(parts: list[_FileLabels], readings: list[FileReading]) -> list[Any]:
+    rows: list[float] = []
+    for part, reading in zip(parts, readings, strict=True):
+        places: dict[str, str] = {}
+        for (cell,), place in zip(part.distinct, part.first_places, strict=True):
+            places.setdefault(cell, place)
+        # Spreadsheets separate cells by semicolons where the comma is the decimal mark.
+        score_of = scores_of(places, has_decimal_commas=reading.delimiter == ";")
+        rows.extend(score_of[part.distinct[code][0]] for code in part.codes)
+    return rows
+
+
+def _tidy(parts: list[_FileLabels], multi_label: bool) -> tuple[list[Any], dict[str, list[str]]]:
+    kept_for, merged = merge_spellings(_label_counts(parts))
     if not multi_label:
         warn_of_joined_labels(kept_for.values())
     rows: list[Any] = []

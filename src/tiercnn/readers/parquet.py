@@ -13,7 +13,7 @@ MAGIC = b"PAR1"
 _BATCH_BYTES = 4_000_000
 
 
-def read_parquet(source: Source) -> Table:
+def read_parquet(source: Source, text_only: bool) -> Table:
     import pyarrow
     import pyarrow.parquet
 
@@ -35,13 +35,17 @@ def read_parquet(source: Source) -> Table:
     if row_bytes > 4 * limits.RECORD_CHARACTERS:
         raise limits.record_too_long(source.name)
 
+    def values(column: Any) -> Any:
+        is_unused = text_only and pyarrow.types.is_temporal(column.type)  # some need pandas
+        return [None] * len(column) if is_unused else column.to_pylist()
+
     def rows() -> Iterator[Row]:
         number = 0
         batch_rows = min(512, max(1, _BATCH_BYTES // max(1, row_bytes)))
         try:
             for batch in file.iter_batches(batch_size=batch_rows, use_threads=False):
                 batch.validate(full=True)
-                for cells in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+                for cells in zip(*map(values, batch.columns), strict=True):
                     number += 1
                     yield number, list(cells)
         except faults as error:

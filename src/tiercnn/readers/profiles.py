@@ -27,6 +27,7 @@ class Profile:
     distinct: int
     length: float  # their mean, in characters
     is_number: bool
+    has_fractions: bool
     is_prose: bool  # many values hold spaces, or are in a script that has none
     is_bookkeeping: bool  # ids, dates, addresses, measurements or nested objects
     is_list: bool
@@ -69,6 +70,7 @@ def _profile(position: int, name: str, cells: list[Any]) -> Profile:
         distinct=distinct,
         length=sum(map(len, full_values)) / max(1, len(values)),
         is_number=share(_NUMBER.fullmatch) > 0.9,
+        has_fractions=share(re.compile(r"\d[.,]\d*[1-9]").search) > 0.25,
         is_prose=share(lambda value: " " in value or not value.isascii()) >= 0.3,
         is_bookkeeping=is_id
         or is_measure

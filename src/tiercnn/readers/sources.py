@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path, PurePath
 from typing import IO, Any
@@ -19,28 +20,39 @@ from typing import IO, Any
 from tiercnn.errors import TiercnnError, listing
 from tiercnn.readers import hub, limits
 
+if sys.version_info >= (3, 14):
+    from compression import zstd as zstd
+else:
+    from backports import zstd as zstd
+
 CHUNK_BYTES = 1 << 18
 ZIP_MAGIC = b"PK\x03\x04"
 # What the standard library raises for damaged, encrypted or unsupported archives.
 UNPACKING_ERRORS = (
     *(OSError, EOFError, ValueError, RuntimeError, OverflowError),
-    *(zlib.error, lzma.LZMAError, zipfile.BadZipFile),
+    *(zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile),
 )
 
 _MAGIC_BYTES = 10
 _USUAL_PACKING_RATIO = 20
-_PACKED_SUFFIXES = {".gz", ".gzip", ".bz2", ".xz", ".zip"}
+PACKED_SUFFIXES = {".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd", ".zip"}
+_LONG_WINDOWS = {zstd.DecompressionParameter.window_log_max: 31}  # as `zstd --long` writes
 _PACKINGS: list[tuple[str, bytes, Callable[[Any], Any]]] = [
     ("gzip", rb"\x1f\x8b", gzip.open),
     ("bz2", rb"BZh[1-9](1AY&SY|\x17rE8P)", bz2.open),
     ("xz", rb"\xfd7zXZ\x00", lzma.open),
+    (
+        "zstd",
+        rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
+        partial(zstd.open, options=_LONG_WINDOWS),
+    ),
 ]
 
 
 @dataclass
 class Source:
     name: str
-    suffix: str  # the extension, without that of any packing
+    suffix: str
     chunks: Iterator[bytes]
     resources: ExitStack
     piped: bool = False  # a writer may still be at work, so reading ahead can block
@@ -100,7 +112,7 @@ def _open_path(location: str, resources: ExitStack) -> Source:
     regular = path.is_file()
     chunks = _chunks(file, location)
     return Source(
-        location, _suffix(location), chunks, resources, not regular, file if regular else None
+        location, plain_suffix(location), chunks, resources, not regular, file if regular else None
     )
 
 
@@ -117,9 +129,10 @@ def _reason(error: Exception) -> str:
     return getattr(error, "strerror", None) or str(error)
 
 
-def _suffix(name: str) -> str:
+def plain_suffix(name: str) -> str:
+    """The extension, without that of any packing."""
     path = PurePath(name.lower())
-    return PurePath(path.stem).suffix if path.suffix in _PACKED_SUFFIXES else path.suffix
+    return PurePath(path.stem).suffix if path.suffix in PACKED_SUFFIXES else path.suffix
 
 
 class ChunkFile(io.RawIOBase):
@@ -166,7 +179,7 @@ def _unzipped(source: Source) -> Source:
         )
     packed_size = archive.getinfo(names[0]).compress_size
     chunks = _unpacked_chunks(member, source.name, "zip", lambda: packed_size)
-    return Source(source.name, _suffix(names[0]), chunks, source.resources, compression="zip")
+    return Source(source.name, plain_suffix(names[0]), chunks, source.resources, compression="zip")
 
 
 def _unpacked_chunks(

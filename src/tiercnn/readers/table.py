@@ -24,6 +24,8 @@ class Request:
     options: ReadOptions
     remembered: Layout
     needs_labels: bool
+    scores: bool | None = False  # whether the labels are numbers; None: as they look
+    text_only: bool = False  # the other cells will not be used
 
     @property
     def wanted_names(self) -> list[str]:
@@ -55,6 +57,7 @@ class Table:
     delimiter: str | None = None
     sheet: str | None = None
     schema: Any = None
+    nested_columns: int = 0  # this many last columns repeat fields from inside the others
     class_names: dict[str, list[str]] = field(default_factory=dict)  # stored in the file, by column
 
     def place(self, number: int) -> str:

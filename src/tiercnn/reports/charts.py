@@ -9,6 +9,7 @@ import numpy as np
 
 from tiercnn.arrays import Floats, unit_length
 from tiercnn.tasks.evaluation import Evaluation
+from tiercnn.tasks.metrics import METRIC_NAMES
 from tiercnn.tasks.targets import Label
 
 MOST_MATRIX_LABELS = 100
@@ -57,6 +58,23 @@ class Chart:
             return None
         xs, ys = zip(*(point for points in lines.values() for point in points), strict=True)
         return cls(Axis.covering(x, xs), Axis.covering(y, ys), lines)
+
+
+def learning_curves(training: dict[str, Any], metrics: Sequence[str], form: str) -> list[Chart]:
+    def line(key: str) -> Points:
+        return [(x["epoch"], x[key]) for x in training.get("history", []) if key in x]
+
+    epochs = Scale("epoch", "{:.0f}", 1)
+    losses = {"training": line("loss"), "validation": line("validation_loss")}
+    scores: dict[str, Points] = {}
+    for key in metrics:
+        if (points := line(f"validation_{key}")) not in scores.values():
+            scores[METRIC_NAMES[key]] = points
+    charts = [
+        Chart.of(losses, epochs, Scale("loss", "{:.2f}")),
+        Chart.of(scores, epochs, Scale("validation score", form)),
+    ]
+    return [chart for chart in charts if chart]
 
 
 def confusion_matrix(scored: Evaluation, labels: list[Label]) -> Any:

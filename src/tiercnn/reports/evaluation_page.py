@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 
 from tiercnn.inference.model import Model
-from tiercnn.reports.charts import Chart, Scale, confusion_matrix, flat_map
+from tiercnn.reports.charts import Chart, Scale, confusion_matrix, flat_map, learning_curves
 from tiercnn.reports.intervals import intervals
-from tiercnn.reports.pages import write_page
+from tiercnn.reports.pages import LONGEST_EXPLAINED, write_page
+from tiercnn.reports.score_page import write_score_report
 from tiercnn.storage.model_file import StoredModel
 from tiercnn.tasks.confidence import Answers
 from tiercnn.tasks.evaluation import Evaluation, LabelLists
-from tiercnn.tasks.metrics import METRIC_NAMES
+from tiercnn.tasks.score_evaluation import ScoreEvaluation
 from tiercnn.tasks.targets import Label
 
 _MAPPED_ROWS = 1500
 _EXPLAINED_ROWS = 2000  # for the phrases, shared among the labels
-_LONGEST_EXPLAINED = 20_000  # characters
 _PHRASES, _MISTAKES, _NAMED_ON_MAP = 8, 20, 30
 
 
@@ -28,9 +28,12 @@ def write_report(
     model: Model,
     stored: StoredModel,
     texts: Sequence[str],
-    scored: Evaluation,
+    scored: Evaluation | ScoreEvaluation,
     sources: dict[str, str],
 ) -> None:
+    if isinstance(scored, ScoreEvaluation):
+        write_score_report(path, model, stored, texts, scored, sources)
+        return
     labels = [each["label"] for each in scored.report["classes"]]
     order = np.random.default_rng(0).permutation(len(texts)).tolist()
     write_page(
@@ -39,31 +42,14 @@ def write_report(
         sources=sources,
         report=scored.report,
         task=stored.task,
-        metric_names=METRIC_NAMES,
         intervals=intervals(scored.actual, scored.predicted),
         matrix=confusion_matrix(scored, labels),
-        curves=_learning_curves(stored.manifest.training),
+        curves=learning_curves(stored.manifest.training, stored.task.metrics, "{:.0%}"),
         **_confidence_charts(scored.answers),
         map=_map(model, texts, scored.actual, order[:_MAPPED_ROWS], labels),
         phrases=_strongest_phrases(model, texts, scored, order),
         mistakes=_mistakes(model, texts, scored),
     )
-
-
-def _learning_curves(training: dict[str, Any]) -> list[Chart]:
-    def line(key: str) -> list[tuple[float, float]]:
-        return [(x["epoch"], x[key]) for x in training.get("history", []) if key in x]
-
-    epochs = Scale("epoch", "{:.0f}", 1)
-    losses = {"training": line("loss"), "validation": line("validation_loss")}
-    scores = {METRIC_NAMES[key]: line(f"validation_{key}") for key in METRIC_NAMES}
-    if scores["micro-F1"] == scores["accuracy"]:
-        del scores["micro-F1"]
-    charts = [
-        Chart.of(losses, epochs, Scale("loss", "{:.2f}")),
-        Chart.of(scores, epochs, Scale("validation score")),
-    ]
-    return [chart for chart in charts if chart]
 
 
 def _confidence_charts(answers: Answers) -> dict[str, Chart | None]:
@@ -110,7 +96,7 @@ def _strongest_phrases(
     rows_of: dict[Label, list[int]] = defaultdict(list)
     for row in order:
         for label in scored.predicted[row]:
-            if label in scored.actual[row] and len(texts[row]) <= _LONGEST_EXPLAINED:
+            if label in scored.actual[row] and len(texts[row]) <= LONGEST_EXPLAINED:
                 rows_of[label].append(row)
     phrases = {}
     for label, rows in rows_of.items():
@@ -136,7 +122,7 @@ def _strongest_run(words: list[dict[str, Any]]) -> list[dict[str, Any]]:
 def _mistakes(model: Model, texts: Sequence[str], scored: Evaluation) -> list[dict[str, Any]]:
     answers = scored.answers
     labels = [label for row in scored.predicted for label in row]  # one for each answer
-    short = np.array([len(text) <= _LONGEST_EXPLAINED for text in texts])
+    short = np.array([len(text) <= LONGEST_EXPLAINED for text in texts])
     wrong = np.flatnonzero(~answers.right & short[answers.rows])
     mistakes = []
     for answer in wrong[np.argsort(-answers.probabilities[wrong], kind="stable")[:_MISTAKES]]:

@@ -1,6 +1,7 @@
 """An explanation as coloured text: blue speaks for the label, and orange against it."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from rich.console import Console
@@ -14,6 +15,17 @@ _LISTED_WORDS = 8
 _FAINTEST = 0.05  # of the largest share
 
 Explanation = dict[str, Any]
+
+
+def amount(score: float) -> str:
+    """A score in the user's own units, whatever their scale."""
+    return f"{score:,.0f}" if 1e4 <= abs(score) < 1e15 else f"{score:.4g}"
+
+
+def signed(share: float, explanation: Explanation) -> str:
+    if "label" in explanation:
+        return f"{share:+.2f}"
+    return "+" * (share >= 0) + amount(share)
 
 
 def highlights(text: str, explanation: Explanation) -> Iterator[tuple[str, float, str | None]]:
@@ -32,10 +44,10 @@ def highlights(text: str, explanation: Explanation) -> Iterator[tuple[str, float
 
 def print_explanation(text: str, explanation: Explanation) -> None:
     score, bias = explanation["score"], explanation["bias"]
-    print(
-        f"{printable(explanation['label'])} ({explanation['probability']:.1%}): "
-        f"score {score:+.2f} = bias {bias:+.2f} and words {score - bias:+.2f}\n"
-    )
+    if "label" in explanation:
+        print(f"{printable(explanation['label'])} ({explanation['probability']:.1%})", end=": ")
+    show = partial(signed, explanation=explanation)
+    print(f"score {show(score)} = bias {show(bias)} and words {show(score - bias)}\n")
     console = Console()
     if console.color_system and not console.no_color:
         coloured = Text()
@@ -44,7 +56,7 @@ def print_explanation(text: str, explanation: Explanation) -> None:
         console.print(coloured, end="\n\n")
     strongest = sorted(explanation["words"], key=lambda word: -abs(word["share"]))[:_LISTED_WORDS]
     for heading, parts in [("sentence", explanation["sentences"]), ("strongest words", strongest)]:
-        rows = [[f"{part['share']:+.2f}", " ".join(part["text"].split())] for part in parts]
+        rows = [[show(part["share"]), " ".join(part["text"].split())] for part in parts]
         print_table(["share", heading], rows, left=2)
         if heading == "sentence":
             print()

@@ -5,11 +5,27 @@ from collections import Counter
 import numpy as np
 from scipy.stats import binomtest
 
+from tiercnn.arrays import Array
 from tiercnn.tasks.evaluation import LabelLists
 from tiercnn.tasks.metrics import Counts
+from tiercnn.tasks.score_evaluation import agreement
 from tiercnn.tasks.targets import Label
 
 _DRAWS = 1000
+_MOST_DRAWN_ROWS = 10_000  # with more, a draw of this size is scaled down
+
+
+def score_intervals(actual: Array, predicted: Array) -> dict[str, tuple[float, float]]:
+    """A bootstrap."""
+    rng, rows, whole = np.random.default_rng(0), len(actual), agreement(actual, predicted)
+    size = min(rows, _MOST_DRAWN_ROWS)
+    chosen = (rng.integers(rows, size=size) for _ in range(_DRAWS))
+    draws, found = [agreement(actual[x], predicted[x]) for x in chosen], {}
+    for name, value in whole.items():
+        ends = np.quantile([draw[name] - value for draw in draws], [0.025, 0.975])
+        low, high = (value + ends * (size / rows) ** 0.5).tolist()
+        found[name] = low, high
+    return found
 
 
 def intervals(actual: LabelLists, predicted: LabelLists) -> dict[str, tuple[float, float]]:

@@ -5,9 +5,12 @@ from typing import Any
 
 import jinja2
 
-from tiercnn.reports.highlights import highlights
+from tiercnn.reports.highlights import amount, highlights, signed
 from tiercnn.reports.notices import printable, printable_lines
 from tiercnn.storage.output_file import replacing
+from tiercnn.tasks.metrics import METRIC_NAMES, figure
+
+LONGEST_EXPLAINED = 20_000  # characters of a text on a report
 
 
 def _clipped(label: object, most: int) -> str:
@@ -23,13 +26,18 @@ def write_page(path: Path, template: str, **values: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["highlights"] = highlights
+    environment.globals |= {
+        "highlights": highlights,
+        "metric_names": METRIC_NAMES,
+        "figure": figure,
+    }
     environment.filters |= {
         "name": printable,
         "lines": printable_lines,
         "clipped": _clipped,
         "percent": lambda share: "–" if share is None else f"{share:.1%}",
-        "signed": "{:+.2f}".format,
+        "amount": amount,
+        "signed": signed,
         "grouped": "{:,}".format,
     }
     page = environment.get_template(template).render(values)

@@ -2,10 +2,12 @@
 
 import shutil
 from collections.abc import Sequence
+from itertools import starmap
 from typing import Any
 
 from rich.cells import set_cell_size
 
+from tiercnn.reports.highlights import amount
 from tiercnn.reports.notices import printable
 from tiercnn.tasks.targets import listed
 from tiercnn.tasks.task import Task
@@ -17,14 +19,21 @@ class PredictionTable:
     def __init__(self, labels: Sequence[object], task: Task, top_k: int) -> None:
         longest = max(len(printable(label)) for label in labels)
         self._width = max((longest + 9) * (task.labels_shown if top_k == 1 else 1), 18)
-        self._print("label (probability)", "text")
+        self._print("label (probability)" if task.has_labels else "score", "text")
 
     def add(self, text: str, record: dict[str, Any]) -> None:
-        label, probability = record["label"], record["probability"]
-        answers = list(map(_answer, listed(label) or [None], listed(probability)))
+        if "score" in record:
+            answers = [amount(record["score"])]
+        else:
+            answers = list(
+                map(_answer, listed(record["label"]) or [None], listed(record["probability"]))
+            )
         self._print(", ".join(answers) or "-", " ".join(text[:1000].split()))
-        for candidate in record.get("candidates", []):
-            if (other := _answer(**candidate)) not in answers:
+        others = [_answer(**candidate) for candidate in record.get("candidates", [])]
+        for other in dict.fromkeys(
+            [*others, *starmap(_answer, record.get("probabilities", {}).items())]
+        ):
+            if other not in answers:
                 print(f"  {other}")
 
     def _print(self, answer: str, text: str) -> None:

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.table import Table
@@ -11,8 +12,11 @@ from rich.text import Text
 from tiercnn.errors import counted, listing
 from tiercnn.reports.notices import printable
 from tiercnn.tasks import TASKS
-from tiercnn.tasks.metrics import METRIC_NAMES
+from tiercnn.tasks.metrics import METRIC_NAMES, figure
 from tiercnn.tasks.task import Task
+
+if TYPE_CHECKING:
+    from tiercnn.filtering.rule import Tally
 
 Report = dict[str, Any]
 
@@ -42,7 +46,7 @@ def print_table(
 
 def scores_line(scores: Report, task: Task) -> str:
     figures = ", ".join(
-        f"{METRIC_NAMES[name]} {scores[name]:.1%}" for name in task.headline_metrics
+        f"{METRIC_NAMES[name]} {figure(name, scores[name])}" for name in task.headline_metrics
     )
     return f"{figures} on {counted(scores['rows'], 'row')}"
 
@@ -57,6 +61,9 @@ def teacher_line(record: Report) -> str:
 
 
 def print_evaluation(report: Report, task: Task) -> None:
+    if not task.has_labels:
+        print(scores_line(report, task))
+        return
     print(f"{scores_line(report, task)}; calibration error {report['calibration_error']:.1%}\n")
     figures, classes = ("precision", "recall", "f1"), report["classes"]
     rows = [[c["label"], *(f"{c[k]:.1%}" for k in figures), f"{c['rows']:,}"] for c in classes]
@@ -71,9 +78,21 @@ def print_cross_validation(scores: Report) -> None:
     rows = []
     for name, score in scores.items():
         figures = score["mean"], score["spread"], min(score["folds"]), max(score["folds"])
-        rows.append([METRIC_NAMES[name], *(f"{x:.1%}" for x in figures)])
-    folds = counted(len(scores["accuracy"]["folds"]), "fold")
+        rows.append([METRIC_NAMES[name], *(figure(name, x) for x in figures)])
+    folds = counted(len(score["folds"]), "fold")
     print_table([folds, "mean", "standard deviation", "lowest", "highest"], rows)
+
+
+def print_filter_summary(tally: "Tally", files: int, output: Path, flag: str, step: float) -> None:
+    share = tally.kept / max(tally.read, 1)
+    print(
+        f"Read {counted(tally.read, 'record')} in {counted(files, 'file')}; {tally.without_text:,} "
+        f"without text. Kept {tally.kept:,} ({share:.1%}) in {printable(output)}."
+    )
+    if reaching := tally.thresholds(step):
+        print()
+        rows = [[f"{x:.12g}", f"{n:,}", f"{n / tally.read:.1%}"] for x, n in reaching.items()]
+        print_table([flag, "would keep", "share"], rows, left=0)
 
 
 def print_neighbors(report: Report) -> None:
@@ -87,9 +106,10 @@ def print_neighbors(report: Report) -> None:
 
 def print_description(report: Report) -> None:
     training, validation = report["training"], report["training"].get("validation")
+    labels = report["labels"]
     rows = [
         ["task", report["task"]],
-        ["labels", f"{len(report['labels']):,}: {listing(report['labels'], 20)}"],
+        ["labels", f"{len(labels):,}: {listing(labels, 20)}" if labels else "none"],
         ["vectors", report["settings"].get("vectors")],
         ["vocabulary", f"{report['vocabulary']:,} tokens x {report['word_dimensions']}"],
     ]
@@ -119,10 +139,10 @@ def print_data_check(report: Report) -> None:
         rows.append(["file", f"{file['path']}: {', '.join(filter(None, traits))}"])
         columns = f"text {listing(file['text_columns'])}, label {file['label_column']!r}"
         rows.append(["columns", columns])
-    skipped = f"{report['unlabelled_rows']:,} with no label, {report['null_texts']:,} with no text"
+    others = f"{report['unlabelled_rows']:,} with no label, {report['null_texts']:,} with no text"
     rows += [
         ["rows", f"{report['rows']:,} usable, {report['blank_texts']:,} of them blank"],
-        ["skipped", skipped],
+        ["others", others],
         ["words a text", "{least:,} to {most:,}, median {median:,.0f}".format(**report["words"])],
         ["repeated texts", counted(report["repeated_rows"], "row")],
     ]
@@ -132,13 +152,17 @@ def print_data_check(report: Report) -> None:
         rows.append(["respelled", f"{listing(others)} as {kept!r}"])
     for conflict in report["conflicts"]:
         rows.append(["conflict", f"{conflict['text'][:60]!r} is {listing(conflict['labels'])}"])
+    if "scores" in report:
+        spread = "{least:.6g} to {most:.6g}, median {median:.6g}, mean {mean:.6g}"
+        rows.append(["scores", spread.format(**report["scores"])])
     print_table(None, rows, left=2)
 
     counts = [[x, f"{n:,}", f"{n / report['rows']:.1%}"] for x, n in report["labels"].items()]
     if len(counts) > 30:
         counts[20:-5] = [[f"({len(counts) - 25:,} more)", "", ""]]
-    print()
-    print_table(["label", "rows", "share"], counts)
+    if counts:
+        print()
+        print_table(["label", "rows", "share"], counts)
     print()
     for problem in report["problems"] or ["No problems found."]:
         print(printable(problem))

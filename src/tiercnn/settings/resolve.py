@@ -23,7 +23,7 @@ _BUILT_IN = (
     *("widths", "filters", "paragraph_widths", "paragraph_filters"),
     *("recipe", "sentence_tier", "extra_dimensions"),
 )
-_NOT_INHERITED = "epochs", "seed", "device", "teacher"
+_NOT_INHERITED = "epochs", "seed", "device", "teacher", "task"
 
 _RATES = {"adam": 0.002, "adadelta": 1.0, "adagrad": 0.02}
 _SENTENCES_FOR_TWO_TIERS = 1.8
@@ -63,7 +63,7 @@ def requested_settings(
     is_random = chosen.get("variant") == "rand"
     if pretraining:  # Chen et al.'s sentence tier is Kim's network
         recipe = {"recipe": "kim"} if chosen.get("recipe") == "chen" else {}
-        chosen = {**chosen, **recipe, "tiers": 1, "teacher": "none"}
+        chosen = {**chosen, **recipe, "tiers": 1, "teacher": "none", "task": "auto"}
     elif base:
         chosen = _over_base(chosen, base)
     elif "sentence_tier" in chosen:

@@ -66,6 +66,7 @@ class Settings(WordSettings):
     """docs/settings.md describes each. The defaults are the default recipe."""
 
     recipe: Literal["default", "kim", "chen"] = "default"
+    task: Literal["auto", "classification", "multi-label", "regression"] = "auto"
     seed: Annotated[int, _whole(0, 2**63 - 1)] = 0
     language: Name = "en"
 

@@ -49,7 +49,7 @@ class StoredModel:
 
     @property
     def task(self) -> Task:
-        return TASKS[self.manifest.task]
+        return TASKS[self.manifest.task].restored(self.tensors)
 
     @property
     def architecture(self) -> Architecture:
@@ -118,6 +118,7 @@ def _check_consistency(model: StoredModel) -> None:
     _require(manifest.temperature > 0, "temperature")
     if default := model.task.default_calibration(Calibration(), len(labels)).thresholds:
         _require(len(manifest.thresholds or ()) == len(default), "thresholds")
+    _require(all(np.isfinite(x).all() for x in model.task.tensors().values()), "units")
     _require(model.tokenizer_definition, "tokenizer")
 
     vocabulary, depth = tensors["words.vectors"].shape

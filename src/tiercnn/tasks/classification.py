@@ -10,14 +10,15 @@ from tiercnn.errors import TiercnnError
 from tiercnn.network.activations import softmax
 from tiercnn.network.losses import softmax_loss
 from tiercnn.tasks.evaluation import Record
+from tiercnn.tasks.label_task import LabelTask
 from tiercnn.tasks.targets import Label
-from tiercnn.tasks.task import Calibration, Task, Validation
+from tiercnn.tasks.task import Calibration, Validation
 
 _ROUNDING = 0.02  # by which a soft label's sum may miss 1
 _ROWS_FOR_ABSENT_LABEL = 0.005  # the share that each may still take
 
 
-class Classification(Task):
+class Classification(LabelTask):
     name = "single-label"
     onnx_operator = "Softmax"
     headline_metrics = "accuracy", "macro_f1"

@@ -17,6 +17,12 @@ def _ratio(numerator: Array, denominator: Array) -> Array:
 
 
 METRIC_NAMES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "micro_f1": "micro-F1"}
+METRIC_NAMES |= {"pearson": "Pearson", "spearman": "Spearman", "mae": "MAE", "rmse": "RMSE"}
+_FORMS = {"pearson": ".3f", "spearman": ".3f", "mae": ".4g", "rmse": ".4g"}
+
+
+def figure(metric: str, value: float) -> str:
+    return format(value, _FORMS.get(metric, ".1%"))
 
 
 @dataclass(frozen=True)

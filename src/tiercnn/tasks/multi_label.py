@@ -9,15 +9,16 @@ from tiercnn.arrays import Array, Floats
 from tiercnn.network.activations import sigmoid
 from tiercnn.network.losses import sigmoid_loss
 from tiercnn.tasks.evaluation import Record
+from tiercnn.tasks.label_task import LabelTask
 from tiercnn.tasks.metrics import Counts
 from tiercnn.tasks.targets import Label, listed
-from tiercnn.tasks.task import Calibration, Task, Validation
+from tiercnn.tasks.task import Calibration, Validation
 
 _THRESHOLDS = np.arange(0.02, 0.99, 0.02)
 _ROWS_FOR_OWN_THRESHOLD = 10
 
 
-class MultiLabel(Task):
+class MultiLabel(LabelTask):
     name = "multi-label"
     onnx_operator = "Sigmoid"
     headline_metrics = "micro_f1", "macro_f1", "accuracy"

@@ -29,7 +29,7 @@ class Targets:
     offsets: Offsets
     weights: Floats  # their mean is 1
     class_count: int
-    soft: Floats | None = None  # (rows, classes): the probabilities to learn
+    soft: Floats | None = None  # (rows, classes): the probabilities, or standardised scores
 
     @classmethod
     def of(cls, ids: Ids, offsets: Offsets, weights: Array | None, class_count: int) -> "Targets":

@@ -1,18 +1,16 @@
-"""All that the rest of tiercnn asks of a task. The methods with a body suit any task of labels."""
+"""All that the rest of tiercnn asks of a task."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from tiercnn.arrays import Array, Floats, offsets_of
-from tiercnn.network.losses import smoothed
+from tiercnn.arrays import Array, Floats
 from tiercnn.tasks.evaluation import Evaluation, Record
-from tiercnn.tasks.metrics import Counts
-from tiercnn.tasks.targets import Label, Targets, check_label_counts, listed
+from tiercnn.tasks.score_evaluation import ScoreEvaluation
+from tiercnn.tasks.targets import Label, Targets
 
 _TEMPERATURES = np.geomspace(0.125, 8, 97)
 
@@ -34,39 +32,51 @@ class Validation(NamedTuple):
 
 @dataclass(frozen=True)
 class Task(ABC):
-    """A task has no state. A `column` holds a user's labels, one entry a row."""
+    """A `column` holds a user's labels or scores, one entry a row. `labels` name the outputs."""
 
     name: ClassVar[str]  # in a model file
-    onnx_operator: ClassVar[str]  # that computes `output`
+    has_labels: ClassVar[bool]  # and so probabilities
+    metrics: ClassVar[tuple[str, ...]]
     headline_metrics: ClassVar[tuple[str, ...]]
-    report_notes: ClassVar[Mapping[str, str]] = {}  # by the part of the HTML report
     exclusive: ClassVar[bool] = False  # a row's probabilities sum to 1
     fewest_labels: ClassVar[int] = 1
     labels_shown: ClassVar[int] = 1  # that a table of predictions leaves room for
 
+    # What a task learns of the data, and keeps in the model file
+
+    def fitted_to(self, column: Sequence[Any], earlier: "Task | None") -> Self:
+        """The task for this training data. `earlier` is that of the model which is trained on."""
+        return self
+
+    def tensors(self) -> dict[str, Array]:
+        return {}
+
+    def restored(self, tensors: Mapping[str, Array]) -> Self:
+        return self
+
     # Targets
 
-    def all_labels(self, column: Iterable[Any]) -> Iterable[Label]:
-        return chain.from_iterable(map(listed, column))
+    @abstractmethod
+    def all_labels(self, column: Iterable[Any]) -> Iterable[Label]: ...
 
     def conformed(self, column: list[Any]) -> list[Any]:
         """A file's column in the form that this task takes."""
         return column
 
-    def targets(self, column: Sequence[Any], labels: Sequence[Label], weights: Any) -> Targets:
-        """A label that is not among `labels` is left out, so no prediction can match it."""
-        number = {label: i for i, label in enumerate(labels)}
-        ids = np.fromiter((number.get(label, -1) for label in self.all_labels(column)), np.int32)
-        offsets = offsets_of(np.fromiter(map(len, map(listed, column)), np.int64))
-        return Targets.of(ids, offsets, weights, len(labels))
+    @abstractmethod
+    def targets(self, column: Sequence[Any], labels: Sequence[Label], weights: Any) -> Targets: ...
+
+    @abstractmethod
+    def truth(self, targets: Targets, rows: Array) -> Array:
+        """(rows, labels): what validation compares with."""
 
     @abstractmethod
     def likeliest(self, probabilities: Mapping[Label, float]) -> Any:
         """The entry of a column that a soft label counts as. Refuses impossible probabilities."""
 
+    @abstractmethod
     def check_targets(self, targets: Targets, labels: Sequence[Label]) -> str | None:
         """Refuse targets that cannot be learnt, and return a warning about doubtful ones."""
-        return check_label_counts(targets, labels, self.fewest_labels)
 
     # Loss
 
@@ -75,22 +85,47 @@ class Task(ABC):
         """The logits at which `output` gives these shares of the labels."""
 
     @abstractmethod
+    def smoothed(self, targets: Floats, smoothing: float, class_weights: Floats) -> Floats: ...
+
+    @abstractmethod
     def loss(self, logits: Floats, targets: Floats) -> tuple[Floats, Floats]:
         """Each row's loss, and its gradient with respect to that row's logits."""
 
     def validation_loss(self, logits: Floats, held: Validation, smoothing: float = 0.0) -> float:
-        targets = smoothed(held.targets.astype(np.float32), smoothing, held.class_weights)
+        targets = self.smoothed(held.targets.astype(np.float32), smoothing, held.class_weights)
         return float(np.average(self.loss(logits, targets)[0], weights=held.weights))
+
+    # Teaching
+
+    @abstractmethod
+    def soft_targets(self, logits: Array) -> Array:
+        """The targets for which these logits have the least loss."""
+
+    @abstractmethod
+    def directions(self, targets: Floats) -> Floats:
+        """A unit vector a row. Their cosines say how alike the rows' targets are."""
 
     # Output and decision
 
     @abstractmethod
     def output(self, logits: Array) -> Array:
-        """(rows, labels): probabilities, from logits that are divided by the temperature."""
+        """(rows, labels): probabilities or scores, from logits over the temperature."""
+
+    @abstractmethod
+    def onnx_output(self, graph: Any, logits: str) -> tuple[str, type]:
+        """Append `output` to the graph. Returns its name and its type."""
 
     def centred(self, logits: Array) -> Array:
         """The logits less any part that does not affect `output`."""
         return logits
+
+    def share_unit(self, fitted: Calibration) -> float:
+        """What one logit is in an explanation."""
+        return 1.0
+
+    @abstractmethod
+    def explained(self, label: Label, output: float, parts: Record) -> Record:
+        """An explanation's record, from one output and the parts of its logit."""
 
     @abstractmethod
     def predict(self, outputs: Array, labels: Sequence[Label], fitted: Calibration) -> list[Any]:
@@ -103,7 +138,7 @@ class Task(ABC):
         """Each row's record, as `tiercnn predict` prints it."""
 
     def for_sklearn(self, column: list[Any], classes: Array) -> Any:
-        """Predictions in the container that an estimator returns."""
+        """Predictions in the container that a classifier returns."""
         return column
 
     def absent_label_penalty(self, logits: Floats, absent: Array) -> Any:
@@ -134,16 +169,11 @@ class Task(ABC):
         """The validation metric, given each label's rows and whether there are class weights."""
 
     @abstractmethod
-    def marks(self, logits: Floats, held: Validation) -> Array:
-        """(rows, labels), boolean: the labels that validation rows are given."""
-
     def scores(self, logits: Floats, held: Validation) -> dict[str, float]:
         """The validation metrics, and "loss"."""
-        counts = Counts.of(held.targets, self.marks(logits, held), held.weights)
-        return {**counts.scores(), "loss": self.validation_loss(logits, held)}
 
+    @abstractmethod
     def evaluate(
         self, records: Iterable[Record], column: Sequence[Any], labels: Sequence[Label]
-    ) -> Evaluation:
-        """Score a model's records against the true labels."""
-        return Evaluation(records, column, labels)
+    ) -> Evaluation | ScoreEvaluation:
+        """Score a model's records against the true column."""

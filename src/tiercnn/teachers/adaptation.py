@@ -49,7 +49,7 @@ def adapt(
                 scores, evidence = _mixed(scores, tuned, share), tuned_evidence
     logits = max(evidence.scale, _LEAST_SCALE * problem.task.exclusive) * scores + evidence.offset
     steps = ["class names"] * head.uses_names + ["self-training"] * bool(head.self_training)
-    return Adapted(problem.task.output(logits).astype(np.float32), bool(share), steps)
+    return Adapted(problem.task.soft_targets(logits).astype(np.float32), bool(share), steps)
 
 
 def _mixed(frozen: Floats, tuned: Floats, share: float) -> Floats:
@@ -87,8 +87,9 @@ class _Tuning(NamedTuple):
         rows = np.setdiff1d(np.arange(len(problem.targets)), np.r_[left_out, self._spare_names()])
         texts, targets = [problem.texts[row] for row in rows], problem.targets[rows]
         steps = min(max(problem.labelled // _ROWS_A_STEP, _FEWEST_STEPS), _MOST_STEPS)
+        steps //= 2 if len(left_out) else 1
         encode = self.fine_tune(
-            texts, targets, steps // 2 if len(left_out) else steps, self.rng, self.progress
+            texts, problem.task.directions(targets), steps, self.rng, self.progress
         )
         whole = encode(texts + [problem.texts[row] for row in wanted], self.progress).whole
         kernel = ridge.kernel({"whole": whole}, {"whole": 1}, len(rows), len(whole))

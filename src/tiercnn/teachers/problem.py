@@ -8,7 +8,6 @@ import numpy as np
 from scipy.optimize import minimize
 
 from tiercnn.arrays import Array, Floats
-from tiercnn.network.losses import smoothed
 from tiercnn.tasks.task import Task
 from tiercnn.teachers.self_training import margin
 
@@ -72,7 +71,8 @@ class Problem:
         rows = np.flatnonzero(self.folds >= 0)
         scores, weights = held_out_scores[rows].astype(np.float64), self.weights[rows]
         # As in Platt's method, doubt one row, or flawless scores would ask for certainty.
-        targets = smoothed(self.targets[rows], 1 / (len(rows) + 2), np.ones(scores.shape[1], "f4"))
+        doubt, even = 1 / (len(rows) + 2), np.ones(scores.shape[1], np.float32)
+        targets = self.task.smoothed(self.targets[rows], doubt, even)
 
         def loss_and_gradient(point: Array) -> tuple[float, list[float]]:
             losses, slopes = self.task.loss(point[0] * scores + point[1], targets)

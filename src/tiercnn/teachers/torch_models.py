@@ -160,17 +160,15 @@ def _fine_tuned(
     original: Any,
     run: Any,
     texts: Sequence[str],
-    targets: Floats,
+    directions: Floats,
     steps: int,
     rng: np.random.Generator,
     progress: Progress,
 ) -> Encode:
-    """Pull each pair's cosine towards that of its targets: 1 for one class, and 0 for two."""
-    model, directions = deepcopy(original).train(), unit_length(targets)
-    for (
-        name,
-        weights,
-    ) in model.named_parameters():  # few words are seen, and the rest must still fit
+    """Pull each pair's cosine towards that of its directions: 1 for one class, and 0 for two."""
+    model = deepcopy(original).train()
+    # Few words are seen, and the rest must still fit.
+    for name, weights in model.named_parameters():
         weights.requires_grad = "embeddings." not in name
     optimizer = torch.optim.AdamW(
         [x for x in model.parameters() if x.requires_grad], _RATE, fused=True

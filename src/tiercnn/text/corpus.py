@@ -6,20 +6,23 @@ The files have no names, so they vanish with the process however it ends.
 import mmap
 import tempfile
 from array import array
-from collections.abc import Iterable, Iterator
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
 from tiercnn.arrays import Array
 from tiercnn.text.documents import Documents, Encoder, chunks
 
+_BYTES_AT_ONCE = 1 << 18
 
-class TextSpool:
-    """A list of texts in a file: append them all, then read them any number of times."""
+
+class TextSpool(Sequence[str]):
+    """A list of texts in a file. They are read, not mapped, so that they never stay in memory."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
@@ -32,10 +35,22 @@ class TextSpool:
     def __len__(self) -> int:
         return len(self._offsets) - 1
 
+    def __getitem__(self, row: Any) -> Any:
+        return self._read(row, row + 1)[0]
+
     def __iter__(self) -> Iterator[str]:
-        data = mapped(self._file, np.uint8).data
-        for start, stop in pairwise(self._offsets):
-            yield str(data[start:stop], errors="surrogatepass")
+        first, offsets = 0, self._offsets
+        while first < len(self):
+            stop = max(bisect_right(offsets, offsets[first] + _BYTES_AT_ONCE) - 1, first + 1)
+            yield from self._read(first, stop)
+            first = stop
+
+    def _read(self, first: int, stop: int) -> list[str]:
+        base = self._file.seek(self._offsets[first])
+        data = self._file.read(self._offsets[stop] - base)
+        self._file.seek(self._offsets[-1])
+        bounds = pairwise(self._offsets[first : stop + 1])
+        return [str(data[a - base : b - base], errors="surrogatepass") for a, b in bounds]
 
 
 def build_corpus(

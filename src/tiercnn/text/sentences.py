@@ -9,13 +9,19 @@ import sentencex
 LONGEST_SENTENCE = 2000
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_WIDE_SPACE = re.compile(r"[^\S\x00-\x7f]")
+_WIDE_SPACES = "".join(filter(str.isspace, map(chr, range(0x80, 0x3001))))
+_WIDE_SPACE = re.compile(f"[{_WIDE_SPACES}]")
 _UP_TO_LAST_SPACE = re.compile(r".*\s", re.DOTALL)
 
 
 def well_formed(text: str) -> str:
     """Replace lone surrogates, which UTF-8 cannot hold. Every character keeps its position."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+    try:
+        if not text.isascii():
+            text.encode()  # far quicker than a search
+    except UnicodeEncodeError:
+        return _SURROGATE.sub("\ufffd", text)
+    return text
 
 
 def split_sentences(text: str, language: str) -> list[str]:
@@ -38,7 +44,7 @@ def split_sentences(text: str, language: str) -> list[str]:
 
 
 def _segment(text: str, language: str) -> list[str]:
-    if text.isascii() or not _WIDE_SPACE.search(text):
+    if text.isascii() or not any(map(text.__contains__, _WIDE_SPACES)):
         pieces: list[str] = sentencex.segment(language, text)
         return pieces
     # sentencex panics on an initial before a space that is not ASCII, as in "J\xa0.".

@@ -1,13 +1,13 @@
 """A model's answers for a file of texts, written to another file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tiercnn.arrays import unit_length
 from tiercnn.errors import TiercnnError, listing, warn
-from tiercnn.inference.model import Model, embed_sentences
+from tiercnn.inference.model import Model, embed_sentences, label_name, records
 from tiercnn.readers import Record, RecordStream, full_batches
 from tiercnn.writers.record_files import Batch, write_records
 from tiercnn.writers.vector_files import VectorBatch, write_vectors
@@ -17,18 +17,19 @@ from tiercnn.writers.vector_files import VectorBatch, write_vectors
 class Predictions:
     top_k: int
     min_probability: float
+    shown: Sequence[int] = ()  # the columns of the labels whose probabilities are added
 
     def answered(
-        self, model: Model, records: Iterable[Record | None]
+        self, model: Model, stream: Iterable[Record | None]
     ) -> Iterator[list[tuple[Record, dict[str, Any]]]]:
-        for batch in full_batches(records):
+        for batch in full_batches(stream):
             texts = [record.text for record in batch]
-            answers = model.classify(texts, self.top_k, self.min_probability)
+            answers = records(model, texts, self.top_k, self.min_probability, self.shown)
             yield list(zip(batch, answers, strict=True))
 
     def write(self, model: Model, stream: RecordStream, output: Path) -> int:
         added = {}
-        for key in ["label", "probability", "candidates"][: 2 + (self.top_k > 1)]:
+        for key in records(model, [""], self.top_k, self.min_probability, self.shown)[0]:
             name = wanted = f"predicted_{key}"
             while name in stream.columns:
                 name += "_new"
@@ -57,6 +58,8 @@ class Predictions:
         """The result columns' types. They come from the model, so empty files have them too."""
         import pyarrow as pa
 
+        if not model.labels:
+            return {"score": pa.float64()}
         try:
             label = pa.array(model.labels).type
         except (pa.ArrowException, OverflowError, UnicodeError):  # they are written as text
@@ -65,7 +68,8 @@ class Predictions:
         candidates = pa.list_(pa.struct(types))
         if isinstance(model.predict([""])[0], list):
             types = {key: pa.list_(kind) for key, kind in types.items()}
-        return types | {"candidates": candidates}
+        shown = pa.struct({label_name(model.labels[i]): pa.float64() for i in self.shown})
+        return types | {"candidates": candidates, "probabilities": shown}
 
 
 @dataclass(frozen=True)
@@ -91,12 +95,12 @@ class Vectors:
                     vectors, spans = embed_sentences(model, texts)
                 else:
                     vectors, spans = model.embed(texts), [[row] for row in range(len(batch))]
-                records = [
+                rows = [
                     dict(zip(places, [first + row, *span], strict=True))
                     | {name: batch[row].cells[name] for name in kept}
                     for row, *span in spans
                 ]
-                yield unit_length(vectors) if self.normalize else vectors, records
+                yield unit_length(vectors) if self.normalize else vectors, rows
                 first += len(batch)
 
         types = {field.name: field.type for field in stream.schema or () if field.name in kept}

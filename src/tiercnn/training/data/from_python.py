@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from tiercnn.errors import TiercnnError, counted, listing, warn
-from tiercnn.tasks import choose_task
+from tiercnn.readers.scores import scores_of
+from tiercnn.tasks import REGRESSION, choose_task
 from tiercnn.tasks.targets import Label
 from tiercnn.text.inputs import as_list, as_texts, is_missing
 from tiercnn.training.data.examples import Examples
@@ -22,13 +23,17 @@ def examples_from(
     weights: Any = None,
     names: Sequence[Label] = (),
     rest: list[str] | None = None,
+    task: str = "auto",
 ) -> tuple[Examples, list[Label]]:
     """The usable rows and, if `labels` is an indicator matrix, the names of its columns.
 
     Texts with no label are added to `rest`, or skipped without it.
     """
     texts = as_texts(texts)
-    rows, indicator_names = label_rows([None] * len(texts) if labels is None else labels, names)
+    labels = [None] * len(texts) if labels is None else labels
+    rows, indicator_names = (
+        (score_rows(labels), []) if task == REGRESSION.name else label_rows(labels, names)
+    )
     if len(rows) != len(texts):
         raise TiercnnError(f"There are {len(texts):,} texts but {len(rows):,} labels.")
     usable = np.array(
@@ -49,7 +54,7 @@ def examples_from(
     if blank := sum(not texts[row].strip() for row in kept):
         warn(f"Kept {counted(blank, 'row')} with a blank text.")
     column = [rows[row] for row in kept]
-    examples = Examples.of([texts[row] for row in kept], column, choose_task(column))
+    examples = Examples.of([texts[row] for row in kept], column, choose_task(column, asked=task))
     if len({isinstance(label, str) for label in examples.all_labels()}) > 1:
         raise TiercnnError("The labels mix strings and numbers. Convert them to one type.")
     return replace(examples, weights=None if weights is None else weights[kept]), indicator_names
@@ -80,6 +85,20 @@ def described_classes(
             "dictionary: {0: 'complaints', 1: 'praise'}."
         )
     return described
+
+
+def score_rows(scores: Any) -> list[Any]:
+    """Each row's number, or None. Strings, such as `tiercnn.read` gives, are read as in a file."""
+    cells = [
+        None if is_missing(row) else str(int(row) if isinstance(row, bool | np.bool_) else row)
+        for row in as_list(scores, "scores")
+    ]
+    places: dict[str, str] = {}
+    for row, cell in enumerate(cells):
+        if cell is not None and cell not in places:
+            places[cell] = f"scores[{row}]"
+    score_of = scores_of(places)
+    return [None if cell is None else score_of[cell] for cell in cells]
 
 
 def label_rows(labels: Any, names: Sequence[Label] = ()) -> tuple[list[Any], list[Label]]:

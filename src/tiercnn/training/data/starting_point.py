@@ -13,7 +13,7 @@ from tiercnn.settings.resolve import ResolvedSettings
 from tiercnn.settings.schema import MULTILINGUAL_VECTORS, Settings
 from tiercnn.storage.model_file import StoredModel, read_model
 from tiercnn.tasks.targets import Label
-from tiercnn.tasks.task import Calibration
+from tiercnn.tasks.task import Calibration, Task
 from tiercnn.text.documents import Encoder
 from tiercnn.text.tokenizer import Tokenizer
 from tiercnn.training.data.examples import Examples
@@ -34,6 +34,7 @@ class StartingPoint:
     parameters: Parameters = field(default_factory=dict)
     labels: Sequence[Label] = ()  # those that `parameters` already knows
     calibration: Calibration = field(default_factory=Calibration)  # stands unless fitted anew
+    task: Task | None = None  # that `parameters` were trained for
 
     def architecture(self, settings: ResolvedSettings) -> Architecture:
         """The inherited tiers, and above them those of the settings."""
@@ -98,6 +99,7 @@ def from_model(model: StoredModel, examples: Examples, settings: Settings) -> St
         parameters=learnt,
         labels=manifest.labels,
         calibration=model.calibration,
+        task=model.task,
     )
 
 

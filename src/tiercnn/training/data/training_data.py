@@ -1,7 +1,7 @@
 """What the loop learns from: tokens on disk, targets, and the validation rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -92,10 +92,11 @@ def prepare_data(
     if given:
         if unknown := sorted(set(given.all_labels()) - set(labels), key=str):
             warn(f"Only the validation data has {listing(unknown)}: those rows count as errors.")
-        scored, rows, first_row = given.targets(labels), np.arange(len(given.labels)), len(targets)
+        scored = replace(given, task=examples.task).targets(labels)  # in the training's units
+        rows, first_row = np.arange(len(given.labels)), len(targets)
     metric = examples.task.choose_metric(targets.counts(), settings.class_weight is not None)
     validation = Validation(
-        first_row + rows, scored.matrix(rows), scored.weights[rows], weights, metric
+        first_row + rows, examples.task.truth(scored, rows), scored.weights[rows], weights, metric
     )
 
     used = np.zeros(len(start.words.vectors), bool)

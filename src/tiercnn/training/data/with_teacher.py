@@ -30,7 +30,7 @@ from tiercnn.teachers.interface import Classifier
 from tiercnn.teachers.texts import sample
 from tiercnn.text.corpus import TextSpool
 from tiercnn.training.data.examples import Examples
-from tiercnn.training.data.from_files import examples_of
+from tiercnn.training.data.from_files import examples_of, expects_scores
 from tiercnn.training.data.unlabelled import Unlabelled
 
 
@@ -63,12 +63,15 @@ class TrainingFiles:
         expected = [*classes, *(teacher.labels if isinstance(teacher, Classifier) else ())]
         remembered = Layout.from_json(base.manifest.layout) if base else None
         rest = new_spool() if choice.may_teach(settings) else None
+        scores = expects_scores(settings.task, base)
+        if expected and scores is None:  # they are classes, even if they look like numbers
+            scores = False
         bare = [name for name in self.data if expected and not self._has_labels(name, expected)]
         if labelled := [name for name in self.data if name not in bare]:
-            found = read_labelled(labelled, self.reading, remembered, new_spool(), rest)
+            found = read_labelled(labelled, self.reading, remembered, new_spool(), rest, scores)
         else:
             layout = Layout(tuple(x for x in map(str, self.reading.text) if not x.isdecimal()))
-            found = LabelledData([], [], False, layout, [], 0, 0, 0, {}, {})
+            found = LabelledData([], [], False, layout, [], 0, 0, 0, {}, {}, bool(scores))
         if self.reading.label_separator and not found.labels:
             raise TiercnnError("Several labels a text need labelled rows: names alone will not do.")
         sources = [rest or (), *(raw_texts(name, self.reading) for name in bare)]
@@ -77,7 +80,9 @@ class TrainingFiles:
         others = [
             _not_empty(name, raw_texts(name, options, found.layout)) for name in self.unlabelled
         ]
-        examples, validation = examples_of(found, self.validation, self.reading, base, expected)
+        examples, validation = examples_of(
+            found, self.validation, self.reading, settings.task, base, expected
+        )
         pool = sample(chain(*sources, *others), examples.texts, settings.teacher_texts)
         if self.unlabelled and not pool:
             warn("Every unlabelled text is among the labelled ones, so none is added.")

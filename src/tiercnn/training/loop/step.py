@@ -7,7 +7,6 @@ import numpy as np
 from tiercnn.arrays import Array, Floats, Ids, library_of
 from tiercnn.network.batch import Batch
 from tiercnn.network.layers import Mode, Parameters
-from tiercnn.network.losses import smoothed
 from tiercnn.network.model import SENTENCE_OUTPUT, WORDS, Network
 from tiercnn.network.optimizers import Optimizer, limit_row_norms
 from tiercnn.ops.interface import Ops
@@ -42,7 +41,8 @@ class Learner:
         batch = Batch.of(data.corpus, rows, settings.token_dropout, key)
         word_rows, rng_start = data.row_of_token[batch.distinct_tokens], rng.bit_generator.state
         marks = np.ascontiguousarray(data.targets.probabilities(rows)[:, self._present])
-        soft = smoothed(marks, settings.label_smoothing, data.class_weights[self._present])
+        class_weights = data.class_weights[self._present]
+        soft = data.task.smoothed(marks, settings.label_smoothing, class_weights)
         targets, weights = ops.put(soft), ops.put(data.targets.weights[rows])
 
         def sentence_gradient(logits: Floats) -> Floats:

@@ -12,7 +12,7 @@ from tiercnn.errors import TiercnnError, announce
 from tiercnn.network.layers import Parameters
 from tiercnn.network.model import Network
 from tiercnn.ops.interface import Ops
-from tiercnn.tasks.metrics import METRIC_NAMES
+from tiercnn.tasks.metrics import METRIC_NAMES, figure
 from tiercnn.training.loop.interruption import deferred_signals
 from tiercnn.training.loop.job import Job
 from tiercnn.training.loop.schedule import Schedule
@@ -103,7 +103,7 @@ class Trainer:
             record |= validator.scores(self._workers.map_rows(logits_of, held.rows))
             self._check_finite(state, record["validation_loss"])
             score = record[f"validation_{held.metric}"]
-            line += f", validation {METRIC_NAMES[held.metric]} {score:.1%}"
+            line += f", validation {METRIC_NAMES[held.metric]} {figure(held.metric, score)}"
             if validator.best_epoch(state.history) == epoch:
                 state.best, state.best_epoch = _copy(state.parameters), epoch
             if epoch == settings.epochs or epoch - state.best_epoch == settings.patience:

@@ -6,7 +6,6 @@ from typing import Any
 
 from tiercnn.errors import TiercnnError, announce
 from tiercnn.inference.model import Model, evaluate
-from tiercnn.tasks.metrics import METRIC_NAMES
 from tiercnn.training.data.examples import Examples
 from tiercnn.training.data.split import deal_folds, text_keys
 from tiercnn.training.randomness import Stream, generator
@@ -29,7 +28,7 @@ def cross_validate(
         tested = examples.subset(fold_of_row == fold)
         model = fit(examples.subset(fold_of_row != fold))
         reports.append(evaluate(model, tested.texts, tested.labels).report)
-    values = {name: [report[name] for report in reports] for name in METRIC_NAMES}
+    values = {name: [report[name] for report in reports] for name in examples.task.metrics}
     return {
         name: {"mean": statistics.mean(each), "spread": statistics.stdev(each), "folds": each}
         for name, each in values.items()

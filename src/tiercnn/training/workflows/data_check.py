@@ -11,10 +11,10 @@ from tiercnn.errors import TiercnnError, counted, listing, warn
 from tiercnn.readers import LabelledData
 from tiercnn.readers.label_matching import in_known_spelling
 from tiercnn.settings.schema import ENGLISH_VECTORS
-from tiercnn.tasks import choose_task
 from tiercnn.tasks.targets import listed
 from tiercnn.text.tokenizer import Tokenizer
 from tiercnn.training.data.examples import Examples
+from tiercnn.training.data.from_files import task_of
 from tiercnn.training.data.split import text_keys
 from tiercnn.vectors.coverage import Coverage, measure_coverage, spread_sample
 from tiercnn.vectors.transformer import hub_tokenizer
@@ -22,12 +22,11 @@ from tiercnn.vectors.transformer import hub_tokenizer
 _LOPSIDED = 10  # the largest class over the smallest
 
 
-def check_data(data: LabelledData) -> dict[str, Any]:
+def check_data(data: LabelledData, task: str) -> dict[str, Any]:
     """The report that `tiercnn check --json` prints."""
-    examples = Examples.of(
-        data.texts, in_known_spelling(data, [], soft=True), choose_task(data.labels)
-    )
-    counts = dict(Counter(examples.task.all_labels(examples.labels)).most_common())
+    examples = Examples.of(data.texts, in_known_spelling(data, [], soft=True), task_of(data, task))
+    labels = () if data.has_scores else examples.task.all_labels(examples.labels)
+    counts = dict(Counter(labels).most_common())
     words = np.fromiter((len(text.split()) for text in data.texts), np.int64)
     repeated, conflicts = _duplicates(examples)
     coverage = _coverage(examples)
@@ -52,6 +51,9 @@ def check_data(data: LabelledData) -> dict[str, Any]:
         "unknown_token_share": coverage and coverage.unknown_share,
         "pieces_per_word": coverage and coverage.pieces_per_word,
     }
+    if data.has_scores:
+        figures = *np.quantile(data.labels, [0, 0.5, 1]), np.mean(data.labels)
+        report["scores"] = dict(zip(["least", "median", "most", "mean"], figures, strict=True))
     problems = [*_class_problems(examples, counts), coverage and coverage.advice()]
     if conflicts:
         problems.append(f"Copies of {counted(len(conflicts), 'text')} have different labels.")
@@ -63,10 +65,11 @@ def check_data(data: LabelledData) -> dict[str, Any]:
 def _class_problems(examples: Examples, counts: dict[Any, int]) -> list[str | None]:
     classes, known = list(counts), examples.label_set(list(counts))
     try:
-        problems = [examples.task.check_targets(examples.targets(known), known)]
+        task = examples.task.fitted_to(examples.labels, None)
+        problems = [task.check_targets(examples.targets(known), known)]
     except TiercnnError as refusal:
         return [str(refusal)]
-    if (ratio := counts[classes[0]] / counts[classes[-1]]) >= _LOPSIDED:
+    if classes and (ratio := counts[classes[0]] / counts[classes[-1]]) >= _LOPSIDED:
         problems.append(
             f"{listing(classes[:1])} has {ratio:.0f} times the rows of {listing(classes[-1:])}. "
             "If small classes matter as much as large ones, train with --class-weight balanced."

@@ -16,6 +16,7 @@ from tiercnn.settings.schema import Settings
 from tiercnn.storage.model_file import Manifest, StoredModel
 from tiercnn.storage.tensor_file import checksum
 from tiercnn.tasks.targets import Label
+from tiercnn.tasks.task import Task
 from tiercnn.training.data.examples import Examples, Texts
 from tiercnn.training.data.frozen_sentences import over_sentences
 from tiercnn.training.data.split import hold_out, text_keys
@@ -47,6 +48,9 @@ def train(
 
     if run.work and run.work.resumes_release("0.1.0"):  # which had no teachers
         requested = replace(requested, teacher="none")
+    _check_settings_suit(examples.task, requested, unlabelled)
+    task = examples.task.fitted_to(examples.labels, start.task if start else None)
+    examples = replace(examples, task=task)
     known = classes or (start.labels if start else ())
     teaching = prepare_teaching(examples, validation, unlabelled, known, requested, threads)
     labels = teaching.labels if teaching else examples.label_set(known)
@@ -96,9 +100,10 @@ def train(
             "number of workers": str(workers),
         }
         state = run.work.begin(fingerprint, state)
+    outputs = counted(len(labels), "label") if examples.task.has_labels else "scores"
     announce(
         f"Training {counted(settings.tiers, 'tier')} on {counted(rows, 'row')} with "
-        f"{counted(len(labels), 'label')} for {counted(settings.epochs, 'epoch')}; "
+        f"{outputs} for {counted(settings.epochs, 'epoch')}; "
         f"{counted(len(data.validation.rows) if data.validation else 0, 'row')} for validation."
     )
     if run.cluster:
@@ -128,4 +133,16 @@ def train(
         state.parameters.pop(WORDS, None)  # those were the sentences' vectors
     parameters = start.parameters | state.parameters
     tensors = packaging.tensors(ops, architecture.bottom, parameters, start.words, words)
-    return StoredModel(manifest, tensors)
+    return StoredModel(manifest, tensors | examples.task.tensors())
+
+
+def _check_settings_suit(task: Task, settings: Settings, unlabelled: Unlabelled) -> None:
+    for_labels = {
+        "class_weight": settings.class_weight,
+        "the liblinear classifier": settings.classifier == "liblinear",
+        "--classes": unlabelled.classes,
+    }
+    if not task.has_labels and (given := [name for name, is_set in for_labels.items() if is_set]):
+        raise TiercnnError(
+            f"Regression has no classes, so {given[0]} does not apply. Leave it out."
+        )

@@ -190,8 +190,10 @@ def prepare_teaching(
             raise TiercnnError(f"No row has a label, and there is no teacher: {reason}.")
         return None
 
-    names = class_texts(labels, unlabelled.classes)
+    names = class_texts(labels, unlabelled.classes) if examples.task.has_labels else []
     if isinstance(teacher, Classifier):
+        if not examples.task.has_labels:
+            raise TiercnnError(f"{teacher.source} gives labels. For scores, let an encoder teach.")
         labels, names = examples.label_set(known, _with_own_labels(teacher, examples, labels)), []
         task: Task = MULTI_LABEL if teacher.multi_label else CLASSIFICATION
     else:
@@ -210,7 +212,7 @@ def _check_classes(
             "There is nothing to tell apart. Label two classes, or name them with --classes."
         )
     present = set(examples.all_labels())
-    nameless = {label for label, name in zip(labels, names, strict=True) if not name}
+    nameless = {label for label, name in zip(labels, names, strict=False) if not name}
     if unknown := [label for label in given if label in nameless - present]:
         raise TiercnnError(
             f"The class {listing(unknown)} has no labelled row, and no name that says what it "

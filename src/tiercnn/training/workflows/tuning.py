@@ -10,7 +10,7 @@ from typing import Any
 from tiercnn.errors import TiercnnError, announce, announcements_off, listing, needs_extra, warn
 from tiercnn.settings.schema import Settings
 from tiercnn.storage.model_file import StoredModel
-from tiercnn.tasks.metrics import METRIC_NAMES
+from tiercnn.tasks.metrics import METRIC_NAMES, figure
 from tiercnn.training.data.examples import Examples
 from tiercnn.training.data.split import rows_to_hold
 from tiercnn.training.data.starting_point import starting_point
@@ -119,6 +119,7 @@ class Search:
     def _space(self, used: dict[str, Any], fixed: Collection[str]) -> dict[str, Any]:
         left_out = {*fixed, *(_OF_TWO_TIERS if used["tiers"] == 1 else ())}
         left_out |= {"filters"} if used["sentence_tier"] else set()
+        left_out |= set() if self._examples.task.has_labels else {"label_smoothing"}
         kinds = optuna.distributions
         space: dict[str, Any] = {}
         for name, values in _SPACE.items():
@@ -176,8 +177,9 @@ def _stage(record: dict[str, Any], epochs: int, metric: str) -> tuple[int, float
 
 
 def _described(outcome: Outcome) -> str:
-    metric = METRIC_NAMES[outcome.scores["metric"]]
-    return f"validation {metric} {outcome.score:.1%}, loss {outcome.loss:.4f}"
+    metric = outcome.scores["metric"]
+    score = figure(metric, outcome.score)
+    return f"validation {METRIC_NAMES[metric]} {score}, loss {outcome.loss:.4f}"
 
 
 @contextmanager

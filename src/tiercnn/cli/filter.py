@@ -1,0 +1,85 @@
+"""`tiercnn filter`."""
+
+import math
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tiercnn.cli.options import ModelPath, has_placement, label_columns, reads_data
+from tiercnn.errors import TiercnnError, counted, listing
+from tiercnn.integrations.ray_cluster import Placement
+from tiercnn.readers import ReadOptions
+from tiercnn.reports.notices import notify, progress_bar
+
+
+@reads_data
+@has_placement
+def filter(
+    *,
+    model: ModelPath,
+    data: Annotated[list[str], typer.Argument(metavar="DATA", help="Files, folders or patterns.")],
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", metavar="OUT", help="A folder; or a file, for one input."),
+    ],
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL", help="Keep records that get this label. Repeatable."),
+    ] = None,
+    min_probability: Annotated[
+        float | None,
+        typer.Option(metavar="P", min=0, max=1, help="Instead, those where it reaches P."),
+    ] = None,
+    min_score: Annotated[
+        float | None, typer.Option(metavar="S", help="Keep records that score at least S.")
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Skip the finished files.")] = False,
+    place: Placement,
+    reading: ReadOptions,
+) -> None:
+    """Keep the records whose label or score passes, in the format that they came in."""
+    from tiercnn.filtering.job import Sift, run_job
+    from tiercnn.filtering.plan import plan
+    from tiercnn.filtering.processes import sift_here
+    from tiercnn.filtering.rule import Rule
+    from tiercnn.integrations.ray_filter import sift_on_cluster
+    from tiercnn.ops.threads import thread_count
+    from tiercnn.reports.terminal import print_filter_summary
+    from tiercnn.storage.model_file import read_model
+
+    stored = read_model(model)
+    if not stored.task.has_labels:
+        if only or min_probability is not None or min_score is None:
+            raise TiercnnError("This model gives scores. Say which to keep with --min-score alone.")
+    elif not only or min_score is not None:
+        raise TiercnnError(
+            "This model gives labels and no score. Say which to keep with --only: it has "
+            f"{listing(stored.manifest.labels)}."
+        )
+    least = min_probability if only else min_score
+    if least is not None and not math.isfinite(least):
+        raise TiercnnError(f"The threshold must be a finite number, not {least}.")
+    rule = Rule(tuple(sorted(label_columns(stored, only or []))), least)
+    planned = plan(data, output, model)
+
+    sift: Sift = partial(sift_here, model, stored, rule, reading, thread_count(place.threads))
+    if place.ray is not None:
+        sift = partial(sift_on_cluster, stored, rule, reading, place)
+    try:
+        with progress_bar("Filtering") as progress:
+            summary = run_job(stored, rule, reading, planned, resume, sift, progress)
+    except (KeyboardInterrupt, SystemExit):
+        if planned[1]:
+            notify("Stopped. To skip the finished files, repeat the command with --resume.")
+        raise
+    if summary.finished:
+        value = "--min-probability" if only else "--min-score"
+        print_filter_summary(summary.tally, summary.finished, output, value, rule.step(stored))
+    if summary.failed:
+        names = listing(sorted(path.name for path in summary.failed))
+        raise TiercnnError(
+            f"{counted(len(summary.failed), 'file')} failed, and left no output: {names}. "
+            "Mend that, and repeat the command with --resume."
+        )

@@ -1,0 +1,1 @@
+"""Keeping the records of a corpus that pass a model."""

@@ -1,0 +1,65 @@
+"""What a record must score to be kept, and the count of what was."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+import numpy as np
+
+from tiercnn.arrays import Array
+from tiercnn.inference.model import Model
+from tiercnn.storage.model_file import StoredModel
+from tiercnn.tasks.targets import listed
+
+_PROBABILITY_STEP = 0.001
+_SHARES = 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A text's value is its score, or the highest probability of the labels in `columns`."""
+
+    columns: tuple[int, ...]
+    least: float | None  # None: one of those labels must be the model's answer
+
+    def judge(self, model: Model, stored: StoredModel, texts: list[str]) -> tuple[Array, Array]:
+        """Whether each text passes, and its value."""
+        if not self.columns:
+            values = np.array(model.predict(texts))
+        else:
+            probabilities = model.predict_proba(texts)
+            values = probabilities[:, self.columns].max(axis=1)
+        if self.least is not None:
+            return values >= self.least, values
+        answers = stored.task.predict(probabilities, range(len(model.labels)), stored.calibration)
+        wanted = set(self.columns)
+        return np.array([not wanted.isdisjoint(listed(x)) for x in answers], bool), values
+
+    def step(self, stored: StoredModel) -> float:
+        """The width of a bin of values: a power of ten, so that thresholds are round."""
+        if self.columns:
+            return _PROBABILITY_STEP
+        return float(10 ** round(math.log10(stored.task.share_unit(stored.calibration) / 50)))
+
+
+@dataclass
+class Tally:
+    read: int = 0
+    kept: int = 0
+    without_text: int = 0
+    bins: dict[int, int] = field(default_factory=Counter)  # value // step -> records
+
+    def add(self, other: "Tally") -> None:
+        self.read += other.read
+        self.kept += other.kept
+        self.without_text += other.without_text
+        for place, count in other.bins.items():
+            self.bins[place] = self.bins.get(place, 0) + count
+
+    def thresholds(self, step: float) -> dict[float, int]:
+        """Some thresholds across the spread of values, with the records that reach each."""
+        places = sorted(self.bins, reverse=True)
+        reaching = list(accumulate(self.bins[place] for place in places))
+        wanted = [share * reaching[-1] for share in _SHARES] if places else []
+        return {places[i] * step: reaching[i] for i in np.searchsorted(reaching, wanted).tolist()}

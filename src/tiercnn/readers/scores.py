@@ -1,0 +1,53 @@
+"""Label cells as numbers, for regression."""
+
+import math
+import re
+from collections.abc import Mapping
+
+from tiercnn.errors import TiercnnError
+
+LARGEST_SCORE = 1e100  # so that squares stay finite
+
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_MOST_CLASSES = 10  # that are fractions, as half stars are
+
+
+def number_in(cell: str) -> float | None:
+    """With a decimal point or comma. None unless it is a finite number within the limit."""
+    plain = cell.strip().replace("\N{MINUS SIGN}", "-")
+    number = float(plain.replace(",", ".")) if _NUMBER.fullmatch(plain) else math.nan
+    return number if abs(number) <= LARGEST_SCORE else None
+
+
+def are_scores(rows_of: Mapping[str, int]) -> bool:
+    """Whether cells, each with its number of rows, are many distinct fractional numbers."""
+    numbers = {cell: number for cell in rows_of if (number := number_in(cell)) is not None}
+    fractions, rows = {x for x in numbers.values() if not x.is_integer()}, sum(rows_of.values())
+    # "3,27" beside "3" and "27" is a list of class numbers.
+    joined = [cell.split(",") for cell in rows_of if "," in cell]
+    are_lists = joined and all(len(set(x) & rows_of.keys()) == len(x) for x in joined)
+    is_numeric = sum(rows_of[cell] for cell in numbers) >= 0.75 * rows
+    return is_numeric and not are_lists and len(fractions) > min(_MOST_CLASSES, rows / 2)
+
+
+def scores_of(places: Mapping[str, str], has_decimal_commas: bool = False) -> dict[str, float]:
+    """Each cell's number. `places` says where each first stands, for a message."""
+    scores = {}
+    for cell, place in places.items():
+        if (number := number_in(cell)) is None:
+            raise TiercnnError(
+                f"{place}: the score {cell[:50]!r} is no finite number, or is past "
+                f"{LARGEST_SCORE:g}. Write one such as 1234.5, or leave it empty."
+            )
+        scores[cell] = number
+    commas, points = ([cell.strip() for cell in places if mark in cell] for mark in ",.")
+    doubtful = ([] if has_decimal_commas and not points else commas), (points if commas else [])
+    for cells in doubtful:
+        if cells and all(map(_THOUSANDS.fullmatch, cells)):
+            place = next(place for cell, place in places.items() if cell.strip() == cells[0])
+            raise TiercnnError(
+                f"{place}: the mark in {cells[0]!r} could begin decimals or separate thousands. "
+                "Write all the scores with a decimal point, and with no separator."
+            )
+    return scores
