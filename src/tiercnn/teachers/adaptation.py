@@ -14,7 +14,7 @@ from tiercnn.teachers.problem import Evidence, Problem
 from tiercnn.teachers.self_training import margin
 
 # The teacher and fine-tuning usually pay, so a few rows' bad luck must not rule them out.
-_TEACHER_ALLOWANCE, _TUNING_ALLOWANCE = 10.0, 3.0  # in the summed loss
+_ALLOWANCE = 10.0  # in the summed loss
 _TUNED_SHARES = 0.0, 0.3, 0.6, 0.9
 _FEWEST_STEPS, _MOST_STEPS, _ROWS_A_STEP = 25, 100, 4
 _LEAST_SCALE = 1.5  # so that a teacher who doubts itself still teaches something
@@ -34,10 +34,7 @@ def adapt(
     # BLAS rounds differently on different numbers of threads.
     with threadpool_limits(1, "blas"):
         head = Head(problem, vectors.whole, vectors.first)
-        if (
-            optional
-            and head.evidence.loss > head.evidence_of_words_alone().loss + _TEACHER_ALLOWANCE
-        ):
+        if optional and head.evidence.loss > head.evidence_of_words_alone().loss + _ALLOWANCE:
             return None
         scores, evidence, share = head.scores()[problem.pool.start :], head.evidence, 0.0
         if encoder.fine_tune and problem.has_evidence:
@@ -78,7 +75,7 @@ class _Tuning(NamedTuple):
         for share in _TUNED_SHARES:
             mixed[scored] = _mixed(frozen[scored], tuned[scored], share)
             found[share] = problem.evidence(mixed)
-        best = min(found, key=lambda x: found[x].loss - _TUNING_ALLOWANCE * x / _TUNED_SHARES[-1])
+        best = min(found, key=lambda x: found[x].loss - _ALLOWANCE * x / _TUNED_SHARES[-1])
         return best, found[best]
 
     def scores(self, left_out: Array, wanted: Array) -> Floats:
