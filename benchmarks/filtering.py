@@ -95,6 +95,7 @@ def main(folder: Path, megabytes: float) -> None:
         model = folder / name / "model"
         return timed(cores, out, "-m", "tiercnn", "filter", model, shards, "--only", KEPT, "-o")
 
+    ours("tiercnn", tenth, 1)  # compiles the kernels
     peer, memory = timed(1, out, __file__, "loop", folder / "fastText", whole)
     lines = [["fastText", f"{size / peer:.1f}", "", "", f"{memory:,.0f}"]]
     for name in list(systems)[1:]:

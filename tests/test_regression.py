@@ -104,6 +104,12 @@ def test_a_cell_that_is_no_number_is_named_by_its_line(tmp_path, cell, asked):
         scores_in(tmp_path, [*SCORES[:30], cell, *SCORES[30:40], cell], asked)
 
 
+def test_many_bad_cells_do_not_turn_scores_into_classes(tmp_path):
+    for bad in (["N/A"] * 40, [f"({x})" for x in SCORES[:40]], [f"{x}-" for x in SCORES[:40]]):
+        with pytest.raises(TiercnnError, match="line 42: the score"):
+            scores_in(tmp_path, [*SCORES[:40], *bad])
+
+
 def test_a_mark_that_may_separate_thousands_is_not_guessed_at(tmp_path):
     for cells, delimiter in [
         (["7", "1,200"], ","),

@@ -27,7 +27,8 @@ def are_scores(rows_of: Mapping[str, int]) -> bool:
     # "3,27" beside "3" and "27" is a list of class numbers.
     joined = [cell.split(",") for cell in rows_of if "," in cell]
     are_lists = joined and all(len(set(x) & rows_of.keys()) == len(x) for x in joined)
-    is_numeric = sum(rows_of[cell] for cell in numbers) >= 0.75 * rows
+    # A few cells such as "N/A", or an accountant's "(2.5)", are mistakes in a column of scores.
+    is_numeric = sum(number_in(x.strip("()- ")) is not None for x in rows_of) >= 0.9 * len(rows_of)
     return is_numeric and not are_lists and len(fractions) > min(_MOST_CLASSES, rows / 2)
 
 
@@ -38,7 +39,8 @@ def scores_of(places: Mapping[str, str], has_decimal_commas: bool = False) -> di
         if (number := number_in(cell)) is None:
             raise TiercnnError(
                 f"{place}: the score {cell[:50]!r} is no finite number, or is past "
-                f"{LARGEST_SCORE:g}. Write one such as 1234.5, or leave it empty."
+                f"{LARGEST_SCORE:g}. Write one such as -1234.5, or leave it empty. If the labels "
+                "are classes, set --task classification."
             )
         scores[cell] = number
     commas, points = ([cell.strip() for cell in places if mark in cell] for mark in ",.")
