@@ -3,6 +3,8 @@
 import json
 import pickle
 import random
+from dataclasses import replace
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -218,6 +220,21 @@ def test_stars_are_classes_unless_asked(tiercnn, train, tmp_path):
     assert load("m").labels == ["a", "b"]
     assert rmse(load("t")) < 0.7
     assert 'task = "regression"' in (tmp_path / "t.toml").read_text()
+
+
+def test_fractions_are_the_score_rather_than_years(tmp_path):
+    years = [2000 + row % 9 for row in range(300)]
+    data = write_csv(tmp_path / "x.csv", ["text", "quality", "year"], TEXTS, SCORES, years)
+    assert read_labelled([data], scores=True).labels == SCORES.tolist()
+    data = write_csv(tmp_path / "x.csv", ["text", "quality"], TEXTS, SCORES + np.arange(300) / 1e5)
+    assert len(read(data)[1]) == 300
+
+
+def test_training_further_starts_from_the_calibrated_scores(tiercnn, train, path):
+    stored = read_model(path)
+    replace(stored, manifest=replace(stored.manifest, temperature=2.0)).save(Path("shy"))
+    tiercnn("train", "new.csv", "--from", "shy", "--epochs", 40, "-o", "m")
+    assert rmse(load("m")) < 0.6 < 1 < rmse(load("shy"))
 
 
 def test_training_further_keeps_the_units_or_takes_new_ones(tiercnn, train, path, tmp_path):

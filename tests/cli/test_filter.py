@@ -24,7 +24,7 @@ from support import FIXTURES, ROOT, TIERCNN, fruit, mixed_fruit, wait_for, write
 
 from tiercnn import load
 from tiercnn.filtering.copying import copy_kept
-from tiercnn.readers import open_records
+from tiercnn.readers import Layout, open_records
 from tiercnn.readers.sources import zstd
 
 MODEL, SCORER = FIXTURES / "v1-two-tiers.tiercnn", FIXTURES / "v1-regression.tiercnn"
@@ -111,13 +111,14 @@ def test_parquet_keeps_its_types_and_text_is_found_inside_a_struct(keep):
             "n": pa.array(range(60), pa.int8()),
             "at": pa.array(range(60), pa.timestamp("ns", "Europe/Paris")),
             "day": [datetime.date(2020, 1, 1)] * 60,
+            "source": ["Common Crawl"] * 60,
             "page": [{"url": "u", "body": text} for text in TEXTS],
         },
         metadata={"made by": "a test"},
     )
     pq.write_table(table, "x.parquet", row_group_size=7)
-    assert "text from 'page.body'" in keep("x.parquet", "-o", "kept.parquet").err
-    assert pq.read_table("kept.parquet").equals(table.filter(IS_PEAR), check_metadata=True)
+    assert "text from 'page.body'" in keep("x.parquet", "-o", "kept.parquet.gzip").err
+    assert pq.read_table("kept.parquet.gzip").equals(table.filter(IS_PEAR), check_metadata=True)
 
 
 def test_a_path_picks_a_nested_text_for_filter_and_predict(tiercnn, keep):
@@ -149,6 +150,33 @@ def test_folders_patterns_and_processes_give_the_same_files(tiercnn, keep):
     for data in (["in"], ["in/**/*.jsonl.*"], ["in/*.zst", "in/b.jsonl.gz", "in/deep"]):
         lines = tiercnn("predict", MODEL, *data).out.splitlines()
         assert [json.loads(line)["label"] == "pear" for line in lines] == IS_PEAR * 3
+
+
+def test_a_folder_is_documents_or_shards_by_what_it_mostly_holds(tiercnn, keep):
+    for name in ("mail", "spark"):
+        Path(name).mkdir()
+    for number, text in enumerate(TEXTS[:3]):
+        Path(f"mail/{number}.eml").write_text(text)
+        Path(f"spark/{number + 1}.json").write_bytes(b"".join(lines_of(TEXTS)))
+    write_csv(Path("mail/index.csv"), ["text"], TEXTS)
+    Path("spark/0.jsonl").touch()
+    Path("spark/info.json").write_text('{"description": "What these files hold."}')
+    assert len(tiercnn("predict", MODEL, "mail").out.splitlines()) == 3
+    tiercnn("predict", MODEL, "spark", "-o", "p.csv")
+    header, *rows = Path("p.csv").read_text().splitlines()
+    assert (header.split(",")[:3], len(rows)) == (["id", "meta", "text"], 180)
+
+
+def test_a_lone_record_and_a_remembered_column_are_read_as_they_are(tmp_path):
+    record = {
+        "sku": "A-1",
+        "meta": {"title": "A long title"},
+        "turns": [{"say": "a"}, {"say": "b"}],
+    }
+    (path := tmp_path / "one.jsonl").write_text(json.dumps(record))
+    for remembered, text in [("sku", "A-1"), ("turns[-1].say", "b")]:
+        with open_records(path, remembered=Layout((remembered,))) as stream:
+            assert [x.text for x in stream] == [text]
 
 
 def test_thresholds_keep_what_predict_and_the_summary_say(tiercnn, keep):
@@ -206,7 +234,7 @@ def test_a_damaged_shard_is_named_and_the_others_are_resumed_after(keep, spoil):
     shutil.copytree("whole", "out")
     shard.write_bytes(spoil(packed := shard.read_bytes()))
     printed = keep("in", "-o", "out", status=2)
-    assert "1 file failed, and left no output: 'a.jsonl.zst'" in printed.err
+    assert "1 file failed, and gave no output: 'a.jsonl.zst'" in printed.err
     assert "Read 120 records in 2 files" in printed.out
     assert sorted(outputs("out")) == ["b.jsonl.gz", "deep/a.jsonl.zst"]
     shard.write_bytes(packed)
@@ -223,6 +251,10 @@ def test_resuming_refuses_another_job_and_redoes_what_changed(tiercnn, keep):
     for more in (["--only", "apple"], ["--min-probability", 0.9], ["--text", "meta"]):
         assert "another rule" in keep(*again, *more, status=2).err
     assert "another model" in tiercnn("filter", SCORER, *again, "--min-score", 1, status=2).err
+    assert "another input folder" in keep("in/deep", *again[1:], status=2).err
+    assert "3 files failed" in keep("in", "-o", "out", "--text", "boddy", status=2).err
+    assert "Skipping 3" in keep(*again).err
+    assert "--resume would skip 3" in keep("in", "-o", "out").err
     assert outputs("out") == before
     Path("out/a.jsonl.zst").unlink()
     Path("in/b.jsonl.gz").write_bytes(gzip.compress(b"".join(lines_of(TEXTS[:3]))))
@@ -252,6 +284,7 @@ def test_mistakes_are_refused_and_touch_nothing(tiercnn, keep):
         for arguments, cause in [
             (["in", "-o", "in"], "among the input"),
             (["in", "-o", "link/kept"], "among the input"),
+            (["**/*.zst", "-o", "out"], "among the input"),
             (["in/*.zst", "-o", "link"], "also an input"),
             (["in/b.jsonl.gz", "-o", "link/b.jsonl.gz"], "also an input"),
             (["in/b.jsonl.gz", "-o", "kept.csv"], "name the output .jsonl"),

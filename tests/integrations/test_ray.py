@@ -225,7 +225,7 @@ def test_filtering_equals_the_local_job_though_a_worker_dies(cluster, tiercnn, f
         wait_for(lambda: list(tmp_path.glob("there/day=2/.z.csv.*")), process)
         for worker in (victims := busy(cluster, "Sieve")):
             worker.kill()
-        assert "left no output: 'b.parquet'" in ending(process, status=2)
+        assert "gave no output: 'b.parquet'" in ending(process, status=2)
     assert victims
     tiercnn(*job, tmp_path / "here", "--threads", 1, status=2)
     here, there = (

@@ -71,15 +71,15 @@ def filter(
         with progress_bar("Filtering") as progress:
             summary = run_job(stored, rule, reading, planned, resume, sift, progress)
     except (KeyboardInterrupt, SystemExit):
-        if planned[1]:
+        if planned.folder:
             notify("Stopped. To skip the finished files, repeat the command with --resume.")
         raise
     if summary.finished:
         value = "--min-probability" if only else "--min-score"
         print_filter_summary(summary.tally, summary.finished, output, value, rule.step(stored))
     if summary.failed:
-        names = listing(sorted(path.name for path in summary.failed))
+        names = listing(sorted(shard.source.name for shard in summary.failed))
         raise TiercnnError(
-            f"{counted(len(summary.failed), 'file')} failed, and left no output: {names}. "
+            f"{counted(len(summary.failed), 'file')} failed, and gave no output: {names}. "
             "Mend that, and repeat the command with --resume."
         )

@@ -46,7 +46,8 @@ def copy_kept(path: Path, table: Table, verdicts: Verdicts, target: Path) -> Non
         )
     with ExitStack() as stack:
         source, out = open_source(str(path), stack), stack.enter_context(replacing(target))
-        if packer := _PACKERS.get(target.suffix.lower()):
+        # x.parquet.gzip is usually plain Parquet, which is packed inside.
+        if (packer := _PACKERS.get(target.suffix.lower())) and (is_by_line or source.compression):
             out = stack.enter_context(packer(out))
         if is_by_line:
             _copy_lines(source, table, verdicts, out)

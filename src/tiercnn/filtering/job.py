@@ -1,12 +1,13 @@
 """A whole job: skip what is finished, have the rest sifted, and keep the account."""
 
+import os
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 
 from tiercnn.errors import announce, counted, listing, warn
 from tiercnn.filtering.journal import held_journal
+from tiercnn.filtering.plan import Plan
 from tiercnn.filtering.rule import Rule, Tally
 from tiercnn.filtering.shard import Outcome, Shard
 from tiercnn.readers import ReadOptions
@@ -20,24 +21,25 @@ Sift = Callable[[Sequence[Shard]], Generator[Outcome, None, None]]
 class Summary:
     tally: Tally = field(default_factory=Tally)  # of the finished shards, an earlier run's too
     finished: int = 0
-    failed: list[Path] = field(default_factory=list)
+    failed: list[Shard] = field(default_factory=list)
 
 
 def run_job(
     stored: StoredModel,
     rule: Rule,
     reading: ReadOptions,
-    planned: tuple[list[Shard], Path | None],
+    planned: Plan,
     resume: bool,
     sift: Sift,
     progress: Callable[[int, int], None],
 ) -> Summary:
-    (shards, folder), summary, journal = planned, Summary(), None
+    (shards, root, folder), summary, journal = planned, Summary(), None
     with ExitStack() as stack:
         finished: dict[str, Tally] = {}
         if folder:
             journal = stack.enter_context(held_journal(folder))
             job = {"model": stored.checksum(), "rule": asdict(rule) | {"reading": asdict(reading)}}
+            job["input folder"] = os.path.relpath(root, folder)  # which the names are relative to
             finished = journal.begin(job, shards, resume)
             for parent in {shard.target.parent for shard in shards}:
                 parent.mkdir(parents=True, exist_ok=True)
@@ -52,7 +54,7 @@ def run_job(
         for outcome in stack.enter_context(closing(sift(waiting))) if waiting else ():
             if outcome.fault:
                 warn(outcome.fault)
-                summary.failed.append(outcome.shard.source)
+                summary.failed.append(outcome.shard)
             else:
                 if journal:
                     journal.add(outcome.shard, outcome.tally)
@@ -60,6 +62,9 @@ def run_job(
                 summary.finished += 1
                 _report(outcome, columns)
             progress(summary.finished + len(summary.failed), len(shards))
+        # An older output must not pass for this job's. If all failed, the command was at fault.
+        for shard in summary.failed if summary.finished else ():
+            shard.target.unlink(missing_ok=True)
     return summary
 
 

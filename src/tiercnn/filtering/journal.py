@@ -32,9 +32,10 @@ class Journal:
     def __init__(self, folder: Path) -> None:
         self._path = folder / JOURNAL_NAME
         self._stamps: dict[str, list[int]] = {}
+        self._opening: list[bytes] = []  # written with the first shard, so a mistake loses nothing
 
     def begin(self, job: dict[str, Any], shards: Sequence[Shard], resume: bool) -> dict[str, Tally]:
-        """The tallies of the shards that are finished. `job` names all that decides the output."""
+        """The tallies of the shards to skip. `job` names all that decides the output."""
         header = json.loads(json.dumps(job)) | {"format_version": JOURNAL_VERSION}
         earlier, entries = self._read() if self._path.exists() else (header, {})
         changed = [key for key in job if earlier.get(key) != header[key]]
@@ -43,23 +44,29 @@ class Journal:
                 f"{self._path.parent} was filtered with another {' and '.join(changed)}. Repeat "
                 "that command, or drop --resume to start again."
             )
-        self._stamps, finished = {x.name: stamp(x.source) for x in shards}, {}
-        for shard in shards:
-            if entry := entries.get(shard.name):
-                is_whole = shard.target.exists() and stamp(shard.target)[0] == entry.size
-                if resume and is_whole and entry.source == self._stamps[shard.name]:
-                    finished[shard.name] = entry.tally
-                else:  # or a stopped run would leave the outputs of two jobs
-                    shard.target.unlink(missing_ok=True)
-                    del entries[shard.name]
-        if others := sorted(entries.keys() - finished.keys()):
-            warn(f"The output has {counted(len(others), 'older file')} too: {listing(others, 3)}.")
-        with replacing(self._path) as file:
-            file.write(json.dumps(header).encode() + b"\n")
-            file.writelines(map(_line, () if changed else entries.values()))
-        return finished
+        self._stamps = {shard.name: stamp(shard.source) for shard in shards}
+        if others := sorted(entries.keys() - self._stamps.keys()):
+            older = counted(len(others), "older file")
+            warn(f"The output has {older} too: {listing(others, 3)}.")
+        entries = {} if changed else entries
+        self._opening = [json.dumps(header).encode() + b"\n", *map(_line, entries.values())]
+        finished = {
+            shard.name: entry.tally
+            for shard in shards
+            if (entry := entries.get(shard.name))
+            and entry.source == self._stamps[shard.name]
+            and shard.target.exists()
+            and entry.size == stamp(shard.target)[0]
+        }
+        if finished and not resume:
+            warn(f"Starting again. --resume would skip {counted(len(finished), 'finished file')}.")
+        return finished if resume else {}
 
     def add(self, shard: Shard, tally: Tally) -> None:
+        if self._opening:
+            with replacing(self._path) as file:
+                file.writelines(self._opening)
+            self._opening = []
         entry = Entry(shard.name, self._stamps[shard.name], stamp(shard.target)[0], tally)
         with self._path.open("ab") as file:
             file.write(_line(entry))

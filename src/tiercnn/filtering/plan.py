@@ -3,38 +3,45 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from tiercnn.errors import TiercnnError
 from tiercnn.filtering.shard import Shard
-from tiercnn.readers.shards import root_of, shards
+from tiercnn.readers.shards import is_pattern, root_of, shards
 from tiercnn.readers.sources import plain_suffix
 
 _SAME_FORMAT = {".ndjson": ".jsonl", ".json": ".jsonl"}
 
 
-def plan(data: Sequence[str], output: Path, model: Path) -> tuple[list[Shard], Path | None]:
-    """The shards, largest first, and their output folder. That is None if the output is a file."""
+class Plan(NamedTuple):
+    shards: list[Shard]  # the largest first
+    root: Path  # the folder that holds all the inputs
+    folder: Path | None  # None if the output is a file
+
+
+def plan(data: Sequence[str], output: Path, model: Path) -> Plan:
     if "-" in data:
         raise TiercnnError("filter reads files, not standard input. Save the records first.")
     sources = list(dict.fromkeys(_absolute(path) for name in data for path in shards(name)))
     if pipes := [path for path in sources if path.exists() and not path.is_file()]:
         raise TiercnnError(f"{pipes[0]} is not a plain file, and filter reads each input twice.")
     folders = [Path(name).resolve() for name in data if Path(name).is_dir()]
-    if any(output.resolve().is_relative_to(folder) for folder in folders):
+    searched = [*folders, *(root_of(x).resolve() for x in data if is_pattern(x) and "**" in x)]
+    if any(output.resolve().is_relative_to(folder) for folder in searched):
         raise TiercnnError(f"The output {output} is among the input. Choose another place for it.")
 
+    root = Path(os.path.commonpath([_absolute(root_of(name)) for name in data]))
     if is_file := len(sources) == 1 and not folders and output.suffix and not output.is_dir():
         _check_same_format(sources[0], output)
         planned = [Shard(output.name, sources[0], _absolute(output))]
     else:
-        root = os.path.commonpath([_absolute(root_of(name)) for name in data])
         names = [path.relative_to(root) for path in sources]
         planned = [Shard(x.as_posix(), root / x, _absolute(output / x)) for x in names]
     inputs = {path.resolve() for path in (*sources, model)}
     if clashes := [shard.target for shard in planned if shard.target.resolve() in inputs]:
         raise TiercnnError(f"The output {clashes[0]} is also an input. Choose another -o.")
     planned.sort(key=lambda shard: -stamp(shard.source)[0])
-    return planned, None if is_file else output
+    return Plan(planned, root, None if is_file else output)
 
 
 def stamp(path: Path) -> list[int]:

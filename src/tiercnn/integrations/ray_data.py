@@ -41,7 +41,7 @@ def write_on_cluster(
     place: Placement,
 ) -> int:
     """Make the folder `output`, with a file for each of `data`. Returns the results' count."""
-    files = [path for name in data for path in shards(name)]
+    files = [path for name in data for path in shards(name, every_file=True)]
     layout = Layout.from_json(stored.manifest.layout)
     if any(output.resolve().is_relative_to(Path(name).resolve()) for name in data):
         raise TiercnnError(f"The output {output} is among the input. Choose another place for it.")

@@ -227,14 +227,14 @@ def _without_label_names(columns: list[Profile]) -> list[Profile]:
     return [c for c in columns if not any(map(names.is_label, names.words(c.name)))]
 
 
-def _detect_label_or_score(table: Table, columns: list[Profile], scores: bool | None) -> int | None:
+def _detect_label_or_score(table: Table, columns: list[Profile], scores: bool) -> int | None:
     numbers = [c for c in columns if c.is_number and not names.is_bookkeeping(c.name)]
-    label = _detect_label(table, (numbers or columns) if scores else columns)
-    if label is not None or scores is False:
-        return label
-    # Distinct whole numbers are more likely ids.
-    measures = [c for c in numbers if c.has_fractions] or (numbers if scores else [])
-    return _one(table, measures, "label").position if measures else None
+    measures = [c for c in numbers if c.has_fractions]  # whole numbers may be years or ids
+    if scores and numbers:
+        named = next(filter(None, _by_name(numbers, names.LABEL)), None)
+        return _one(table, named or measures or numbers, "label").position
+    label = _detect_label(table, columns)
+    return _one(table, measures, "label").position if label is None and measures else label
 
 
 def _detect_label(table: Table, columns: list[Profile]) -> int | None:

@@ -11,7 +11,7 @@ from tiercnn.readers.sources import CHUNK_BYTES
 from tiercnn.readers.table import Choice, Request, Row, Table
 from tiercnn.readers.text_stream import take
 
-_NOT_DOCUMENTS = {
+NOT_DOCUMENTS = {
     *(".csv", ".tsv", ".jsonl", ".parquet", ".xlsx", ".zip", ".gz", ".bz2", ".xz", ".zst"),
     *(".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".doc", ".docx", ".db"),
 }
@@ -80,7 +80,7 @@ def _documents(root: Path, paths: list[Path], encoding: str | None) -> Iterator[
     for number, path in enumerate(paths, 1):
         # File names need not be UTF-8, but labels must be.
         relative = path.relative_to(root).as_posix().encode("utf-8", "replace").decode()
-        if path.suffix.lower() in _NOT_DOCUMENTS or not path.is_file():
+        if path.suffix.lower() in NOT_DOCUMENTS or not path.is_file():
             skipped.append(relative)
             continue
         decoder = Decoder(str(path), encoding)

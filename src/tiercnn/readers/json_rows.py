@@ -71,9 +71,14 @@ def _first(values: Values, count: int) -> list[tuple[int, Any]]:
 
 def _is_record(document: Any, stream: TextStream, request: Request) -> bool:
     """Whether a lone object holds a text itself, rather than wrapping the records."""
+    paths = (re.match(r"\w+(?=[.\[])", name) for name in request.wanted_names)
+    opened = {path[0] for path in paths if path}
     return isinstance(document, dict) and any(
-        isinstance(value, str)
-        and (stream.live or key in request.wanted_names or names.is_text(key))
+        key in opened
+        or (
+            isinstance(value, str)
+            and (stream.live or key in request.wanted_names or names.is_text(key))
+        )
         for key, value in document.items()
     )
 

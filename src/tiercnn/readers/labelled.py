@@ -127,7 +127,7 @@ def read_labelled(
     remembered = remembered or Layout()
     separator = options.label_separator or remembered.label_separator
 
-    request = Request(options, remembered, needs_labels=True, scores=scores)
+    request = Request(options, remembered, needs_labels=True, scores=bool(scores))
     readings, parts, layouts = [], [], []
     for location in locations:
         with open_table(location, request) as table:

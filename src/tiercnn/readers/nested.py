@@ -29,7 +29,7 @@ def with_nested_fields(table: Table, request: Request) -> Request:
                 paths[name] = path
         except jmespath.exceptions.JMESPathError:
             continue  # it is then reported as a column that does not exist
-    has_text = request.options.text or paths.keys() & set(request.remembered.text_columns)
+    has_text = request.options.text or {*own, *paths} & set(request.remembered.text_columns)
     if not has_text and (found := _likeliest_text(table, records)):
         paths[found] = jmespath.compile(found)
         request = replace(request, options=replace(request.options, text=(found,)))
@@ -52,16 +52,17 @@ def with_nested_fields(table: Table, request: Request) -> Request:
 
 
 def _likeliest_text(table: Table, records: list[dict[str, Any]]) -> str | None:
-    """Of the nested strings that are named as texts are, the longest. Plain columns come first."""
-    plain = (column for column in profile_columns(table) if not column.is_bookkeeping)
-    if any(column.count and (column.is_prose or names.is_text(column.name)) for column in plain):
+    """The longest nested string with a text's name, if no column has one or half its length."""
+    plain = [column for column in profile_columns(table) if not column.is_bookkeeping]
+    if any(column.count and names.is_text(column.name) for column in plain):
         return None
-    amounts = Counter[str]()
-    for record in records[:_RECORDS_SEARCHED]:
+    lengths, searched = Counter[str](), records[:_RECORDS_SEARCHED]
+    for record in searched:
         for keys, text in _strings(record, ()):
             if len(keys) > 1 and names.is_text(keys[-1]):
-                amounts[".".join(map(_quoted, keys))] += len(text)
-    return max(amounts, key=amounts.__getitem__, default=None)
+                lengths[".".join(map(_quoted, keys))] += len(text)
+    rival = max((x.length * x.filled for x in plain if x.is_prose), default=0) * len(searched)
+    return next((path for path, length in lengths.most_common(1) if length > 2 * rival), None)
 
 
 def _strings(value: Any, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:

@@ -68,15 +68,19 @@ def open_records(
     """
     request = Request(options, remembered or Layout(), needs_labels=False, text_only=text_only)
     names = [os.fspath(x) for x in ([source] if isinstance(source, str | os.PathLike) else source)]
-    first, *others = (
-        str(x) for name in names for x in (shards(name) if holds_shards(name) else [name])
-    )
-    with open_table(first, request) as table:
-        stream = RecordStream(table, choice := _choice(table, request))
-        if table.format != "lines":
-            announce(describe(table, Choice(choice.text, None)))
-        stream.extend(_later_records(stream, others, request))
-        yield stream
+    paths = [str(x) for name in names for x in (shards(name) if holds_shards(name) else [name])]
+    for place, path in enumerate(paths, 1):
+        with open_table(path, request) as table:
+            if others := paths[place:]:  # the columns are those of the first file with a row
+                if (row := next(table.rows, None)) is None:
+                    continue
+                table.rows = chain([row], table.rows)
+            stream = RecordStream(table, choice := _choice(table, request))
+            if table.format != "lines":
+                announce(describe(table, Choice(choice.text, None)))
+            stream.extend(_later_records(stream, others, request))
+            yield stream
+            return
 
 
 def _choice(table: Table, request: Request) -> Choice:

@@ -3,13 +3,16 @@
 import glob
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
 from tiercnn.errors import TiercnnError, counted, listing, warn
+from tiercnn.readers import limits
+from tiercnn.readers.folders import NOT_DOCUMENTS
 from tiercnn.readers.sources import plain_suffix
 
-_TABLE_SUFFIXES = ".csv", ".tsv", ".jsonl", ".ndjson", ".parquet"
+_TABLE_SUFFIXES = ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet"
 
 
 def is_pattern(name: str) -> bool:
@@ -23,8 +26,11 @@ def root_of(name: str) -> Path:
     return Path(name) if Path(name).is_dir() else Path(name).parent
 
 
-def shards(name: str) -> list[Path]:
-    """A file, a pattern's files, or those at any depth of a folder, in the order of their paths."""
+def shards(name: str, every_file: bool = False) -> list[Path]:
+    """A file, a pattern's files, or those at any depth of a folder, in the order of their paths.
+
+    Of a folder that has tables, only those, unless `every_file` is asked for.
+    """
     if is_pattern(name):
         matches = sorted(map(Path, glob.glob(name, recursive=True)))  # noqa: PTH207 (may be absolute)
         visited: set[Path] = set()
@@ -35,7 +41,7 @@ def shards(name: str) -> list[Path]:
         files = list(_within(Path(name), set()))
     if not files:
         raise TiercnnError(f"There is no data file in {name}. Check the path.")
-    if Path(name).is_dir() and (tables := list(filter(_is_table, files))):
+    if not every_file and Path(name).is_dir() and (tables := list(filter(_is_table, files))):
         if others := [path.name for path in files if not _is_table(path)]:
             warn(f"{name}: left out {counted(len(others), 'other file')}: {listing(others, 3)}.")
         return tables
@@ -47,16 +53,19 @@ def holds_shards(name: str) -> bool:
     if not os.path.isdir(name):  # noqa: PTH112 (Path.is_dir can raise)
         return is_pattern(name)
     files = list(_within(Path(name), set()))
-    documents = [
-        x for x in files if x.suffix.lower() in (".txt", "") and x.stem.upper() != "README"
-    ]
-    return sum(map(_is_table, files)) > len(documents)
+    tables = set(filter(_is_table, files))
+    others = (x for x in files if x not in tables and x.stem.upper() not in ("README", "LICENSE"))
+    return len(tables) > sum(x.suffix.lower() not in (*NOT_DOCUMENTS, ".json") for x in others)
 
 
 def _is_table(path: Path) -> bool:
-    suffix = plain_suffix(path.name)
-    # JSON Lines are often called .json.gz, while a bare .json beside them describes them.
-    return suffix in _TABLE_SUFFIXES or suffix == ".json" != path.suffix.lower()
+    if path.suffix.lower() != ".json":
+        return plain_suffix(path.name) in _TABLE_SUFFIXES
+    # It may hold JSON Lines, or describe the files beside it.
+    with suppress(OSError), path.open("rb") as file:
+        lines = (file.readline(limits.RECORD_CHARACTERS) for _ in range(2))
+        return path.name.startswith("part-") or all(line.startswith(b"{") for line in lines)
+    return True  # so that the fault is reported
 
 
 def _within(path: Path, visited: set[Path]) -> Iterator[Path]:

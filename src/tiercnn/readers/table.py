@@ -24,7 +24,7 @@ class Request:
     options: ReadOptions
     remembered: Layout
     needs_labels: bool
-    scores: bool | None = False  # whether the labels are numbers; None: as they look
+    scores: bool = False  # the labels are known to be numbers
     text_only: bool = False  # the other cells will not be used
 
     @property

@@ -97,7 +97,7 @@ class Vectors:
                     vectors, spans = model.embed(texts), [[row] for row in range(len(batch))]
                 rows = [
                     dict(zip(places, [first + row, *span], strict=True))
-                    | {name: batch[row].cells[name] for name in kept}
+                    | {name: batch[row].cells.get(name) for name in kept}
                     for row, *span in spans
                 ]
                 yield unit_length(vectors) if self.normalize else vectors, rows

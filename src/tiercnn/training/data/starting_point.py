@@ -92,13 +92,18 @@ def from_model(model: StoredModel, examples: Examples, settings: Settings) -> St
     # The stored bias includes the class weights, and this run will add its own.
     log_weights = np.log(np.float32(manifest.training.get("class_weights") or 1))
     learnt["output.bias"] = learnt["output.bias"] - log_weights
+    calibration = model.calibration
+    if not model.task.has_labels:  # the loss must see the scores as they are predicted
+        for name in ("output.weight", "output.bias"):
+            learnt[name] = learnt[name] / np.float32(calibration.temperature)
+        calibration = Calibration()
     return StartingPoint(
         words,
         _encoder(words, settings),
         shapes=manifest.tiers,
         parameters=learnt,
         labels=manifest.labels,
-        calibration=model.calibration,
+        calibration=calibration,
         task=model.task,
     )
 
