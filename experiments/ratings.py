@@ -13,8 +13,7 @@ from tiercnn import TextRegressor
 from tiercnn.tasks.score_evaluation import agreement
 from tiercnn.teachers.onnx_encoder import OnnxEncoder
 
-PENALTIES = np.geomspace(0.1, 10, 5)  # chosen by leaving training rows out
-FEW = 200
+PENALTIES = np.geomspace(0.1, 10, 5)  # one is chosen by cross-validation on the training rows
 
 
 def estimator(name: str, seed: int) -> object:
@@ -26,21 +25,20 @@ def estimator(name: str, seed: int) -> object:
         encode = OnnxEncoder(1)
         vectors = FunctionTransformer(lambda texts: encode(texts, lambda *_: None).whole)
         return make_pipeline(vectors, RidgeCV(PENALTIES))
-    teacher = "none" if name.endswith("no teacher") else "auto"
-    return TextRegressor(teacher=teacher, random_state=seed, n_jobs=1)
+    return TextRegressor(random_state=seed, n_jobs=1)
 
 
-def rating_scores(name: str, few: bool, seed: int) -> dict:
-    (texts, scores), test = labelled("ratings/train.csv.gz"), labelled("ratings/test.csv.gz")
-    scores = np.array(scores, float)
-    if few:
-        scores[np.random.default_rng(seed).permutation(len(scores))[FEW:]] = np.nan
-    predicted = estimator(name, seed).fit(texts, scores).predict(test[0])
+def rating_scores(name: str, seed: int) -> dict:
+    (texts, given), test = labelled("ratings/train.csv.gz"), labelled("ratings/test.csv.gz")
+    predicted = estimator(name, seed).fit(texts, np.array(given, float)).predict(test[0])
     return agreement(np.array(test[1], float), predicted)
 
 
-def _table(groups: dict) -> None:
-    found = measure_groups(rating_scores, groups)
+def scores() -> None:
+    """On the test file. tiercnn's figures are the mean of three seeds."""
+    peers = "TF-IDF with ridge", "frozen MiniLM with ridge"
+    groups = {"tiercnn": [("tiercnn", seed) for seed in range(3)]}
+    found = measure_groups(rating_scores, groups | {name: [(name, 0)] for name in peers})
     metrics = "pearson", "spearman", "mae", "rmse"
     lines = [
         [name, *(f"{statistics.mean(run[x] for run in runs):.3f}" for x in metrics)]
@@ -49,18 +47,5 @@ def _table(groups: dict) -> None:
     print_table(["", *metrics], lines)
 
 
-def all_rows() -> None:
-    """On the test file. tiercnn's figures are the mean of three seeds."""
-    peers = "TF-IDF with ridge", "frozen MiniLM with ridge"
-    groups = {"tiercnn": [("tiercnn", False, seed) for seed in range(3)]}
-    _table(groups | {name: [(name, False, 0)] for name in peers})
-
-
-def few_rows() -> None:
-    """From 200 scored rows, and the others as unlabelled text: the mean of two draws."""
-    names = "tiercnn", "tiercnn, no teacher"
-    _table({name: [(name, True, seed) for seed in range(2)] for name in names})
-
-
 if __name__ == "__main__":
-    main(all_rows, few_rows)
+    main(scores)
