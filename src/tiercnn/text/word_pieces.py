@@ -15,6 +15,12 @@ from tiercnn.ops.compiler import inlined, kernel
 _CONTINUES = ord("#")  # stands for the prefix "##"; no plain word holds it
 
 
+def _may_be_plain(token: dict[str, Any]) -> bool:
+    """Whether an added token could match within a word of ASCII letters and digits."""
+    is_raw = not token.get("normalized", True) and not token["content"].isascii()
+    return not (is_raw or set(token["content"]) & set(string.punctuation))
+
+
 class WordPieces:
     def __init__(self, definition: dict[str, Any]) -> None:
         """The definition must be one that `suits`."""
@@ -45,7 +51,7 @@ class WordPieces:
             and model.get("unk_token") in model["vocab"]
             and (definition.get("normalizer") or {}).get("type") == "BertNormalizer"
             and definition["pre_tokenizer"]["type"] == "BertPreTokenizer"
-            and all(set(token["content"]) & set(string.punctuation) for token in added)
+            and not any(_may_be_plain(token) for token in added)
         )
 
     def encode(self, words: Array, offsets: Offsets) -> tuple[Ids, Array]:

@@ -1,6 +1,7 @@
 """Word-level tokens, for vectors that come without a tokenizer of their own."""
 
 import json
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -42,13 +43,15 @@ def _pattern(split_characters: bool) -> str:
 class WordRules:
     lowercase: bool = True
     split_characters: bool = True  # each Chinese or Japanese character is a word
+    composed: bool = True  # accents are in Unicode's form NFC; older models lack this
 
     @classmethod
     def behind(cls, definition: str) -> "tuple[WordRules, list[str]] | None":
         """The rules and words that made a definition; None for any other tokenizer."""
         parsed = json.loads(definition)
+        steps = json.dumps(parsed.get("normalizer"))
         for split_characters in (True, False):
-            rules = cls(parsed.get("normalizer") is not None, split_characters)
+            rules = cls('"Lowercase"' in steps, split_characters, '"NFC"' in steps)
             if parsed.get("pre_tokenizer") == json.loads(rules.definition([]))["pre_tokenizer"]:
                 vocabulary = parsed["model"]["vocab"]
                 return rules, sorted(vocabulary, key=vocabulary.get)[1:]
@@ -65,10 +68,11 @@ class WordRules:
         definition: dict[str, Any] = dict.fromkeys(
             ["truncation", "padding", "post_processor", "decoder"]
         )
+        forms = [{"type": "NFC"}] * self.composed + [{"type": "Lowercase"}] * self.lowercase
         definition |= {
             "version": "1.0",
             "added_tokens": [],
-            "normalizer": {"type": "Lowercase"} if self.lowercase else None,
+            "normalizer": {"type": "Sequence", "normalizers": forms} if forms else None,
             "pre_tokenizer": {"type": "Sequence", "pretokenizers": steps},
             "model": {"type": "WordLevel", "vocab": vocabulary, "unk_token": UNKNOWN},
         }
@@ -79,13 +83,14 @@ class WordSplitter:
     """The words that `WordRules.definition` would find, before there is a vocabulary."""
 
     def __init__(self, rules: WordRules) -> None:
-        self._lowercase = rules.lowercase
+        self._lowercase, self._composed = rules.lowercase, rules.composed
         self._find = regex.compile(_pattern(rules.split_characters)).findall
 
     def __call__(self, text: str) -> list[str]:
         return [word for word in self._find(self.folded(well_formed(text))) if not word.isspace()]
 
     def folded(self, text: str) -> str:
+        text = unicodedata.normalize("NFC", text) if self._composed else text
         # The library lowers letter by letter, so it has no final sigma.
         return text.replace("Σ", "σ").lower() if self._lowercase else text
 

@@ -1,4 +1,4 @@
-"""First vectors for the words of the training data that a word-level vocabulary lacks."""
+"""First vectors for the words of the training data that a vocabulary lacks."""
 
 import math
 from collections.abc import Iterable
@@ -9,6 +9,7 @@ from tiercnn.arrays import Floats
 from tiercnn.errors import announce
 from tiercnn.settings.schema import WordSettings
 from tiercnn.text.words import WordRules, WordSplitter
+from tiercnn.vectors.new_symbols import with_new_symbols
 from tiercnn.vectors.word_tier import WordTier
 
 MOST_NEW_WORDS = 200_000
@@ -21,8 +22,13 @@ def with_new_words(
     words: WordTier, texts: Iterable[str], settings: WordSettings, rng: np.random.Generator
 ) -> WordTier:
     made_by = WordRules.behind(words.tokenizer_definition)
-    if made_by is None:  # subwords cover new words already
-        return words
+    if made_by is None:  # subwords cover new words already, but not new symbols
+        definition, ids = with_new_symbols(words.tokenizer_definition, texts)
+        if not ids:
+            return words
+        drawn = random_vectors(len(ids), words.vectors.shape[1], words, settings, rng)
+        rows = [words.vectors[: ids.start], drawn.astype(np.float16)]
+        return WordTier(definition, np.vstack(rows), len(ids))
     rules, known = made_by
     counts = WordSplitter(rules).count(texts)
     row_of_word = {word: row for row, word in enumerate(known, 1)}
