@@ -1,11 +1,13 @@
 """Made-up data and small helpers that several test files share."""
 
 import csv
+import io
 import random
 import re
 import subprocess
 import sys
 import time
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -163,3 +165,24 @@ def float_logits(stored, texts):
     documents = encoder.for_tiers(texts, len(stored.manifest.tiers))
     network = Network(CpuOps(), stored.architecture)
     return network.forward(stored.tensors, stored.word_vectors.astype(np.float32), documents)[0]
+
+
+def ods(rows, gap=0):
+    """The bytes of an OpenDocument sheet, with `gap` empty rows and cells before its last cell."""
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    lines = ["".join(map(cell.format, row)) for row in rows]
+    body = [f"<table:table-row>{line}</table:table-row>" for line in lines]
+    if gap:
+        empty = f'<table:table-cell table:number-columns-repeated="{min(gap, 16_000)}"/>'
+        body.append(
+            f'<table:table-row table:number-rows-repeated="{gap}">{empty}</table:table-row>'
+        )
+        body.append(f"<table:table-row>{empty}{cell.format('far')}</table:table-row>")
+    sheet = f'<table:table table:name="Data">{"".join(body)}</table:table>'
+    with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr(
+            "content.xml", f"<office:document-content>{sheet}</office:document-content>"
+        )
+    return out.getvalue()

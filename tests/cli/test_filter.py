@@ -25,7 +25,7 @@ from support import FIXTURES, ROOT, TIERCNN, fruit, mixed_fruit, wait_for, write
 from tiercnn import load
 from tiercnn.filtering.copying import copy_kept
 from tiercnn.readers import Layout, open_records
-from tiercnn.readers.sources import zstd
+from tiercnn.readers.sources.streams import zstd
 
 MODEL, SCORER = FIXTURES / "v1-two-tiers.tiercnn", FIXTURES / "v1-regression.tiercnn"
 TEXTS = fruit(60, seed=5)[0]

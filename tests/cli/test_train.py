@@ -55,7 +55,7 @@ def test_a_validation_file_is_judged_and_not_learnt(tiercnn, train, tmp_path):
         (["fruit.csv", "-o", "."], "it is a folder"),
         (["fruit.csv", "-o", "./fruit.csv"], "also an input"),
         (["fruit.csv"], "with -o"),
-        (["fruit.csv", "-o", "model", "--label", "1", "--label", "2"], "takes one column"),
+        (["fruit.csv", "-o", "model", "--label", "1", "--label", "2"], "found no column of text"),
         (["absent.csv", "-o", "model"], "absent.csv"),
         (["fruit.csv", "-o", "model", "--config", "fruit.csv"], "not UTF-8 TOML"),
         (["fruit.csv", "-o", "model", "--class-weight", "even"], "'balanced'"),

@@ -25,7 +25,7 @@ from support import FIXTURES, ROOT, SMALL, TIERCNN, fruit, wait_for, write_csv, 
 from tiercnn import TiercnnError, load
 from tiercnn.integrations import ray_training
 from tiercnn.integrations.ray_cluster import Workers, _sized
-from tiercnn.readers.shards import shards
+from tiercnn.readers.sources.shards import shards
 from tiercnn.settings.resolve import requested_settings
 from tiercnn.storage.model_file import read_model
 from tiercnn.training.data.examples import Examples

@@ -1,7 +1,9 @@
+import shlex
+
 import pytest
 
 from tiercnn.errors import TiercnnError
-from tiercnn.readers import Layout, read, read_labelled
+from tiercnn.readers import Layout, ReadOptions, read, read_labelled
 
 CELLS = {
     "T": lambda n: f"This is the longer body of row {n} in the file",
@@ -74,6 +76,23 @@ def test_the_choice_is_announced(write, announced):
 def test_doubt_is_an_error_that_lists_the_columns(write, header, kinds, message):
     with pytest.raises(TiercnnError, match=message):
         read(write(table(header, kinds)))
+
+
+def test_a_nearly_empty_column_is_no_rival(write):
+    spilled = "bad,Cut in two, and this is the far longer rest of a row that spilled over,\n"
+    texts, labels = read(write(table("a,b,,", "LTEE", 20) + spilled))
+    assert (texts[0], texts[-1], labels[-1]) == (CELLS["T"](0), "Cut in two", "bad")
+
+
+@pytest.mark.parametrize("mark", "@~^")
+def test_an_unusual_delimiter_is_named_and_then_remembered(write, texts_of, mark):
+    texts = [f"Sales rose{' , again' * (n % 3)} in week {n} ." for n in range(9)]
+    path = write("".join(f"{x}{mark}{CELLS['L'](n)}\n" for n, x in enumerate(texts)), "data.txt")
+    with pytest.raises(TiercnnError, match="--delimiter") as refusal:
+        read(path)
+    data = read_labelled([path], ReadOptions(delimiter=shlex.split(str(refusal.value))[-1]))
+    assert data.texts == texts_of(path, data.layout) == texts
+    assert read_labelled([path], remembered=data.layout).labels == data.labels
 
 
 def test_a_passed_over_label_column_is_named(write, warned):

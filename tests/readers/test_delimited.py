@@ -9,6 +9,7 @@ import pytest
 
 from tiercnn.errors import TiercnnError
 from tiercnn.readers import read, read_labelled
+from tiercnn.readers.sources.streams import CHUNK_BYTES
 
 TEXTS = [
     "The café was lovely, and the staff kind.",
@@ -99,16 +100,19 @@ def test_other_scripts_are_not_taken_for_cp1252(write, encoding, text):
     assert read(path)[0][0] == text
 
 
-def test_a_late_cp1252_byte_is_noticed(write, warned):
-    data = read_labelled([write(b"text,label\n" + b"some plain words,a\n" * 40_000 + b"caf\xe9,b")])
-    assert (data.texts[-1], data.files[0].encoding) == ("café", "cp1252")
-    assert "cp1252" in warned()
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("place", [CHUNK_BYTES + step for step in (-3, -2, -1, 0, 1, 500_000)])
+def test_the_first_accent_may_fall_anywhere(write, warned, encoding, place):
+    start = "text,label\n" + "some plain words,a\n" * (place // 19 - 2) + "we met at the"
+    data = read_labelled([write(start.ljust(place - 3) + "café,b", encoding=encoding)])
+    assert (data.texts[-1].split()[-1], data.files[0].encoding) == ("café", encoding)
+    assert ("cp1252" in warned()) == (encoding == "cp1252")
 
 
-def test_a_stray_byte_leaves_the_utf8_around_it_intact(write, warned):
-    texts, _ = read(write(CLEAN.encode() + b"na\xefve,pos\n"))
-    assert texts == [*TEXTS, "naïve"]
-    assert "1 byte (first at line 8)" in warned()
+def test_a_stray_byte_in_utf8_is_an_error_that_names_its_line(write):
+    path = write((CLEAN + "a café,pos\n" * 2000).encode() + b"na\xefve,pos\n")
+    with pytest.raises(TiercnnError, match=r"line 2008: .* not utf-8.*--encoding"):
+        read(path)
 
 
 def test_a_stated_encoding_is_held_to(write):
@@ -128,6 +132,18 @@ def test_tsv_keeps_an_unclosed_quote(write):
     content = "text\tlabel\n" + "".join(f"{text}\t{n % 2}\n" for n, text in enumerate(texts))
     assert read(write(content))[0] == texts
     assert read(write(content.replace('12"', "12")))[0] == [*texts[:3], "a screen of 12"]
+
+
+@pytest.mark.parametrize("between", [3, 700])
+def test_an_unclosed_quote_in_tsv_leaves_later_quoted_cells_alone(write, warned, between):
+    rows = ['"open\ta', *["plain words\tb"] * between, '"say ""hi"""\ta', '"one\ntwo"\tb']
+    texts, _ = read(write("\n".join(["text\tlabel", *rows])))
+    assert texts == ['"open', *["plain words"] * between, 'say "hi"', "one\ntwo"]
+    assert "1 row as text (first at line 2)" in warned()
+
+
+def test_a_quoted_cell_of_very_many_short_lines(write):
+    assert read(write(table([["text", "label"], ["a\n" * 450_000, "x"]])))[0] == ["a\n" * 450_000]
 
 
 @pytest.mark.parametrize("delimiter", ",\t")

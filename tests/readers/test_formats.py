@@ -3,14 +3,18 @@ import gzip
 import json
 import subprocess
 import sys
+import tarfile
 
 import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
+import xlwt
+from support import ods
 
 from tiercnn.errors import TiercnnError
 from tiercnn.readers import ReadOptions, open_records, read, read_labelled
+from tiercnn.writers.record_files import write_records
 
 EXPECTED = (["I like it", "Not for me"], ["a", "b"])
 RECORDS = [{"text": text, "label": label} for text, label in zip(*EXPECTED, strict=True)]
@@ -18,7 +22,7 @@ TREES = "(3 (2 It) (4 (2 -LRB-) (4 shines)))\n(2 (2 It) (2 and\\/or))\n(0 (2 It)
 
 
 def test_importing_loads_no_heavy_library():
-    heavy = {"numpy", "pyarrow", "python_calamine", "charset_normalizer", "huggingface_hub"}
+    heavy = {"numpy", "pyarrow", "python_calamine", "chardet", "huggingface_hub"}
     code = "import sys, tiercnn.readers; print(*sys.modules)"
     assert not heavy & set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
 
@@ -41,6 +45,17 @@ def test_importing_loads_no_heavy_library():
 )
 def test_shapes_of_json(write, content):
     assert read(write(content, "data")) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [RECORDS, list(zip(*EXPECTED, strict=True)), {"text": EXPECTED[0], "label": EXPECTED[1]}],
+)
+def test_splits_are_named_and_one_can_be_chosen(write, rows):
+    path = write(json.dumps({"train": rows, "oos_test": rows}))
+    with pytest.raises(TiercnnError, match=r"splits.*'train', 'oos_test' with --sheet"):
+        read(path)
+    assert read(path, sheet="train") == EXPECTED
 
 
 def test_a_json_array_streams_across_chunks(write):
@@ -71,6 +86,18 @@ def test_fasttext_labels_never_reach_the_text(write, texts_of):
     assert read(path) == (["Good, really", "Bad"], [["a", "b"], ["b"]])
     assert texts_of(path) == ["Good, really", "Bad", "no label"]
     assert read(write("__label__a\tI like it\n__label__b Not for me\n")) == EXPECTED
+
+
+@pytest.mark.parametrize("mark", [",", ";", "|", ", "])
+def test_a_fasttext_label_may_end_at_a_delimiter(write, mark):
+    texts = ["Good, really; yes", "Bad", "Fine|ish", "Poor"]
+    content = "".join(f"__label__{x}{mark}{text}\n" for x, text in zip("abab", texts, strict=True))
+    assert read(write(content, "data.txt")) == (texts, list("abab"))
+
+
+def test_a_no_break_space_stays_inside_a_fasttext_label(write):
+    path = write("__label__New\xa0York I like it\n__label__Rome Not for me\n")
+    assert read(path) == (EXPECTED[0], ["New\xa0York", "Rome"])
 
 
 def test_lines_of_label_then_text(write):
@@ -111,6 +138,67 @@ def test_parquet(tmp_path, write):
         assert [record.cells for record in records] == table.to_pylist()
 
 
+def test_minus_one_under_class_names_is_no_label(tmp_path):
+    features = {"info": {"features": {"label": {"names": ["a", "b"]}}}}
+    columns = {"label": [0, -1, 1], "text": [EXPECTED[0][0], "Unseen", EXPECTED[0][1]]}
+    table = pyarrow.table(columns, metadata={"huggingface": json.dumps(features)})
+    pyarrow.parquet.write_table(table, path := tmp_path / "data.parquet")
+    assert read(path) == EXPECTED
+
+
+def test_times_that_python_cannot_hold_pass_through(tmp_path):
+    times = {
+        "fine": pyarrow.array([1, None], pyarrow.timestamp("ns")),
+        "zoned": pyarrow.array([1000, 2000], pyarrow.timestamp("ms", "Mars/Olympus")),
+        "far": pyarrow.array([2**60, 0], pyarrow.timestamp("us")),
+        "took": pyarrow.array([1, 2], pyarrow.duration("ns")),
+    }
+    inner = pyarrow.StructArray.from_arrays([times["zoned"], EXPECTED[0]], ["at", "text"])
+    times["log"] = pyarrow.ListArray.from_arrays([0, 1, 2], times["fine"])
+    table = pyarrow.table({"label": EXPECTED[1], "page": inner, **times})
+    pyarrow.parquet.write_table(table, path := tmp_path / "data.parquet")
+    assert read(path) == EXPECTED
+    with open_records(path) as records:
+        rows, types = [x.cells for x in records], {x.name: x.type for x in records.schema}
+    for name in ("out.parquet", "out.jsonl"):
+        write_records(tmp_path / name, list(types), [rows], types)
+    assert pyarrow.parquet.read_table(tmp_path / "out.parquet") == pyarrow.parquet.read_table(path)
+    first = json.loads((tmp_path / "out.jsonl").read_text().splitlines()[0])
+    assert first["fine"] == "1970-01-01 00:00:00.000000001"
+    assert first["zoned"] == "1970-01-01 00:00:01.000+00:00"
+
+
+def test_a_folder_of_parquet_parts(tmp_path):
+    table = pyarrow.table({"text": [*EXPECTED[0], "Unseen"], "label": ["a b", "c/d", None]})
+    pyarrow.parquet.write_to_dataset(table, folder := tmp_path / "x.parquet", ["label"])
+    pyarrow.parquet.write_table(table[:0], folder / "empty.parquet")
+    (folder / "_SUCCESS").touch()
+    assert read(folder) == (EXPECTED[0], ["a b", "c/d"])
+    with open_records(folder) as records:
+        assert records.schema.names == ["text", "label"]
+        assert sorted(map(str, (x.cells for x in records))) == sorted(map(str, table.to_pylist()))
+
+
+def test_a_folder_of_several_splits_is_not_read_as_one(tmp_path):
+    for name in ("train-0", "train-1", "test-0"):
+        pyarrow.parquet.write_table(
+            pyarrow.Table.from_pylist(RECORDS), tmp_path / f"{name}.parquet"
+        )
+    with pytest.raises(TiercnnError, match="splits 'test', 'train'"):
+        read(tmp_path)
+    assert read(tmp_path / "train-*")[1] == EXPECTED[1] * 2
+
+
+def test_archives_and_yaml_are_named(tmp_path, write):
+    with tarfile.open(packed := tmp_path / "one.tgz", "w:gz") as archive:
+        archive.add(write("text,label\nFine,a\n"), "data.csv")
+    with pytest.raises(TiercnnError, match=r"archive\. Unpack"):
+        read(packed)
+    for name in ("nlu.yaml", "nlu.txt"):
+        with pytest.raises(TiercnnError, match="is YAML"):
+            read(write("nlu:\n- intent: hail\n  examples: |\n" + "    - hi there\n" * 40, name))
+
+
 def workbook(path, **sheets):
     book = openpyxl.Workbook()
     book.remove(book.active)
@@ -131,6 +219,24 @@ def test_the_sheet_with_the_table_is_found(tmp_path, announced):
     path = workbook(tmp_path / "a.xlsx", Notes=notes, Empty=[], Data=offset)
     assert read(path) == (EXPECTED[0], ["1", "2"])
     assert "sheet 'Data'" in announced()
+
+
+def test_xls(tmp_path):
+    sheet = (book := xlwt.Workbook()).add_sheet("Data")
+    for row, cells in enumerate(SHEET):
+        for column, cell in enumerate(cells):
+            sheet.write(row, column, cell)
+    book.save(path := tmp_path / "a.xls")
+    assert read(path) == (EXPECTED[0], ["1", "2"])
+
+
+def test_ods(write):
+    assert read(write(ods([["text", "label"], *zip(*EXPECTED, strict=True)]))) == EXPECTED
+
+
+def test_a_workbooks_escapes_are_undone(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", Data=[SHEET[0], ["one_x000D_\ntwo", "a"]])
+    assert read(path)[0] == ["one\r\ntwo"]
 
 
 def test_two_likely_sheets_need_the_flag(tmp_path):

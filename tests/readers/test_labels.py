@@ -1,10 +1,15 @@
 import pytest
 
-from tiercnn.readers import ReadOptions, label_key, read, read_labelled
+from tiercnn.errors import TiercnnError
+from tiercnn.readers import Layout, ReadOptions, label_key, read, read_labelled
 
 
 def labelled(*labels):
     return "text,label\n" + "".join(f'some text,"{label}"\n' for label in labels)
+
+
+def cells(*labels):
+    return labelled(*(label.replace('"', '""') for label in labels))
 
 
 def test_words_for_nothing_are_ordinary_strings(write):
@@ -51,6 +56,69 @@ def test_joined_labels_name_the_flag(write, warned):
     assert not warned()
     assert read(write(labelled("a;b", "a", "b")))[1][0] == "a;b"
     assert "--label-separator ';'" in warned()
+
+
+@pytest.mark.parametrize("separator", ["#", "/", "+", "||", " ", "&"])
+def test_the_separator_that_a_warning_names_works(write, warned, separator):
+    path = write(labelled("hot", "wet", f"hot{separator}wet"))
+    read(path)
+    assert f"--label-separator {separator!r}" in warned()
+    assert read(path, label_separator=separator)[1] == [["hot"], ["wet"], ["hot", "wet"]]
+
+
+@pytest.mark.parametrize(
+    ("one", "two"),
+    [
+        ("hot", '{"choices": ["hot", "wet"]}'),
+        ("('hot',)", "('hot', 'wet')"),
+        ("{'hot'}", "{'wet', 'hot'}"),
+        ("{hot}", "{hot,wet}"),
+        ("[hot]", "[hot, wet]"),
+        ("['hot']", "['hot' 'wet']"),
+        ('c("hot")', 'c("hot", "wet")'),
+        ('{"hot": true, "wet": false}', '{"hot": true, "wet": true}'),
+    ],
+)
+def test_lists_however_spelt(write, one, two):
+    assert read(write(cells(one, two)))[1] == [["hot"], ["hot", "wet"]]
+
+
+def test_brackets_alone_make_no_list(write):
+    for labels in (["[urgent]", "[later]"], ["(0, 10]", "(10, 20]"]):
+        assert read(write(labelled(*labels)))[1] == labels
+
+
+@pytest.mark.parametrize("mark", ["\ufeff", "\u200b", "\u200e", "\u2060"])
+@pytest.mark.parametrize("line", ["{}\t{}", "__label__{} {}", "{} {}"])
+def test_an_invisible_character_changes_no_label(write, mark, line):
+    rows = [("01"[n % 2], f"{word} it was") for n, word in enumerate(["Fine", "Poor", "Odd"] * 2)]
+    content = "".join(mark * (n > 1) + line.format(*row) + "\n" for n, row in enumerate(rows))
+    assert list(zip(*read(write(content, "data.txt"))[::-1], strict=True)) == rows
+
+
+MARKED = (
+    "id,body,hot,wet,rain_time\n1,It is muggy out,1,1,0\n2,A mild day,0,0,0\n3,So warm,1.0,0,0\n"
+)
+
+
+def test_columns_of_0_and_1_are_one_target(write, warned):
+    path = write(MARKED + "4,Pouring down,0,1,1\n5,Nobody looked,,,\n")
+    data = read_labelled([path])
+    assert data.labels == [["hot", "wet"], [], ["hot"], ["wet", "rain_time"]]
+    assert data.unlabelled_rows == 1
+    assert read(path, label=["wet", 5])[1] == [["wet"], [], [], ["wet", "rain_time"]]
+    later = write("wet,body,hot\nyes,Drizzle again,no\n", "later.csv")
+    stored = {"text_columns": ["body"], "label_columns": ["hot", "wet", "rain_time"]}
+    assert data.layout.to_json() == stored
+    assert read_labelled([later], remembered=Layout.from_json(stored)).labels == ["wet"]
+    assert "lacks the label column 'rain_time'" in warned()
+
+
+def test_label_columns_hold_marks_or_probabilities(write):
+    path = write(MARKED + "4,Hard to say,0.25,0.75,0\n")
+    assert read(path, label=["hot", "wet"])[1][-1] == {"hot": 0.25, "wet": 0.75}
+    with pytest.raises(TiercnnError, match="line 3: 'id' holds '2'"):
+        read(path, label=["id", "hot"])
 
 
 def test_lists_are_multi_label_and_may_be_empty(write):

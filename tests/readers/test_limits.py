@@ -1,10 +1,12 @@
 import bz2
+import csv
 import gzip
 import io
 import tracemalloc
 
 import openpyxl
 import pytest
+from support import ods
 
 from tiercnn.errors import TiercnnError
 from tiercnn.readers import limits, read, read_labelled
@@ -24,6 +26,7 @@ def test_an_endless_record_is_refused_in_bounded_memory(write, monkeypatch, star
     monkeypatch.setattr(limits, "PACKING_ALLOWANCE", 0)
     megabyte = gzip.compress(filler * (1_000_000 // len(filler)))
     path = write(gzip.compress(start) + megabyte * 1000)
+    field_limit = csv.field_size_limit(500_000)  # an earlier test has raised it
     tracemalloc.start()
     try:
         with pytest.raises(TiercnnError, match=r"line 3.*over the limit"):
@@ -31,6 +34,7 @@ def test_an_endless_record_is_refused_in_bounded_memory(write, monkeypatch, star
         assert tracemalloc.get_traced_memory()[1] < 30_000_000
     finally:
         tracemalloc.stop()
+        csv.field_size_limit(field_limit)
 
 
 def test_a_bomb_of_short_rows_is_refused_before_it_is_parsed(write):
@@ -67,6 +71,11 @@ def test_a_far_flung_cell_is_refused_before_the_sheet_is_built(write):
     book.active["A1"] = book.active["XFD1048576"] = "text"
     with pytest.raises(TiercnnError, match="1,048,576 rows and 16,384 columns"):
         read(write(saved(book)))
+
+
+def test_so_is_one_in_an_ods_file(write):
+    with pytest.raises(TiercnnError, match="cells"):
+        read(write(ods([["text", "label"]], gap=1_000_000)))
 
 
 def test_a_workbook_is_refused_by_its_unpacked_size(write, monkeypatch):

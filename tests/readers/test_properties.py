@@ -5,6 +5,7 @@ import io
 import json
 import lzma
 import re
+from unittest import mock
 
 import openpyxl
 import pyarrow
@@ -15,6 +16,9 @@ from hypothesis import strategies as st
 
 from tiercnn.errors import TiercnnError
 from tiercnn.readers import FORMATS, Layout, ReadOptions, open_records, read, read_labelled
+from tiercnn.readers.labels.cells import read_cell
+from tiercnn.readers.sources import streams
+from tiercnn.readers.sources import text as text_source
 
 many = settings(max_examples=150)
 SUFFIXES = ["", ".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx", ".csv.gz"]
@@ -23,16 +27,19 @@ PIECES = [
     *[",", ";", "\t", "|", '"', "\n", "\n", "\r", "{", "}", "[", "]", ":", "null", '"text":'],
     *["__label__", "\\ud83d", "(2 ", ")", "\ufeff", ", "],
 ]
+EXPORT_KEYS = ["annotations", "result", "answer", "cats", "messages", "role", "fields", "responses"]
 LAYOUTS = [
     None,
-    Layout(("text",), "label", label_lines=True),
+    Layout(("text",), "label", label_lines=True, labels=("1", "label")),
     Layout(("column_2",), "column_1", ",", {"1": "a"}, 2, ","),
 ]
 json_values = st.recursive(
     st.none() | st.booleans() | st.floats() | st.integers() | st.sampled_from(PIECES),
     lambda inner: (
         st.lists(inner, max_size=3)
-        | st.dictionaries(st.sampled_from(["text", "label", "data", "columns"]), inner)
+        | st.dictionaries(
+            st.sampled_from(["text", "label", "data", "columns", *EXPORT_KEYS]), inner
+        )
     ),
     max_leaves=8,
 )
@@ -43,8 +50,8 @@ contents = st.one_of(
 )
 options = st.just(ReadOptions()) | st.builds(
     ReadOptions,
-    text=st.sampled_from([(), (), (1,), ("text",)]),
-    label=st.sampled_from([None, None, 2]),
+    text=st.sampled_from([(), (), (1,), ("text",), ("data.text",)]),
+    label=st.sampled_from([None, None, 2, (2, 3)]),
     header=st.sampled_from([None, True, False]),
     format=st.none() | st.sampled_from(FORMATS),
     encoding=st.sampled_from([None, None, "utf-16", "latin-1"]),
@@ -131,3 +138,23 @@ def test_written_json_lines_come_back(folder, texts, escaped):
     lines = [json.dumps({"text": text, "label": "a"}, ensure_ascii=escaped) for text in texts]
     (path := folder / "lines").write_bytes("\n".join(lines).encode())
     assert read(path)[0] == texts
+
+
+@many
+@given(st.lists(json_values, min_size=1, max_size=4), st.integers(1, 9), st.sampled_from([None, 1]))
+def test_json_arrives_whole_however_it_is_cut(folder, values, size, indent):
+    records = [{"text": "é", "more": value} for value in values]
+    (path := folder / "cut").write_text(json.dumps(records, indent=indent))
+    with (
+        mock.patch.object(streams, "CHUNK_BYTES", size),
+        mock.patch.multiple(text_source, _HEAD_CHARACTERS=30, _HEAD_LINES=0),
+        open_records(path) as found,
+    ):
+        assert repr([record.cells for record in found]) == repr(records)
+
+
+@many
+@given(st.lists(st.text("ab #,'\"\\é[]", min_size=1).filter(str.strip), min_size=2, max_size=3))
+def test_written_lists_of_labels_come_back(labels):
+    for written in (json.dumps(labels), repr(labels), repr(tuple(labels))):
+        assert read_cell(written, None) == tuple(labels)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tiercnn.readers import Layout, open_records, read
+from tiercnn.readers import Layout, open_records, read, read_labelled
 
 HEADERLESS = Layout(("column_2", "column_3"), "column_1", None, {"1": "a", "2": "b"}, 3, ",")
 LABEL_LINES = Layout(("text",), "label", label_lines=True)
@@ -36,6 +36,8 @@ def stdin(monkeypatch):
         ['"Great" they said', '"never closed', "[1] a footnote", "{sigh}"],
         ["Thanks, message, bye"],
         ["[deleted]"],
+        ["comment", "well made", "poor"],
+        ["first", "a carriage\rreturn inside", "third"],
     ],
 )
 def test_prose_stays_whole_lines(write, stdin, texts_of, lines, remembered):
@@ -61,6 +63,14 @@ def test_prose_stays_whole_lines(write, stdin, texts_of, lines, remembered):
 )
 def test_standard_input_is_recognised(stdin, texts_of, content, remembered, expected):
     assert texts_of(stdin(content), remembered) == expected
+
+
+def test_lines_that_begin_with_a_models_labels_lose_them(write, texts_of):
+    layout = Layout(("text",), "label", label_lines=True, labels=("Q:who", "Q:when", "good"))
+    path = write("Q:who Who rang ?\nQ:when When was it ?\n", "test.txt")
+    assert read_labelled([path], remembered=layout).labels == ["Q:who", "Q:when"]
+    assert texts_of(path, layout) == ["Who rang ?", "When was it ?"]
+    assert texts_of(write("good for you\n", "new.txt"), layout) == ["good for you"]
 
 
 def test_flags_make_a_table_or_lines(stdin, texts_of):

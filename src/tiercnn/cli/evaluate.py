@@ -28,18 +28,20 @@ def evaluate(
         check_output(page, [model, *data])
 
     from tiercnn.inference.model import Model, evaluate
-    from tiercnn.readers.label_matching import in_known_spelling
     from tiercnn.reports.terminal import print_evaluation, print_json
     from tiercnn.storage.model_file import read_model
     from tiercnn.text.corpus import TextSpool
 
     stored = read_model(model)
-    layout, loaded = Layout.from_json(stored.manifest.layout), Model(stored, threads)
+    layout, loaded = (
+        Layout.from_json(stored.manifest.layout, stored.manifest.labels),
+        Model(stored, threads),
+    )
     # The texts wait on disk, so a fault in the last row is found before any is predicted.
     with tempfile.TemporaryFile() as file:
         texts = TextSpool(file)
         found = read_labelled(data, reading, layout, texts, scores=not stored.task.has_labels)
-        scored = evaluate(loaded, texts, in_known_spelling(found, loaded.labels))
+        scored = evaluate(loaded, texts, found.spelled_as(loaded.labels))
         if page:
             from tiercnn.reports.evaluation_page import write_report
 

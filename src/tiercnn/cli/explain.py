@@ -8,7 +8,7 @@ import typer
 
 from tiercnn.cli.options import AsJson, ModelPath, check_output
 from tiercnn.errors import TiercnnError, announce
-from tiercnn.readers.label_matching import respeller
+from tiercnn.readers.labels.spellings import respeller
 
 
 def explain(

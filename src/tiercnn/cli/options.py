@@ -13,8 +13,8 @@ import typer
 from tiercnn.errors import TiercnnError
 from tiercnn.integrations.ray_cluster import Placement
 from tiercnn.readers import ReadOptions
-from tiercnn.readers.label_matching import respeller
-from tiercnn.readers.shards import holds_shards, shards
+from tiercnn.readers.labels.spellings import respeller
+from tiercnn.readers.sources.shards import holds_shards, shards
 from tiercnn.storage.output_file import check_writable
 
 if TYPE_CHECKING:
@@ -64,19 +64,20 @@ _READ_FLAGS = {
     "text": _flag(
         list[str], "COLUMN", "A name, a position from 1, or a path as in meta.body. Repeatable."
     ),
-    "label": _flag(list[str], "COLUMN", "The label column."),
+    "label": _flag(
+        list[str], "COLUMN", "The same for the label. Repeat it for columns of 0 and 1."
+    ),
     "header": _flag(bool, None, "Whether a row names the columns.", "--header/--no-header"),
     "format": _flag(str, "NAME", "csv, tsv, json, jsonl, parquet, xlsx, fasttext, lines and more."),
     "delimiter": _flag(str, "CHAR", "What separates cells, such as ';' or tab."),
     "encoding": _flag(str, "NAME", "Such as utf-8 or cp1252."),
-    "sheet": _flag(str, "NAME", "The sheet of a workbook."),
+    "sheet": _flag(str, "NAME", "The sheet of a workbook, or the split of a JSON file."),
     "label_separator": _flag(str, "TEXT", "What separates several labels in one cell."),
 }
 
 
 def _read_options(text: list[str] | None, label: list[str] | None, **others: Any) -> ReadOptions:
-    one: Any = label[0] if label and len(label) == 1 else label or None  # a list is refused
-    return ReadOptions(text=tuple(text or ()), label=one, **others)
+    return ReadOptions(text=tuple(text or ()), label=tuple(label or ()) or None, **others)
 
 
 reads_data = flag_group("reading", _READ_FLAGS, _read_options)

@@ -13,7 +13,14 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from tiercnn.errors import TiercnnError
-from tiercnn.readers.sources import CHUNK_BYTES, ChunkFile, Source, damaged, open_source, zstd
+from tiercnn.readers.sources.streams import (
+    CHUNK_BYTES,
+    ChunkFile,
+    Source,
+    damaged,
+    open_source,
+    zstd,
+)
 from tiercnn.readers.table import Table
 from tiercnn.storage.output_file import replacing
 
@@ -57,12 +64,13 @@ def copy_kept(path: Path, table: Table, verdicts: Verdicts, target: Path) -> Non
 
 def _copy_lines(source: Source, table: Table, verdicts: Verdicts, out: BinaryIO) -> None:
     """A record reaches up to the next one. What stands before the first is the header."""
-    is_wide = table.encoding and b"\0" in "\n".encode(table.encoding)
-    encoding = table.encoding if is_wide else "latin-1"  # which gives every byte back
+    assert table.stream
+    is_wide = b"\0" in "\n".encode(table.stream.encoding)
+    encoding = table.stream.encoding if is_wide else "latin-1"  # which gives every byte back
     is_json = table.format == "jsonl"
     raw = io.BufferedReader(ChunkFile(source.chunks), CHUNK_BYTES)
-    lines = io.TextIOWrapper(raw, encoding, newline="\n" if is_json else "")
-    encode = codecs.getincrementalencoder(str(encoding))().encode
+    lines = io.TextIOWrapper(raw, encoding, newline="\n" if is_json else table.stream.newline)
+    encode = codecs.getincrementalencoder(encoding)().encode
 
     def take(count: int | None, kept: bool) -> None:
         for line in islice(lines, count):

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from tiercnn.errors import TiercnnError
 from tiercnn.filtering.shard import Shard
-from tiercnn.readers.shards import is_pattern, root_of, shards
-from tiercnn.readers.sources import plain_suffix
+from tiercnn.readers.sources.shards import is_pattern, root_of, shards
+from tiercnn.readers.sources.streams import plain_suffix
 
 _SAME_FORMAT = {".ndjson": ".jsonl", ".json": ".jsonl"}
 

@@ -14,7 +14,7 @@ from tiercnn.filtering.copying import copy_kept
 from tiercnn.filtering.rule import Rule, Tally
 from tiercnn.inference.model import Model
 from tiercnn.readers import Layout, ReadOptions, RecordStream, full_batches, open_records
-from tiercnn.readers.sources import PACKED_SUFFIXES, plain_suffix
+from tiercnn.readers.sources.streams import PACKED_SUFFIXES, plain_suffix
 from tiercnn.storage.model_file import StoredModel
 
 _FORMAT_OF = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".parquet": "parquet"}
@@ -38,7 +38,10 @@ class Outcome:
 class Sieve:
     def __init__(self, stored: StoredModel, rule: Rule, reading: ReadOptions, threads: int) -> None:
         self._stored, self._rule, self._reading = stored, rule, reading
-        self._model, self._layout = Model(stored, threads), Layout.from_json(stored.manifest.layout)
+        self._model, self._layout = (
+            Model(stored, threads),
+            Layout.from_json(stored.manifest.layout, stored.manifest.labels),
+        )
 
     def sift(self, shard: Shard) -> Outcome:
         outcome, name = Outcome(shard), str(shard.source)

@@ -17,7 +17,7 @@ from tiercnn.errors import TiercnnError, TiercnnWarning, counted, listing, warn
 from tiercnn.inference.model import Model
 from tiercnn.integrations.ray_cluster import Placement, connected, gist
 from tiercnn.readers import Layout, ReadOptions, open_records
-from tiercnn.readers.shards import shards
+from tiercnn.readers.sources.shards import shards
 from tiercnn.storage.model_file import StoredModel
 from tiercnn.storage.output_file import new_folder
 from tiercnn.writers.results import Results
@@ -42,7 +42,7 @@ def write_on_cluster(
 ) -> int:
     """Make the folder `output`, with a file for each of `data`. Returns the results' count."""
     files = [path for name in data for path in shards(name, every_file=True)]
-    layout = Layout.from_json(stored.manifest.layout)
+    layout = Layout.from_json(stored.manifest.layout, stored.manifest.labels)
     if any(output.resolve().is_relative_to(Path(name).resolve()) for name in data):
         raise TiercnnError(f"The output {output} is among the input. Choose another place for it.")
     with open_records(files[0], reading, layout) as first:  # finds a mistake before Ray starts
@@ -97,7 +97,10 @@ class _FileWorker:
 
         self._job: _Job = ray.get(given[0])
         stored = self._job.stored
-        self._model, self._layout = Model(stored, threads), Layout.from_json(stored.manifest.layout)
+        self._model, self._layout = (
+            Model(stored, threads),
+            Layout.from_json(stored.manifest.layout, stored.manifest.labels),
+        )
 
     def __call__(self, row: dict[str, int]) -> dict[str, Any]:
         job, count, error = self._job, 0, ""

@@ -2,7 +2,7 @@
 
 from tiercnn.readers.batches import as_they_arrive, full_batches
 from tiercnn.readers.labelled import LabelledData, read, read_labelled
-from tiercnn.readers.labels import label_key
+from tiercnn.readers.labels.spellings import label_key
 from tiercnn.readers.layout import Layout
 from tiercnn.readers.options import FORMATS, ReadOptions
 from tiercnn.readers.raw_text import raw_texts, wordnet_files

@@ -18,6 +18,20 @@ def record_too_long(place: str, remedy: str = "Split or remove it.") -> TiercnnE
     )
 
 
+def check_depth(value: object, levels: int) -> None:
+    """Raise what Python's own parser raises on deeper JSON."""
+    if isinstance(value, list | dict):
+        if not levels:
+            raise RecursionError
+        for inner in value.values() if isinstance(value, dict) else value:
+            if type(inner) in (list, dict):
+                check_depth(inner, levels - 1)
+
+
+def too_deep(place: str) -> TiercnnError:
+    return TiercnnError(f"{place}: JSON is nested past the limit of {JSON_DEPTH} deep. Flatten it.")
+
+
 def check_columns(name: str, count: int) -> None:
     if count > COLUMNS:
         raise TiercnnError(

@@ -29,8 +29,14 @@ LABEL = [
 # Columns that describe a row, and are neither its text nor its class.
 BOOKKEEPING = _group(
     "id ids idx index uuid guid key no nr number row unnamed date time timestamp created updated "
-    "url link path file filename author user username split fold confidence count length"
+    "url link path file filename author user username split fold confidence count length "
+    "annotator"
 )
+SPLITS = _group("train training test testing val valid validation dev eval")
+MARKS = dict.fromkeys(["1", "true", "yes", "y", "x"], 1.0) | dict.fromkeys(
+    ["0", "false", "no", "n"], 0.0
+)
+INVISIBLE = "\xad\u061c\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe0e\ufe0f\ufeff"  # for [...]
 _CONTENT = frozenset[str]().union(*TEXT, TITLE, *LABEL)
 
 
@@ -49,6 +55,10 @@ def is_text(name: str) -> bool:
 
 def is_label(name: str) -> bool:
     return any(key(name) in group for group in LABEL)
+
+
+def split_in(name: str) -> str | None:
+    return next((word for word in words(name) if word in SPLITS), None)
 
 
 def is_known(name: str) -> bool:

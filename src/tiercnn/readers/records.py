@@ -5,18 +5,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
 
 from tiercnn.errors import TiercnnError, announce, listing, warn
-from tiercnn.readers import limits
-from tiercnn.readers.columns import choose_columns, describe, locate
-from tiercnn.readers.formats import open_table
+from tiercnn.readers.columns.choice import choose_columns, describe, locate
+from tiercnn.readers.formats.detection import open_table
 from tiercnn.readers.layout import Layout
 from tiercnn.readers.options import ReadOptions
-from tiercnn.readers.shards import holds_shards, shards
-from tiercnn.readers.table import Choice, Request, Table, joined_text
-
-Location = str | os.PathLike[str]
+from tiercnn.readers.sources.shards import Location, Part, parts
+from tiercnn.readers.table import Choice, Request, Table
 
 
 @dataclass(slots=True)
@@ -27,32 +23,27 @@ class Record:
 
 
 class RecordStream:
-    def __init__(self, table: Table, choice: Choice) -> None:
-        self.columns: list[str] = table.columns[: len(table.columns) - table.nested_columns]
-        self.text_columns = [table.columns[position] for position in choice.text]
-        self.schema: Any = table.schema  # Parquet's Arrow schema, or None
-        self.table, self._records = table, _records(table, choice, self.columns)
+    def __init__(self, table: Table, request: Request) -> None:
+        self.table, self.columns, self.schema = table, table.columns, table.schema
+        self.choice = (
+            Choice((0,), ()) if table.format == "lines" else choose_columns(table, request)
+        )
+        self.text_columns = [table.columns[position] for position in self.choice.text]
+        self.records: Iterator[Record] = (
+            Record(
+                table.text_of(number, cells, self.choice.text) or "",
+                dict(zip(self.columns, cells, strict=False)),
+                number,
+            )
+            for number, cells in table.rows
+        )
 
     def column(self, asked: str, flag: str) -> str:
         """The name of the column that a user means, found as `--text` finds its own."""
         return self.columns[locate(replace(self.table, columns=self.columns), asked, flag)]
 
-    def extend(self, records: Iterator[Record]) -> None:
-        self._records = chain(self._records, records)
-
-    def __iter__(self) -> "RecordStream":
-        return self
-
-    def __next__(self) -> Record:
-        return next(self._records)
-
-
-def _records(table: Table, choice: Choice, columns: list[str]) -> Iterator[Record]:
-    for number, cells in table.rows:
-        text = joined_text(cells, choice.text) or ""
-        if len(text) > limits.RECORD_CHARACTERS:
-            raise limits.record_too_long(table.place(number))
-        yield Record(text, dict(zip(columns, cells, strict=False)), number)
+    def __iter__(self) -> Iterator[Record]:
+        return self.records
 
 
 @contextmanager
@@ -67,31 +58,26 @@ def open_records(
     Labels are not needed, and never in the text.
     """
     request = Request(options, remembered or Layout(), needs_labels=False, text_only=text_only)
-    names = [os.fspath(x) for x in ([source] if isinstance(source, str | os.PathLike) else source)]
-    paths = [str(x) for name in names for x in (shards(name) if holds_shards(name) else [name])]
-    for place, path in enumerate(paths, 1):
-        with open_table(path, request) as table:
-            if others := paths[place:]:  # the columns are those of the first file with a row
+    sources = [source] if isinstance(source, str | os.PathLike) else source
+    every_part = [part for name in sources for part in parts(name)]
+    for place, part in enumerate(every_part, 1):
+        with open_table(part, request) as table:
+            if others := every_part[place:]:  # the columns are those of the first file with a row
                 if (row := next(table.rows, None)) is None:
                     continue
                 table.rows = chain([row], table.rows)
-            stream = RecordStream(table, choice := _choice(table, request))
+            stream = RecordStream(table, request)
             if table.format != "lines":
-                announce(describe(table, Choice(choice.text, None)))
-            stream.extend(_later_records(stream, others, request))
+                announce(describe(table, Choice(stream.choice.text, ())))
+            stream.records = chain(stream.records, _later_records(stream, others, request))
             yield stream
             return
 
 
-def _choice(table: Table, request: Request) -> Choice:
-    return Choice((0,), None) if table.format == "lines" else choose_columns(table, request)
-
-
-def _later_records(first: RecordStream, names: list[str], request: Request) -> Iterator[Record]:
-    for name in names:
-        with open_table(name, request) as table:
-            stream = RecordStream(table, _choice(table, request))
-            for number, record in enumerate(stream):
+def _later_records(first: RecordStream, others: list[Part], request: Request) -> Iterator[Record]:
+    for part in others:
+        with open_table(part, request) as table:
+            for number, record in enumerate(stream := RecordStream(table, request)):
                 if not number:
                     _check_alike(first, stream)
                 yield record

@@ -2,14 +2,16 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
-from tiercnn.errors import counted, warn
+from tiercnn.errors import TiercnnError, counted, warn
+from tiercnn.readers import limits
 from tiercnn.readers.layout import Layout
 from tiercnn.readers.options import ReadOptions
+from tiercnn.readers.sources.text import TextStream
 
 SAMPLE_ROWS = 1000
 
@@ -17,8 +19,11 @@ Cells = list[Any]
 Row = tuple[int, Cells]  # its line or row number, from 1, and one cell a column
 
 
-@dataclass(frozen=True)
-class Request:
+class NoLabelsError(TiercnnError):
+    """A file has text but no column of labels."""
+
+
+class Request(NamedTuple):
     """Everything that bears on how a file is understood, apart from the file."""
 
     options: ReadOptions
@@ -33,12 +38,11 @@ class Request:
         return [*self.options.column_names, *self.remembered.text_columns]
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     """Positions, from 0, of the columns to use."""
 
     text: tuple[int, ...]
-    label: int | None
+    labels: tuple[int, ...]  # several for columns of 0 and 1
 
 
 @dataclass
@@ -53,15 +57,40 @@ class Table:
     fixed: Choice | None = None  # set where the format itself says what is text and what is label
     unit: str = "line"
     compression: str | None = None
-    encoding: str | None = None
+    stream: TextStream | None = None  # of a text format
     delimiter: str | None = None
     sheet: str | None = None
     schema: Any = None
     nested_columns: int = 0  # this many last columns repeat fields from inside the others
+    unused: set[str] = field(default_factory=set)  # columns whose later cells may be left null
     class_names: dict[str, list[str]] = field(default_factory=dict)  # stored in the file, by column
 
     def place(self, number: int) -> str:
         return f"{self.name}, {self.unit} {number}"
+
+    def text_of(self, number: int, cells: Cells, positions: tuple[int, ...]) -> str | None:
+        """The text columns joined by a blank line. None if all of them are null."""
+        text = cell_text(cells[positions[0]])
+        if len(positions) > 1:
+            parts = [part for at in positions if (part := cell_text(cells[at])) is not None]
+            text = "\n\n".join(filter(str.strip, parts)) if parts else None
+        if text and len(text) > limits.RECORD_CHARACTERS:
+            raise limits.record_too_long(self.place(number))
+        return text
+
+    def add_column(self, name: str, cell_of: Callable[[Cells], Any], is_kept: bool = False) -> int:
+        """Returns its position. One that `is_kept` holds strings, and is written out again."""
+        self.columns, self.nested_columns = (
+            [*self.columns, name],
+            self.nested_columns + (not is_kept),
+        )
+        self.sample = [[*cells, cell_of(cells)] for cells in self.sample]
+        self.rows = ((number, [*cells, cell_of(cells)]) for number, cells in self.rows)
+        if is_kept and self.schema:
+            import pyarrow
+
+            self.schema = self.schema.append(pyarrow.field(name, pyarrow.string()))
+        return len(self.columns) - 1
 
     def take_sample(self) -> None:
         first = list(islice(self.rows, SAMPLE_ROWS))
@@ -120,11 +149,3 @@ def is_blank(cells: Cells) -> bool:
         if cell is not None and (not isinstance(cell, str) or cell.strip()):
             return False
     return True
-
-
-def joined_text(cells: Cells, positions: tuple[int, ...]) -> str | None:
-    """The text columns joined by a blank line. None if all of them are null."""
-    if len(positions) == 1:
-        return cell_text(cells[positions[0]])
-    parts = [part for at in positions if (part := cell_text(cells[at])) is not None]
-    return "\n\n".join([part for part in parts if part.strip()]) if parts else None

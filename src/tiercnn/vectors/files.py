@@ -11,7 +11,7 @@ import numpy as np
 
 from tiercnn.arrays import Floats
 from tiercnn.errors import TiercnnError, counted, warn
-from tiercnn.readers.sources import ChunkFile, open_source
+from tiercnn.readers.sources.streams import ChunkFile, open_source
 from tiercnn.storage.output_file import replacing
 
 Entry = tuple[bytes, bytes]  # a word and its vector, both as the file has them

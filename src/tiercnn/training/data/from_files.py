@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from tiercnn.readers import LabelledData, ReadOptions, read_labelled
-from tiercnn.readers.label_matching import in_known_spelling, respeller
+from tiercnn.readers.labels.spellings import respeller
 from tiercnn.storage.model_file import StoredModel
 from tiercnn.tasks import CLASSIFICATION, REGRESSION, choose_task
 from tiercnn.tasks.task import Task
@@ -44,9 +44,9 @@ def examples_of(
     default = base.task if base else CLASSIFICATION
     task = task_of(data, task_name, held.labels if held else [], default=default)
     known = base.manifest.labels if base else []
-    examples = Examples.of(data.texts, in_known_spelling(data, known, soft=True), task)
+    examples = Examples.of(data.texts, data.spelled_as(known, soft=True), task)
     if held is None:
         return examples, None
     known = examples.label_set(known)
     known += [x for x in map(respeller(known, {}), classes) if x not in known]
-    return examples, Examples.of(held.texts, in_known_spelling(held, known, soft=True), task)
+    return examples, Examples.of(held.texts, held.spelled_as(known, soft=True), task)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tiercnn.errors import TiercnnError, counted, listing, warn
-from tiercnn.readers.scores import scores_of
+from tiercnn.readers.labels.scores import scores_of
 from tiercnn.tasks import REGRESSION, choose_task
 from tiercnn.tasks.targets import Label
 from tiercnn.text.inputs import as_list, as_texts, is_missing

@@ -18,10 +18,10 @@ from tiercnn.readers import (
     raw_texts,
     read_labelled,
 )
-from tiercnn.readers.class_list import read_class_list
-from tiercnn.readers.columns import NoLabelsError
-from tiercnn.readers.label_matching import respeller
+from tiercnn.readers.labels.class_names import read_class_list
+from tiercnn.readers.labels.spellings import respeller
 from tiercnn.readers.names import is_label
+from tiercnn.readers.table import NoLabelsError
 from tiercnn.settings.schema import Settings
 from tiercnn.storage.model_file import StoredModel
 from tiercnn.tasks.targets import listed
@@ -61,7 +61,7 @@ class TrainingFiles:
             None if settings.teacher in ("auto", "none") else choice.open_teacher(settings, threads)
         )
         expected = [*classes, *(teacher.labels if isinstance(teacher, Classifier) else ())]
-        remembered = Layout.from_json(base.manifest.layout) if base else None
+        remembered = Layout.from_json(base.manifest.layout, base.manifest.labels) if base else None
         rest = new_spool() if choice.may_teach(settings) else None
         scores = expects_scores(settings.task, base)
         if expected and scores is None:  # they are classes, even if they look like numbers
@@ -94,7 +94,7 @@ class TrainingFiles:
 
     def _has_labels(self, name: str, expected: list[str]) -> bool:
         """A column that is not named as labels counts only if it holds an `expected` class."""
-        if self.reading.label is not None or name == "-" or Path(name).is_fifo():  # read only once
+        if self.reading.labels or name == "-" or Path(name).is_fifo():  # read only once
             return True
         nowhere: deque[str] = deque(maxlen=0)
         with announcements_off(), warnings.catch_warnings(action="ignore"):
@@ -107,7 +107,11 @@ class TrainingFiles:
                 return False
         column = found.files[0].label_column
         given = {label_key(label) for row in found.labels for label in listed(row)}
-        if is_label(column) or not given.isdisjoint(map(label_key, expected)):
+        if (
+            is_label(column)
+            or found.layout.label_columns
+            or not given.isdisjoint(map(label_key, expected))
+        ):
             return True
         warn(
             f"{name} is read as unlabelled text, as its column {column!r} has none of the classes "

@@ -9,7 +9,6 @@ import numpy as np
 
 from tiercnn.errors import TiercnnError, counted, listing, warn
 from tiercnn.readers import LabelledData
-from tiercnn.readers.label_matching import in_known_spelling
 from tiercnn.settings.schema import ENGLISH_VECTORS
 from tiercnn.tasks.targets import listed
 from tiercnn.text.tokenizer import Tokenizer
@@ -24,7 +23,7 @@ _LOPSIDED = 10  # the largest class over the smallest
 
 def check_data(data: LabelledData, task: str) -> dict[str, Any]:
     """The report that `tiercnn check --json` prints."""
-    examples = Examples.of(data.texts, in_known_spelling(data, [], soft=True), task_of(data, task))
+    examples = Examples.of(data.texts, data.spelled_as([], soft=True), task_of(data, task))
     labels = () if data.has_scores else examples.task.all_labels(examples.labels)
     counts = dict(Counter(labels).most_common())
     words = np.fromiter((len(text.split()) for text in data.texts), np.int64)

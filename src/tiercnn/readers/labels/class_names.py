@@ -1,13 +1,12 @@
-"""Names for class numbers: from a list beside the file, inside it, or remembered by a model."""
+"""Lists of class names: the file of `--classes`, and names for the class numbers of a file."""
 
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from tiercnn.errors import TiercnnError, announce, listing, warn
-from tiercnn.readers.decoding import Decoder
-from tiercnn.readers.folders import read_whole
-from tiercnn.readers.labels import label_key
+from tiercnn.readers.labels.spellings import label_key
+from tiercnn.readers.sources.text import whole_text
 
 _FIRST_NUMBER = {"classes.txt": 1, "labels.txt": 0}
 _NUMBER = re.compile(r"-?\d{1,9}")
@@ -19,9 +18,20 @@ class NameList:
     first_number: int  # unless a 0 occurs
     origin: str = field(compare=False)
 
-    def numbered(self, numbers: set[str]) -> dict[str, str]:
-        first = 0 if "0" in numbers else self.first_number
-        return {str(number): name for number, name in enumerate(self.names, first)}
+
+def read_class_list(path: Path) -> dict[str, str]:
+    """A class a line: from its name to its description, which may follow a tab."""
+    classes: dict[str, tuple[str, str]] = {}
+    for number, line in enumerate(whole_text(str(path)).splitlines(), 1):
+        name, _, description = (part.strip() for part in line.partition("\t"))
+        if line.strip() and (not name or label_key(name) in classes):
+            fault = f"{name!r} is there twice" if name else "the name is missing"
+            raise TiercnnError(f"{path}, line {number}: {fault}. Give each class one line.")
+        if name:
+            classes[label_key(name)] = name, description
+    if not classes:
+        raise TiercnnError(f"{path} holds no classes. Write a name on each line of a text file.")
+    return dict(classes.values())
 
 
 def are_numbers(keys: set[str]) -> bool:
@@ -37,7 +47,7 @@ def list_beside(location: str) -> NameList | None:
         if beside == path or not beside.is_file():
             continue
         try:
-            text = read_whole(beside, Decoder(str(beside), None))
+            text = whole_text(str(beside)).strip()
         except TiercnnError as error:
             warn(f"Ignored a list of class names: {error}")
             continue
@@ -57,10 +67,10 @@ def name_numbers(
     """Number -> name, or nothing if no names fit."""
     # The same names keep the numbering that training saw, even if this file lacks class 0.
     if listed and listed.names != tuple(remembered.values()):
-        named = listed.numbered(numbers)
+        first = 0 if "0" in numbers else listed.first_number
+        named = {str(number): name for number, name in enumerate(listed.names, first)}
         if numbers <= named.keys():
-            first = next(iter(named))
-            announce(f"Class names come from {listed.origin}: {first} is {named[first]!r}.")
+            announce(f"Class names come from {listed.origin}: {first} is {listed.names[0]!r}.")
             return named
         warn(
             f"Ignored the {len(named):,} class names in {listed.origin}: "

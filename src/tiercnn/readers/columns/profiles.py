@@ -1,11 +1,11 @@
 """What a column's first values say about it."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from tiercnn.readers import names
+from tiercnn.readers.formats.parquet import Moment
 from tiercnn.readers.table import Table, stripped
 
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
@@ -18,11 +18,10 @@ _REFERENCE = re.compile(
 _CODE = re.compile(r"[!-~]+")
 
 
-@dataclass(frozen=True)
-class Profile:
+class Profile(NamedTuple):
     position: int
     name: str  # empty where the file gives none
-    count: int  # of values that are not blank
+    count: int  # type: ignore[assignment]  # of values that are not blank
     filled: float  # their share of the rows
     distinct: int
     length: float  # their mean, in characters
@@ -31,6 +30,11 @@ class Profile:
     is_prose: bool  # many values hold spaces, or are in a script that has none
     is_bookkeeping: bool  # ids, dates, addresses, measurements or nested objects
     is_list: bool
+    is_mark: bool  # 0 and 1, or the like
+
+    @property
+    def amount(self) -> float:
+        return self.count * self.length
 
     @property
     def repeats(self) -> bool:
@@ -41,10 +45,13 @@ class Profile:
         return self.filled >= 0.5 and self.repeats and self.length <= 60
 
 
-def profile_columns(table: Table) -> list[Profile]:
+def profile_columns(table: Table, last_keys: Mapping[str, str]) -> list[Profile]:
+    """The column of a path goes by its last key."""
     sample = table.sample[: max(50, 20_000 // max(1, len(table.columns)))]
     return [
-        _profile(position, name if table.named else "", [cells[position] for cells in sample])
+        _profile(
+            position, last_keys.get(name, name * table.named), [cells[position] for cells in sample]
+        )
         for position, name in enumerate(table.columns)
     ]
 
@@ -76,6 +83,13 @@ def _profile(position: int, name: str, cells: list[Any]) -> Profile:
         or is_measure
         or share(_REFERENCE.fullmatch) > 0.9
         or names.is_bookkeeping(name)
-        or any(isinstance(cell, dict | bytes) for cell in cells),
+        or any(map(_is_opaque, cells)),
         is_list=any(isinstance(cell, list) for cell in cells),
+        is_mark=share(lambda value: value.lower().removesuffix(".0") in names.MARKS) == 1,
     )
+
+
+def _is_opaque(cell: Any) -> bool:
+    if isinstance(cell, list):
+        return not {dict, Moment}.isdisjoint(map(type, cell))
+    return isinstance(cell, bytes | Moment) or (isinstance(cell, dict) and [*cell] != ["choices"])

@@ -4,35 +4,31 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from tiercnn.errors import TiercnnError, counted, warn
+from tiercnn.errors import TiercnnError, counted, listing, warn
 from tiercnn.readers import limits, names
-from tiercnn.readers.table import Cells, Request, Row, Tally, is_blank, numbered_columns, stripped
+from tiercnn.readers.table import (
+    Cells,
+    Request,
+    Row,
+    Table,
+    Tally,
+    is_blank,
+    numbered_columns,
+    stripped,
+)
 
 _MOST_TITLE_ROWS = 30
 _NUMERIC = re.compile(r"[-+]?\d[-\d.,:/ ]*")
 
 
-@dataclass(frozen=True)
-class Start:
+class Start(NamedTuple):
     first_line: int  # of the header, or else of the first row of data
     width: int
     header: Cells | None = None
     title_rows: int = 0
     doubtful: bool = False  # the first row could be a header or data
-
-    @property
-    def columns(self) -> list[str]:
-        columns = numbered_columns(self.width)
-        taken: set[str] = set()
-        for position, name in enumerate(stripped(self.header or [])):
-            name = name or columns[position]
-            while name in taken:
-                name = f"{name}_{position + 1}"
-            taken.add(name)
-            columns[position] = name
-        return columns
 
     def sample(self, rows: Sequence[Row]) -> list[Cells]:
         return [
@@ -40,6 +36,40 @@ class Start:
             for line, cells in rows
             if line >= self.first_line and cells != self.header and not is_blank(cells)
         ]
+
+
+def grid_table(
+    name: str, format: str, head: Sequence[Row], rows: Iterator[Row], request: Request, unit: str
+) -> Table:
+    """`head` is the first of the `rows`."""
+    start = find_start(name, head, request)
+    columns = distinct_names(start.header or [None] * start.width)
+    body = _body_rows(name, rows, start, request, unit)
+    return Table(
+        name, format, columns, body, start.sample(head), named=bool(start.header), unit=unit
+    )
+
+
+def distinct_names(header: Cells) -> list[str]:
+    columns: dict[str, None] = {}
+    for position, name in enumerate(stripped(header), 1):
+        name = name or f"column_{position}"
+        while name in columns:
+            name = f"{name}_{position}"
+        columns[name] = None
+    return list(columns)
+
+
+def chosen_sheet(name: str, titles: list[str], asked: str | None, kind: str = "sheet") -> str:
+    """The only one, or that which --sheet gives by its name or its position from 1."""
+    if asked is None and len(titles) == 1:
+        return titles[0]
+    spelled = {str(place): title for place, title in enumerate(titles, 1)}
+    spelled |= {title.strip().lower(): title for title in reversed(titles)}
+    if asked is not None and (title := spelled.get(str(asked).strip().lower())):
+        return title
+    fault = f"several {kind}s that may hold the data" if asked is None else f"no {kind} {asked!r}"
+    raise TiercnnError(f"{name} has {fault}. Choose among {listing(titles, 20)} with --sheet.")
 
 
 def find_start(name: str, rows: Sequence[Row], request: Request) -> Start:
@@ -50,7 +80,7 @@ def find_start(name: str, rows: Sequence[Row], request: Request) -> Start:
     grid = [stripped(cells) for _, cells in filled_rows]
     lengths = Counter(map(len, grid))
     width = max(lengths, key=lambda length: (lengths[length], length))
-    wanted = _wanted_names(request)
+    wanted = {names.key(x) for x in [*request.wanted_names, request.remembered.label_column] if x}
 
     told = request.options.header
     if told is None and set(request.options.column_names) - set(numbered_columns(width)):
@@ -77,11 +107,6 @@ def find_start(name: str, rows: Sequence[Row], request: Request) -> Start:
     first_line = filled_rows[titles][0] if titles or width > 1 else rows[0][0]
     doubtful = told is None and evidence > -0.5
     return Start(first_line, width, None, titles, doubtful)
-
-
-def _wanted_names(request: Request) -> set[str]:
-    asked = [*request.wanted_names, request.remembered.label_column]
-    return {names.key(name) for name in asked if name}
 
 
 def _is_familiar(cell: str, wanted: set[str]) -> bool:
@@ -139,8 +164,8 @@ def _header_evidence(first: list[str], rest: list[list[str]], wanted: set[str]) 
     return evidence
 
 
-def body_rows(
-    name: str, rows: Iterator[Row], start: Start, request: Request, unit: str = "line"
+def _body_rows(
+    name: str, rows: Iterator[Row], start: Start, request: Request, unit: str
 ) -> Iterator[Row]:
     """The rows of data, each with one cell a column."""
     if start.title_rows:
@@ -152,8 +177,6 @@ def body_rows(
         warn(f"{name}: took {unit} {start.first_line} for {taken}.")
     width, header = start.width, start.header
     first_data_line = start.first_line + (header is not None)
-    # Joining files end to end leaves a byte-order mark before the later headers.
-    repeats = [header, [f"\ufeff{header[0]}", *header[1:]]] if header and width > 1 else []
     short, repeated = Tally(), Tally()
     for row in rows:
         line, cells = row
@@ -171,7 +194,7 @@ def body_rows(
                     + ("." if request.needs_labels else ", or --format lines for plain text.")
                 )
             row = line, cells[:width] + [None] * (width - len(cells))
-        if cells in repeats:
+        if cells == header and width > 1:
             repeated.add(line)
         else:
             yield row

@@ -1,20 +1,12 @@
 """A folder per class, each holding one text file a document."""
 
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 from tiercnn.errors import TiercnnError, counted, listing, warn
-from tiercnn.readers import limits
-from tiercnn.readers.decoding import Decoder
-from tiercnn.readers.sources import CHUNK_BYTES
+from tiercnn.readers.sources.shards import NOT_DOCUMENTS
+from tiercnn.readers.sources.text import whole_text
 from tiercnn.readers.table import Choice, Request, Row, Table
-from tiercnn.readers.text_stream import take
-
-NOT_DOCUMENTS = {
-    *(".csv", ".tsv", ".jsonl", ".parquet", ".xlsx", ".zip", ".gz", ".bz2", ".xz", ".zst"),
-    *(".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".doc", ".docx", ".db"),
-}
 
 
 def read_folders(name: str, request: Request) -> Table:
@@ -33,7 +25,7 @@ def read_folders(name: str, request: Request) -> Table:
     ]
     rows = _documents(root, paths, request.options.encoding)
     return Table(
-        name, "folders", ["path", "label", "text"], rows, fixed=Choice((2,), 1), unit="file"
+        name, "folders", ["path", "label", "text"], rows, fixed=Choice((2,), (1,)), unit="file"
     )
 
 
@@ -76,31 +68,16 @@ def _walk(path: Path, depth: int = 0) -> Iterator[Path]:
 
 
 def _documents(root: Path, paths: list[Path], encoding: str | None) -> Iterator[Row]:
-    skipped, doubts = [], []
+    skipped, doubts = [], list[str]()
     for number, path in enumerate(paths, 1):
         # File names need not be UTF-8, but labels must be.
         relative = path.relative_to(root).as_posix().encode("utf-8", "replace").decode()
         if path.suffix.lower() in NOT_DOCUMENTS or not path.is_file():
             skipped.append(relative)
             continue
-        decoder = Decoder(str(path), encoding)
-        text = read_whole(path, decoder)
-        if decoder.doubt:
-            doubts.append(f"{relative} {decoder.doubt}")
+        text = whole_text(str(path), encoding, doubts.append).strip()
         yield number, [relative, relative.partition("/")[0] if "/" in relative else None, text]
     if skipped:
         warn(f"{root}: skipped {counted(len(skipped), 'non-text file')}: {listing(skipped, 3)}.")
     if doubts:
         warn(f"{root}: guessed the encoding of {counted(len(doubts), 'file')}. {doubts[0]}")
-
-
-def read_whole(path: Path, decoder: Decoder) -> str:
-    try:
-        with path.open("rb") as file:
-            chunks = decoder.decode(iter(partial(file.read, CHUNK_BYTES), b""))
-            text = take(chunks, limits.RECORD_CHARACTERS + 1)
-    except OSError as error:
-        raise TiercnnError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(text) > limits.RECORD_CHARACTERS:
-        raise limits.record_too_long(str(path))
-    return text.replace("\r\n", "\n").strip()

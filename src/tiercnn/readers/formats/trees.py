@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from tiercnn.errors import TiercnnError, counted, warn
-from tiercnn.readers.lines import LABEL_THEN_TEXT
+from tiercnn.readers.formats.lines import LABEL_THEN_TEXT
+from tiercnn.readers.sources.text import TextStream
 from tiercnn.readers.table import Request, Row, Table
-from tiercnn.readers.text_stream import TextStream
 
 _MOST_DEPTH = 1000  # the phrases of a tree hold up to depth x length characters
 _TREE = re.compile(r"\s*\([0-4] \([0-4] .*\)\)\s*$")
@@ -23,47 +23,35 @@ def is_treebank(filled_lines: list[str]) -> bool:
 
 
 def read_trees(stream: TextStream, format: str, request: Request) -> Table:
-    rows = _phrases(stream) if format.endswith("-phrases") else _sentences(stream)
-    if format.startswith("sst2"):
-        rows = _polar(stream.name, rows, request.needs_labels)
-    return Table(stream.name, format, ["label", "text"], rows, fixed=LABEL_THEN_TEXT)
+    def rows() -> Iterator[Row]:
+        neutral = 0
+        for number, label, text in _phrases(stream, format.endswith("-phrases")):
+            if format.startswith("sst1"):
+                yield number, [label, text]
+            elif label in _POLARITY or not request.needs_labels:
+                yield number, [_POLARITY.get(label), text]
+            else:
+                neutral += 1
+        if neutral:
+            warn(f"{stream.name}: left out {counted(neutral, 'neutral row')}, as sst2 has none.")
+
+    return Table(stream.name, format, ["label", "text"], rows(), fixed=LABEL_THEN_TEXT)
 
 
-def _sentences(stream: TextStream) -> Iterator[Row]:
-    for number, leaves, nodes in _trees(stream):
-        yield number, [nodes[-1][0], " ".join(leaves)]
-
-
-def _phrases(stream: TextStream) -> Iterator[Row]:
+def _phrases(stream: TextStream, every_one: bool) -> Iterator[tuple[int, str, str]]:
+    """Each sentence, or else each distinct phrase, after its line and its label."""
     seen: set[tuple[str, str]] = set()
-    for number, leaves, nodes in _trees(stream):
-        for label, start, end in reversed(nodes):
-            phrase = label, " ".join(leaves[start:end])
-            if phrase not in seen:
-                seen.add(phrase)
-                yield number, list(phrase)
-
-
-def _polar(name: str, rows: Iterator[Row], drop_neutral: bool) -> Iterator[Row]:
-    neutral = 0
-    for number, (label, text) in rows:
-        if label in _POLARITY or not drop_neutral:
-            yield number, [_POLARITY.get(label), text]
-        else:
-            neutral += 1
-    if neutral:
-        warn(f"{name}: left out {counted(neutral, 'neutral row')}, as this format has two classes.")
-
-
-def _trees(stream: TextStream) -> Iterator[tuple[int, list[str], list[Node]]]:
     for number, line in enumerate(stream.lines(), 1):
-        if line.strip():
-            if (tree := _parse(line)) is None:
-                raise TiercnnError(
-                    f"{stream.name}, line {number} is not one whole tree with labels from 0 to 4, "
-                    "such as (3 (2 It) (4 shines)). Mend it, or set --format."
-                )
-            yield number, *tree
+        if (tree := _parse(line)) is None:
+            raise TiercnnError(
+                f"{stream.name}, line {number} is not one whole tree with labels from 0 to 4, "
+                "such as (3 (2 It) (4 shines)). Mend it, or set --format."
+            )
+        leaves, nodes = tree
+        for label, start, end in reversed(nodes if every_one else nodes[-1:]):
+            if (phrase := (label, " ".join(leaves[start:end]))) not in seen:
+                seen.update([phrase] * every_one)
+                yield number, *phrase
 
 
 def _parse(line: str) -> tuple[list[str], list[Node]] | None:
@@ -71,7 +59,7 @@ def _parse(line: str) -> tuple[list[str], list[Node]] | None:
     leaves: list[str] = []
     nodes: list[Node] = []
     open_nodes: list[tuple[str, int]] = []
-    tokens = iter(_TOKEN.findall(line))
+    tokens = iter(_TOKEN.findall(line.strip()))
     for token in tokens:
         if not open_nodes and (nodes or token != "("):
             return None
@@ -84,4 +72,4 @@ def _parse(line: str) -> tuple[list[str], list[Node]] | None:
             nodes.append((*open_nodes.pop(), len(leaves)))
         else:
             leaves.append(_BRACKETS.get(token) or token.replace("\\/", "/").replace("\\*", "*"))
-    return None if open_nodes or not nodes else (leaves, nodes)
+    return None if open_nodes else (leaves, nodes)

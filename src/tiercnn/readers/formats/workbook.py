@@ -1,4 +1,4 @@
-"""Excel workbooks: check their size, then find the sheet that holds the table."""
+"""Workbooks: check their size, then find the sheet that holds the table."""
 
 import re
 import zipfile
@@ -7,12 +7,13 @@ from contextlib import contextmanager
 from itertools import chain, islice
 from typing import IO, Any
 
-from tiercnn.errors import TiercnnError, listing
+from tiercnn.errors import TiercnnError
 from tiercnn.readers import limits, names
-from tiercnn.readers.headers import body_rows, find_start
-from tiercnn.readers.sources import CHUNK_BYTES, Source, damaged
+from tiercnn.readers.formats.grid import chosen_sheet, grid_table
+from tiercnn.readers.sources.streams import CHUNK_BYTES, ZIP_MAGIC, Source, damaged
 from tiercnn.readers.table import SAMPLE_ROWS, Request, Row, Table
 
+MAGICS = ZIP_MAGIC, b"\xd0\xcf\x11\xe0"
 # The address of a cell with content. Empty cells that only carry a style close themselves.
 _FILLED_CELL = re.compile(rb"""[<:]c\s(?:[^<>]*\s)?r=["']([A-Za-z]+)(\d{1,15})["'][^<>]*(?<!/)>""")
 
@@ -20,32 +21,30 @@ _FILLED_CELL = re.compile(rb"""[<:]c\s(?:[^<>]*\s)?r=["']([A-Za-z]+)(\d{1,15})["
 def read_workbook(source: Source, request: Request) -> Table:
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-    with _reading(source.name):
-        _check_size(source.name, source.seekable())
+    name, asked = source.name, request.options.sheet
+    with _reading(name):
+        is_zip = source.start.startswith(ZIP_MAGIC)
+        format = _checked_zip(name, source.seekable()) if is_zip else "xls"
         book = CalamineWorkbook.from_filelike(source.seekable())
         source.resources.callback(book.close)
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    if request.options.sheet is not None:
-        titles = [_named_sheet(source.name, [s.name for s in sheets], request.options.sheet)]
-    else:
-        titles = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
 
-    best: Table | None = None
-    best_rank, rivals = (-1, -1), []
-    for title in titles:
-        table = _read_sheet(source.name, book, title, request)
-        rank = _rank(table, request)
-        if rank > best_rank:
-            best, best_rank, rivals = table, rank, [title]
-        elif rank == best_rank and table.sample:
+    def table_of(title: str) -> Table:
+        head = list(islice(rows := _rows(name, book, title), SAMPLE_ROWS))
+        table = grid_table(name, format, head, chain(head, rows), request, "row")
+        table.sheet, table.sample_is_all = title, len(head) < SAMPLE_ROWS
+        return table
+
+    visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    if asked is not None or not visible:
+        return table_of(chosen_sheet(name, [sheet.name for sheet in sheets], asked))
+    best, rivals = table_of(visible[0]), visible[:1]
+    for title in visible[1:]:
+        if _rank(table := table_of(title), request) > _rank(best, request):
+            best, rivals = table, [title]
+        elif table.sample and _rank(table, request) == _rank(best, request):
             rivals.append(title)
-    if best is None:
-        raise TiercnnError(f"{source.name} has no visible sheet. Name one with --sheet.")
-    if len(rivals) > 1:
-        raise TiercnnError(
-            f"{source.name} has several sheets that may hold the data: {listing(rivals)}. "
-            "Choose one with --sheet."
-        )
+    chosen_sheet(name, rivals, None)  # refuses a tie
     return best
 
 
@@ -56,11 +55,11 @@ def _reading(name: str) -> Iterator[None]:
     except (TiercnnError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
     except BaseException as error:  # a panic in the Rust library is not an Exception
-        raise damaged(name, "xlsx", error) from None
+        raise damaged(name, "a workbook free of passwords and far-off cells", error) from None
 
 
-def _check_size(name: str, file: IO[bytes]) -> None:
-    """The library holds a whole sheet, and aborts the process if that does not fit in memory."""
+def _checked_zip(name: str, file: IO[bytes]) -> str:
+    """Its format. The library holds a whole sheet, and aborts the process if that does not fit."""
     with zipfile.ZipFile(file) as archive:
         members = archive.infolist()
         unpacked = sum(member.file_size for member in members)
@@ -69,8 +68,10 @@ def _check_size(name: str, file: IO[bytes]) -> None:
                 f"{name} unpacks to {unpacked:,} bytes, over the limit of "
                 f"{limits.WORKBOOK_BYTES:,} for a workbook. Save the sheet as CSV."
             )
-        if "xl/workbook.xml" not in archive.namelist():
-            raise TiercnnError(f"{name} is not an .xlsx workbook. Save it as .xlsx or CSV.")
+        if not {"xl/workbook.xml", "content.xml"} & {*archive.namelist()}:
+            raise TiercnnError(
+                f"{name} is not an .xlsx or .ods workbook. Save it as one, or as CSV."
+            )
         limits.check_packing(name, sum(member.compress_size for member in members), unpacked)
         for member in members:
             # Reading to the end also proves, by its checksum, that the stated size is true.
@@ -81,6 +82,7 @@ def _check_size(name: str, file: IO[bytes]) -> None:
                     f"{name} has a sheet that spans {rows:,} rows and {columns:,} columns, over "
                     f"the limit of {limits.SHEET_CELLS:,} cells. Clear stray cells, or save as CSV."
                 )
+        return "ods" if "content.xml" in archive.namelist() else "xlsx"
 
 
 def _extent(content: IO[bytes]) -> tuple[int, int]:
@@ -94,33 +96,6 @@ def _extent(content: IO[bytes]) -> tuple[int, int]:
     for letter in letters.pop()[:8]:
         last_column = last_column * 26 + letter - ord("A") + 1
     return last_row, last_column
-
-
-def _named_sheet(name: str, titles: list[str], asked: str) -> str:
-    asked = str(asked)
-    for title in titles:
-        if title.strip().lower() == asked.strip().lower():
-            return title
-    if asked.isdecimal() and 1 <= int(asked) <= len(titles):
-        return titles[int(asked) - 1]
-    raise TiercnnError(f"{name} has no sheet {asked!r}. Set --sheet to one of {listing(titles)}.")
-
-
-def _read_sheet(name: str, book: Any, title: str, request: Request) -> Table:
-    rows = _rows(name, book, title)
-    head = list(islice(rows, SAMPLE_ROWS))
-    start = find_start(name, head, request)
-    return Table(
-        name,
-        "xlsx",
-        start.columns,
-        body_rows(name, chain(head, rows), start, request, "row"),
-        sample=start.sample(head),
-        sample_is_all=len(head) < SAMPLE_ROWS,
-        named=start.header is not None,
-        unit="row",
-        sheet=title,
-    )
 
 
 def _rows(name: str, book: Any, title: str) -> Iterator[Row]:

@@ -6,13 +6,45 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
 
 from tiercnn.errors import TiercnnError, counted, listing, warn
-from tiercnn.readers import limits
-from tiercnn.readers.folders import NOT_DOCUMENTS
-from tiercnn.readers.sources import plain_suffix
+from tiercnn.readers import limits, names
+from tiercnn.readers.sources.streams import plain_suffix
 
-_TABLE_SUFFIXES = ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet"
+Location = str | os.PathLike[str]
+NOT_DOCUMENTS = {
+    *(".csv", ".tsv", ".jsonl", ".parquet", ".xlsx", ".xls", ".ods", ".zip", ".gz", ".bz2", ".xz"),
+    *(".zst", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".doc", ".docx", ".db"),
+}
+_TABLE_SUFFIXES = ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".parq", ".pq"
+
+
+class Part(NamedTuple):
+    path: str
+    partition: dict[str, str | None]  # the columns that folders such as label=good stand for
+
+
+def parts(source: Location, of_one_split: bool = False) -> list[Part]:
+    """The files of a pattern or a folder of tables. Anything else is its own one part."""
+    if not holds_shards(name := os.fspath(source)):
+        return [Part(name, {})]
+    found, splits = [], set()
+    for path in shards(name):
+        steps = path.relative_to(root_of(name)).parts
+        pairs = (map(unquote, step.split("=", 1)) for step in steps[:-1] if "=" in step)
+        partition = {key: None if x == "__HIVE_DEFAULT_PARTITION__" else x for key, x in pairs}
+        found.append(Part(str(path), partition))
+        splits.add(
+            names.split_in(" ".join(x for x in steps if not names.is_label(x.split("=")[0])))
+        )
+    if of_one_split and len(splits - {None}) > 1 and not is_pattern(name):
+        raise TiercnnError(
+            f"{name} holds the splits {listing(sorted(filter(None, splits)))}. Name the files or "
+            f"the folder of one, such as {found[-1].path}."
+        )
+    return found
 
 
 def is_pattern(name: str) -> bool:

@@ -1,0 +1,1 @@
+"""Which of a table's columns hold the text and the label."""

@@ -1,0 +1,163 @@
+"""The columns to use: as asked, as remembered, as a labelling tool has them, or as detected."""
+
+import re
+
+from tiercnn.errors import TiercnnError, listing, warn
+from tiercnn.readers import names
+from tiercnn.readers.columns.detection import detect_labels, detect_text
+from tiercnn.readers.columns.nested import Fields
+from tiercnn.readers.columns.profiles import Profile, profile_columns
+from tiercnn.readers.options import Column
+from tiercnn.readers.table import Choice, NoLabelsError, Request, Table, numbered_columns
+
+_DELIMITER_NAMES = {";": "semicolon", "|": "pipe"}
+Positions = tuple[int, ...]
+
+
+def choose_columns(table: Table, request: Request) -> Choice:
+    fields = Fields(table)
+    try:
+        choice = _Chooser(table, request, fields).choose()
+    except TiercnnError as error:
+        raise type(error)(f"{error}{fields.offer}") from None
+    if (request.needs_labels or request.text_only) and not table.nested_columns:
+        table.unused = {*table.columns} - {table.columns[at] for at in choice.text + choice.labels}
+    return choice
+
+
+def describe(table: Table, choice: Choice) -> str:
+    """One line that says how a file is read."""
+    said = f"{table.name}: {table.format}"
+    if table.delimiter and table.delimiter not in ",\t":
+        said += f", {_DELIMITER_NAMES.get(table.delimiter, repr(table.delimiter))}-separated"
+    said += (f", sheet {table.sheet!r}" if table.sheet else "") + ", no header" * (not table.named)
+    text, labels = (" + ".join(repr(table.columns[at]) for at in part) for part in choice)
+    return (
+        said if table.fixed else f"{said}; text from {text}" + (labels and f", label from {labels}")
+    )
+
+
+def locate(table: Table, column: Column, flag: str, fields: Fields | None = None) -> int:
+    if (position := _find(table, column, fields)) is None:
+        raise TiercnnError(
+            f"{table.name} has no column {column!r}. Set {flag} to one of "
+            f"{listing(table.columns, 20)}, or to a position from 1 to {len(table.columns)}."
+        )
+    return position
+
+
+def _find(table: Table, column: Column, fields: Fields | None) -> int | None:
+    """By name, then by position, then by path."""
+    for spelling in (str, lambda name: name.strip().lower(), names.key):
+        spelled = [spelling(name) for name in table.columns]
+        if isinstance(column, str) and spelling(column) in spelled:
+            return spelled.index(spelling(column))
+        if fields and spelling is str and (position := fields.add(str(column))) is not None:
+            return position
+    is_position = re.fullmatch(r"\d{1,9}", str(column)) and 0 < int(column) <= len(table.columns)
+    return int(column) - 1 if is_position else None
+
+
+class _Chooser:
+    def __init__(self, table: Table, request: Request, fields: Fields) -> None:
+        self._table, self._request, self._fields = table, request, fields
+        self._export = None if table.fixed else fields.export()
+        has_answers = self._export and request.needs_labels
+        self._answers = fields.add_answers(self._export) if has_answers else []  # type: ignore[arg-type]
+
+    def choose(self) -> Choice:
+        table, (options, _, needs_labels, *_) = self._table, self._request
+        asked = [x for x in options.labels if needs_labels or self._found(x)]
+        text, labels = (
+            tuple(dict.fromkeys(locate(table, column, flag, self._fields) for column in columns))
+            for flag, columns in (("--text", options.text), ("--label", asked))
+        )
+        usual = table.fixed or (self._by_name() if table.named else self._by_position())
+        labels = labels or (usual.labels if {*usual.labels}.isdisjoint(text) else ())
+        text = text or tuple(at for at in usual.text if at not in labels or table.fixed)
+        text = text or self._detect_text(labels)
+        labels = labels or (self._detect_labels(text) if needs_labels else ())
+        if both := [table.columns[at] for at in labels if at in text]:
+            raise TiercnnError(
+                f"{table.name}: the column {both[0]!r} cannot be both text and label. "
+                "Set --text and --label to different columns."
+            )
+        return Choice(text, labels)
+
+    def _found(self, *columns: Column | None) -> Positions:
+        found = (_find(self._table, column, self._fields) for column in columns if column)
+        return tuple(at for at in found if at is not None)
+
+    def _profiles(self, among: list[int], taken: Positions) -> list[Profile]:
+        profiles = profile_columns(self._table, self._fields.names)
+        return [
+            c for c in profiles if c.position not in taken and (c.position in among or not among)
+        ]
+
+    def _by_name(self) -> Choice:
+        """The remembered columns."""
+        layout, name = self._request.remembered, self._table.name
+        text = self._found(*layout.text_columns)
+        missing = [column for column in layout.text_columns if not self._found(column)]
+        if text and missing and not self._request.options.text:
+            warn(f"{name} lacks the text column {listing(missing)} that training had.")
+            text = () if layout.text_columns[-1] in missing else text  # a title alone will not do
+        labels = self._found(*layout.label_columns or [layout.label_column])
+        if 0 < len(labels) < len(layout.label_columns) and self._request.needs_labels:
+            lacked = [column for column in layout.label_columns if not self._found(column)]
+            warn(f"{name} lacks the label column {listing(lacked)} that training had.")
+        return Choice(text, labels) if layout.column_count is None else Choice((), ())
+
+    def _by_position(self) -> Choice:
+        """The remembered columns of a table without a header, which may now lack its label."""
+        layout, width = self._request.remembered, len(self._table.columns)
+        columns = numbered_columns(layout.column_count or 0)
+        given = layout.label_columns or [layout.label_column]
+        if len(columns) > width and not self._request.needs_labels:
+            columns = [column for column in columns if column not in given]
+        if len(columns) != width:
+            return Choice((), ())
+        text, labels = (
+            tuple(columns.index(x) for x in wanted if x in columns)
+            for wanted in (layout.text_columns, given)
+        )
+        # Positions alone prove little: another file of the same width may be in another order.
+        profiles = self._profiles([], ())
+        prose = [c for c in profiles if c.is_prose and not c.is_bookkeeping]
+        fits = not prose or max(prose, key=lambda c: c.length).position in text
+        fits = fits and bool(labels or not any(profiles[at].is_number for at in text))
+        return Choice(text, labels) if fits else Choice((), ())
+
+    def _detect_text(self, labels: Positions) -> Positions:
+        table, fields, export = self._table, self._fields, self._export
+        free = self._profiles([], (*labels, *self._answers))
+        plain = [c for c in free if c.count and not c.is_bookkeeping]
+        if not any(names.is_text(c.name) and not c.is_list for c in plain):
+            # A nested string with a text's name, unless a column holds half as much prose.
+            rival = max((c.length * c.filled for c in plain if c.is_prose), default=0)
+            nested = [x for x in fields.named(names.is_text) if fields.length(x) > 2 * rival]
+            found = fields.add_texts(export) if export and export.text else []
+            if found := found or [*self._found(*nested[:1])]:
+                free = self._profiles(found, ())
+        text = detect_text(table, free, self._request.needs_labels and not labels)
+        prose = [c for c in free if c.is_prose and not (c.is_category or c.is_bookkeeping)]
+        if more := [c.name for c in prose if c.amount > 1.5 * sum(x.amount for x in text)]:
+            warn(f"{table.name}: {listing(more)} holds more text than was read: see --text.")
+        return tuple(column.position for column in text)
+
+    def _detect_labels(self, text: Positions) -> Positions:
+        table, scores = self._table, self._request.scores
+        if len(self._answers) == 1:
+            return tuple(self._answers)
+        found = detect_labels(table, self._profiles(self._answers, text), scores)
+        if not found and (nested := self._found(*self._fields.named(names.is_label))):
+            found = detect_labels(table, self._profiles([*nested], text), scores)
+        if not found and len(table.columns) == 1:
+            raise NoLabelsError(
+                f"{table.name}: found text but no labels. If it is a table, set --delimiter; "
+                "if each line begins with its label, set --format label-text."
+            )
+        if not found:
+            among = f"found no column of labels among {listing(table.columns, 20)}"
+            raise NoLabelsError(f"{table.name}: {among}. Name it with --label.")
+        return tuple(column.position for column in found)

@@ -1,0 +1,1 @@
+"""A module a format. Each gives a `Table`."""

@@ -1,0 +1,116 @@
+"""What a label cell holds: one label, a list of them however it is spelt, or probabilities."""
+
+import ast
+import json
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from tiercnn.errors import TiercnnError, listing, warn
+from tiercnn.readers.labels.spellings import label_key
+from tiercnn.readers.names import MARKS
+from tiercnn.readers.table import cell_text
+
+_ITEM = r"""'[^']*'|"[^"]*"|-?\d+(?:\.0*)?"""
+_SPACED_LIST = re.compile(rf"\[\s*(?:(?:{_ITEM})(?:\s+(?:{_ITEM}))*\s*)?\]")  # as NumPy prints
+_BRACKETED = re.compile(r"\[([^][]*)\]|\{([^{}:]*)\}|c\((.*)\)")  # also as SQL and R write
+
+Labels = tuple[str, ...]
+
+
+def read_cell(cell: Any, separator: str | None) -> Labels | dict[str, float] | None:
+    """None for a missing label, which an empty list is not."""
+    if isinstance(cell, str) and _SPACED_LIST.fullmatch(cell.strip()):
+        cell = [item[1:-1] if item[0] in "'\"" else item for item in re.findall(_ITEM, cell)]
+    elif isinstance(cell, str) and re.match(
+        r"""\s*(\[\s*[-\d]|[\[{(]\s*['"]|\{\s*\}|\{\d+:)""", cell
+    ):
+        for parse in (json.loads, ast.literal_eval):
+            faults = ValueError, SyntaxError, TypeError, RecursionError, MemoryError
+            with suppress(*faults), warnings.catch_warnings(action="ignore"):
+                cell = parse(cell.strip()) if isinstance(cell, str) else cell
+    if isinstance(cell, list) and cell and all(type(x) is tuple and len(x) == 2 for x in cell):
+        cell = dict(cell)  # a Parquet map
+    if isinstance(cell, dict):
+        given = {str(key): value for key, value in cell.items() if value is not None}
+        kinds = set(map(type, given.values()))
+        if kinds <= {int, float}:
+            return given or None
+        if kinds != {bool} and (kinds != {list} or len(given) > 1):
+            raise TiercnnError(
+                "the label is an object, and not a number for each label. Mend it, or choose "
+                "another column or a path into this one with --label."
+            )
+        cell = [x for x in given if given[x]] if kinds == {bool} else given.popitem()[1]
+    if isinstance(cell, list | tuple | set):
+        items = map(cell_text, sorted(cell, key=str) if isinstance(cell, set) else cell)
+        return tuple(item for item in items if item and label_key(item))
+    text = cell_text(cell) or ""
+    if text.count("__label__") > 1:
+        return tuple(re.findall(r"__label__([^\s,]+)", text))
+    parts = map(str.strip, text.split(separator)) if separator else [text]
+    return tuple(filter(label_key, parts)) or None
+
+
+def marked_labels(columns: list[str], cells: list[Any]) -> Labels | dict[str, float] | None:
+    """From a column a label: those that are marked, or each one's probability."""
+    given = {}
+    for name, cell in zip(columns, cells, strict=True):
+        if key := label_key(cell_text(cell) or ""):
+            is_share = re.fullmatch(r"0?[.,]\d+|[\d.]+e-\d+", key)
+            if key not in MARKS and not is_share:
+                raise TiercnnError(
+                    f"{name!r} holds {cell!r}. Several --label columns must each hold 0 or 1."
+                )
+            given[name] = float(key.replace(",", ".")) if is_share else MARKS[key]
+    if any(0 < share < 1 for share in given.values()):
+        return given
+    return tuple(name for name in given if given[name]) if given else None
+
+
+def unbracketed(rows: list[Labels]) -> list[Labels] | None:
+    """The lists, if every row is one without quotes, such as [a, b], and some have several."""
+    found = [len(row) == 1 and _BRACKETED.fullmatch(row[0].strip()) for row in rows]
+    lists = [x[x.lastindex or 0].split(",") for x in found if x]
+    if len(lists) < len(rows) or max(map(len, lists), default=0) < 2:
+        return None
+    return [tuple(filter(None, (item.strip().strip("'\"") for item in items))) for items in lists]
+
+
+def positions_of_ones(rows: list[Labels]) -> list[Labels] | None:
+    """If the rows are those of an indicator matrix, the columns that each one marks, from 0."""
+    if len(set(map(len, rows))) != 1 or len(rows[0]) < 2:
+        return None
+    keys = [list(map(label_key, row)) for row in rows]
+    if any(key not in ("0", "1") for row in keys for key in row):
+        return None
+    return [tuple(str(at) for at, key in enumerate(row) if key == "1") for row in keys]
+
+
+def warn_of_joined_labels(labels: Iterable[str]) -> None:
+    """Warn if labels such as 'a,b' are made of parts that are labels, or parts of others, too."""
+    distinct = set(labels)
+    marks = Counter(x for label in distinct for x in re.findall(r"[^\w\s.]+|[\n\t]| and ", label))
+    for separator in [*dict(marks.most_common(10)), " "]:
+        parts = {label: [part.strip() for part in label.split(separator)] for label in distinct}
+        uses = Counter(part for split in parts.values() for part in set(split))
+        # "very good" beside "good" and "very bad" is ordinary, and so is "a/b" beside "a/c".
+        is_usual = separator[0] in ",;|#"
+        joined = sorted(
+            label
+            for label, split in parts.items()
+            if len(split) > 1
+            and (
+                all(part in distinct for part in split)
+                or (is_usual and sum(uses[x] > 1 for x in split if x) * 2 >= len(split))
+            )
+        )
+        if joined:
+            warn(
+                f"Labels such as {listing(joined, 2)} look like lists, but each was read as one "
+                f"class. If a row can have several labels, set --label-separator {separator!r}."
+            )
+            return

@@ -1,0 +1,93 @@
+"""One pass over a table: texts go to a sink as they come, and each distinct label is held once."""
+
+from array import array
+from collections import Counter
+from collections.abc import Hashable
+from typing import Any, Protocol
+
+from tiercnn.errors import TiercnnError, announce, counted
+from tiercnn.readers.labels import cells
+from tiercnn.readers.labels.cells import Labels
+from tiercnn.readers.labels.class_names import NameList
+from tiercnn.readers.labels.spellings import label_key
+from tiercnn.readers.table import Choice, Table, Tally, is_blank
+
+
+class TextSink(Protocol):
+    def append(self, text: str, /) -> None: ...
+
+
+class FileLabels:
+    def __init__(self) -> None:
+        self.distinct: list[Labels] = []
+        self.first_places: list[str] = []  # of those
+        self.codes = array("I")  # each row's place in `distinct`
+        self.soft: dict[int, dict[str, float]] = {}  # by row; `distinct` has the likeliest label
+        self.name_list: NameList | None = None
+        self.unlabelled, self.null_texts, self.blank_texts = Tally(), Tally(), Tally()
+
+    @property
+    def keys(self) -> set[str]:
+        return {label_key(label) for labels in self.distinct for label in labels}
+
+    def counts(self) -> Counter[str]:
+        counts = Counter[str]()
+        for code, rows in Counter(self.codes).items():
+            counts.update(dict.fromkeys(self.distinct[code], rows))
+        return counts
+
+    def read(
+        self, table: Table, choice: Choice, marks: bool, separator: str | None, sinks: list[Any]
+    ) -> None:
+        """`sinks` take the labelled texts, and any second one the others."""
+        columns, at = [table.columns[at] for at in choice.labels], choice.labels[0]
+        seen: dict[Hashable, Any] = {}
+        code_of: dict[Labels, int] = {}
+        labels: Any
+        for number, row in table.rows:
+            cell = [row[at] for at in choice.labels] if marks else row[at]
+            if (labels := seen.get(key := cell if type(cell) is str else (repr(cell),))) is None:
+                try:
+                    read = (
+                        cells.marked_labels(columns, cell)
+                        if marks
+                        else cells.read_cell(cell, separator)
+                    )
+                except TiercnnError as error:
+                    raise TiercnnError(f"{table.place(number)}: {error}") from None
+                labels = read if isinstance(read, dict) else seen.setdefault(key, read)
+            text = table.text_of(number, row, choice.text)
+            if labels is None:
+                if not is_blank(row):
+                    self.unlabelled.add(number)
+                    for sink in sinks[1:]:
+                        sink.append(text or "")
+                continue
+            if text is None:
+                self.null_texts.add(number)
+                continue
+            if not text or text.isspace():
+                self.blank_texts.add(number)
+            if type(labels) is dict:
+                self.soft[len(self.codes)], labels = labels, (max(labels, key=labels.__getitem__),)
+            if (code := code_of.setdefault(labels, len(code_of))) == len(self.distinct):
+                self.distinct.append(labels)
+                self.first_places.append(table.place(number))
+            self.codes.append(code)
+            sinks[0].append(text)
+        self._finish(table, keeps_unlabelled=len(sinks) > 1)
+
+    def _finish(self, table: Table, keeps_unlabelled: bool) -> None:
+        name, unit = table.name, table.unit
+        if self.soft and (odd := [x for row in self.distinct for x in row if x.startswith("{")]):
+            raise TiercnnError(f"{name}: {odd[0][:200]} is not a number for each label. Mend it.")
+        self.distinct = cells.unbracketed(self.distinct) or self.distinct
+        if marked := cells.positions_of_ones(self.distinct):
+            announce(f"{name}: the labels are lists of 0 and 1, so each 1's position is a label.")
+            self.distinct = marked
+        if not keeps_unlabelled:
+            self.unlabelled.report(name, "skipped {rows} with no label", unit)
+        elif self.unlabelled.count:
+            announce(f"{name}: {counted(self.unlabelled.count, 'row')} of unlabelled text.")
+        self.null_texts.report(name, "skipped {rows} with a null text", unit)
+        self.blank_texts.report(name, "kept {rows} with a blank text", unit)

@@ -1,0 +1,162 @@
+"""Nested fields, and the files that labelling tools write."""
+
+import json
+
+import pytest
+from support import write_csv
+
+from tiercnn.errors import TiercnnError
+from tiercnn.readers import read, read_labelled
+
+TEXTS = ["It came a day early", "The box was crushed", "Just what I wanted", "Never again", "Hm"]
+LABELS = ["up", "down", "up", "down"]  # the last text has none
+
+
+def result(labels, question="mood"):
+    return {"from_name": question, "type": "choices", "value": {"choices": labels}}
+
+
+def studio(text, labels):
+    done = [{"was_cancelled": False, "result": [result(labels)]}] if labels else []
+    skipped = {"was_cancelled": True, "result": [result(["wrong"])]}
+    return {"id": 1, "data": {"ref": "x1", "note": text}, "annotations": [*done, skipped]}
+
+
+def chat(text, labels):
+    turns = [("system", "Say how the buyer feels about it."), ("user", text)]
+    turns += [("assistant", label) for label in labels]
+    return {"messages": [{"role": role, "content": content} for role, content in turns]}
+
+
+def verdict(labels):
+    return "accept" if labels else "reject"
+
+
+WITH_LISTS = {
+    "Label Studio": studio,
+    "its short form": lambda text, labels: {
+        "text": text,
+        "mood": {"choices": labels} if labels[1:] else "".join(labels),
+        "annotator": len(text) % 2,
+    },
+    "Prodigy's choices": lambda text, labels: {
+        "text": text,
+        "accept": labels or ["up"],
+        "answer": verdict(labels),
+    },
+    "Argilla": lambda text, labels: {
+        "fields": {"note": text},
+        "responses": {"mood": [{"value": labels, "user_id": "u"}]} if labels else {},
+        "suggestions": {"mood": {"value": "wrong"}},
+        "status": "completed",
+    },
+    "Argilla, flat": lambda text, labels: {
+        "id": "a",
+        "status": "pending",
+        "_server_id": "b",
+        "text": text,
+        "mood.responses": [labels or "wrong"],
+        "mood.responses.status": ["submitted" if labels else "draft"],
+        "mood.suggestion": "wrong",
+    },
+    "Argilla 1": lambda text, labels: {
+        "text": text,
+        "prediction": [{"label": "wrong", "score": 1}],
+        "status": "Validated",
+        "annotation": labels or None,
+        "annotation_agent": "u",
+    },
+    "spaCy": lambda text, labels: {
+        "text": text,
+        "cats": {name: float(name in labels) for name in ("up", "down") if labels},
+    },
+    "spaCy's pairs": lambda text, labels: [
+        text,
+        {"cats": {name: name in labels for name in ("up", "down") if labels}},
+    ],
+    "doccano, joined": lambda text, labels: {
+        "id": 1,
+        "text": text,
+        "label": "#".join(labels),
+        "Comments": "",
+    },
+}
+WITH_ONE_LABEL = {
+    "doccano": lambda text, labels: {"id": 1, "text": text, "label": labels, "Comments": []},
+    "older doccano": lambda text, labels: {"id": 1, "data": text, "label": labels},
+    "Prodigy": lambda text, labels: {
+        "text": text,
+        "label": "".join(labels) or "up",
+        "answer": verdict(labels),
+    },
+    "chat": chat,
+    "ShareGPT": lambda text, labels: {
+        "conversations": [{"from": "human", "value": text}]
+        + [{"from": "gpt", "value": label} for label in labels]
+    },
+}
+
+
+@pytest.fixture
+def saved(write):
+    return lambda records: write(json.dumps(list(records)), "export.json")
+
+
+@pytest.mark.parametrize("tool", [*WITH_LISTS, *WITH_ONE_LABEL])
+def test_exports_need_no_flags(saved, texts_of, warned, tool):
+    path = saved(map((WITH_LISTS | WITH_ONE_LABEL)[tool], TEXTS, [*([x] for x in LABELS), []]))
+    data = read_labelled([path])
+    assert (data.texts, data.labels) == (TEXTS[:4], LABELS)
+    assert "skipped 1 row with no label" in warned()
+    assert read_labelled([path], remembered=data.layout).labels == LABELS
+    assert texts_of(path) == texts_of(path, data.layout) == TEXTS
+
+
+@pytest.mark.parametrize("tool", WITH_LISTS)
+def test_exports_with_several_labels(saved, tool):
+    labels = [["up"], ["up", "down"], ["down"], ["up"]]
+    assert read(saved(map(WITH_LISTS[tool], TEXTS, labels))) == (TEXTS[:4], labels)
+
+
+def test_fractions_in_cats_are_soft_labels(saved):
+    cats = [{"up": 0.75, "down": 0.25}, {"up": 0, "down": 1}]
+    assert read(saved({"text": "Fine", "cats": x} for x in cats))[1] == [cats[0], "down"]
+
+
+def test_prodigys_verdict_counts_in_a_table_and_with_the_flag(tmp_path):
+    answers = ["accept", "ignore", "reject", "accept"]
+    path = write_csv(tmp_path / "a.csv", ["text", "label", "answer"], TEXTS[:4], LABELS, answers)
+    assert read(path) == read(path, label="label") == (TEXTS[:4:3], ["up", "down"])
+    assert read(path, label="answer")[1] == answers
+
+
+def test_people_who_disagree_are_outvoted_and_counted(saved, warned):
+    task = studio(TEXTS[0], [])
+    task["annotations"] = [{"result": [result([label])]} for label in ("up", "up", "down")]
+    assert read(saved([task]))[1] == ["up"]
+    assert "commonest answer to 'mood' in 1 row" in warned()
+
+
+def test_two_questions_are_a_choice(saved):
+    tasks = list(map(studio, TEXTS, ([label] for label in LABELS)))
+    for number, task in enumerate(tasks):
+        task["annotations"][0]["result"].append(result(["aabb"[number]], "team"))
+    with pytest.raises(TiercnnError, match=r"'mood', 'team'.*--label"):
+        read(path := saved(tasks))
+    assert read(path, label="team")[1] == list("aabb")
+
+
+def test_a_choice_lists_nested_fields_and_each_can_be_given(saved):
+    path = saved(
+        {"a": {"said": text}, "b": [{"the mood": label}]}
+        for text, label in zip(TEXTS, LABELS, strict=False)
+    )
+    with pytest.raises(TiercnnError, match=r"""'a\.said', 'b\[\]\."the mood"'"""):
+        read(path)
+    assert read(path, text="a.said", label='b[]."the mood"') == (TEXTS[:4], LABELS)
+
+
+def test_usual_names_are_found_inside_objects(saved):
+    pairs = zip(TEXTS, LABELS, strict=False)
+    path = saved({"doc": {"body": text}, "meta": {"label": label}} for text, label in pairs)
+    assert read(path) == (TEXTS[:4], LABELS)
