@@ -98,6 +98,8 @@ def test_a_fasttext_label_may_end_at_a_delimiter(write, mark):
 def test_a_no_break_space_stays_inside_a_fasttext_label(write):
     path = write("__label__New\xa0York I like it\n__label__Rome Not for me\n")
     assert read(path) == (EXPECTED[0], ["New\xa0York", "Rome"])
+    path = write("__label__a\xa0No\xa0other\n__label__b\xa0spaces\n")
+    assert read(path) == (["No\xa0other", "spaces"], ["a", "b"])
 
 
 def test_lines_of_label_then_text(write):

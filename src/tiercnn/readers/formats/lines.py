@@ -44,7 +44,9 @@ def is_fasttext(lines: list[str]) -> bool:
 
 
 def read_fasttext(stream: TextStream) -> Table:
-    split = (_DELIMITED if _ends_at_delimiter(filled(stream)) else _PREFIXED).split
+    head = filled(stream)
+    has_spaces = any(" " in line or "\t" in line for line in head)  # else no-break ones serve
+    split = (_PREFIXED if has_spaces and not _ends_at_delimiter(head) else _DELIMITED).split
 
     def rows() -> Iterator[Row]:
         for number, line in enumerate(stream.lines(), 1):
