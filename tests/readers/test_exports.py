@@ -74,12 +74,6 @@ WITH_LISTS = {
         text,
         {"cats": {name: name in labels for name in ("up", "down") if labels}},
     ],
-    "doccano, joined": lambda text, labels: {
-        "id": 1,
-        "text": text,
-        "label": "#".join(labels),
-        "Comments": "",
-    },
 }
 WITH_ONE_LABEL = {
     "doccano": lambda text, labels: {"id": 1, "text": text, "label": labels, "Comments": []},
@@ -90,6 +84,16 @@ WITH_ONE_LABEL = {
         "answer": verdict(labels),
     },
     "chat": chat,
+    "Gemini": lambda text, labels: {
+        "contents": [
+            {"role": role, "parts": [{"text": said}]}
+            for role, said in zip(["user", "model"], [text, *labels], strict=False)
+        ]
+    },
+    "conversations with roles": lambda *row: {"conversations": chat(*row)["messages"]},
+    "chat, answered in JSON": lambda text, labels: chat(
+        text, [json.dumps({"mood": x}) for x in labels]
+    ),
     "ShareGPT": lambda text, labels: {
         "conversations": [{"from": "human", "value": text}]
         + [{"from": "gpt", "value": label} for label in labels]
@@ -160,3 +164,69 @@ def test_usual_names_are_found_inside_objects(saved):
     pairs = zip(TEXTS, LABELS, strict=False)
     path = saved({"doc": {"body": text}, "meta": {"label": label}} for text, label in pairs)
     assert read(path) == (TEXTS[:4], LABELS)
+
+
+def test_a_column_of_labels_beside_a_chat_is_the_label(saved):
+    rows = [chat(t, ["Thanks!"]) | {"category": x} for t, x in zip(TEXTS, LABELS, strict=False)]
+    assert read(saved(rows)) == (TEXTS[:4], LABELS)
+
+
+def test_doccano_joins_labels_in_csv_and_leaves_new_rows_empty(tmp_path, saved):
+    columns = [1, 2], TEXTS[:2], ["a#b", "C# code"], ["", ""]
+    path = write_csv(tmp_path / "all.csv", ["id", "text", "label", "Comments"], *columns)
+    assert read(path)[1] == [["a", "b"], ["C# code"]]
+    assert read(saved(map(WITH_ONE_LABEL["doccano"], TEXTS, [["a", "b"], []])))[1] == [["a", "b"]]
+
+
+def test_argillas_flat_form_as_csv(tmp_path):
+    header = ["id", "status", "_server_id", "text", "label.responses"]
+    columns = *[range(4)] * 3, TEXTS[:4], [[x] for x in LABELS]
+    assert read(write_csv(tmp_path / "flat.csv", header, *columns))[1] == LABELS
+
+
+def test_label_studios_ratings_and_taxonomies(saved):
+    paths = [{"taxonomy": [[x, "other"]]} for x in LABELS]
+    short = saved({"text": "Fine", "label": [x], "stars": [{"rating": 4}]} for x in paths)
+    assert read(short)[1] == [f"{x}/other" for x in LABELS]
+    assert read(short, label="stars")[1] == ["4"] * 4
+    results = ({"result": [{"from_name": "kind", "value": x}]} for x in paths)
+    full = saved({"data": {"text": "Fine"}, "annotations": [x]} for x in results)
+    assert read(full)[1] == [f"{x}/other" for x in LABELS]
+
+
+def test_a_list_of_other_objects_needs_a_path(saved):
+    path = saved({"text": "Fine", "tags": [{"id": 1, "name": x}]} for x in LABELS)
+    with pytest.raises(TiercnnError, match=r"tags\[\]\.name"):
+        read(path)
+    assert read(path, label="tags[].name")[1] == LABELS
+
+
+def test_labels_that_begin_late_are_asked_for(saved):
+    done = studio("", ["up"]) | {"data": {"text": "Old"}}
+    path = saved([{"data": {"text": "New"}, "annotations": []}] * 1000 + [done] * 2)
+    with pytest.raises(TiercnnError, match="name their question with --label"):
+        read(path)
+    assert read(path, label="mood")[1] == ["up", "up"]
+
+
+ROWS = [{"text": text, "label": label} for text, label in zip(TEXTS, LABELS, strict=False)]
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"description": "Parcel notes", "data": ROWS},
+        {"labels": [{"name": "up"}, {"name": "down"}], "data": ROWS},
+        {"version": 1, "export": {"examples": ROWS, "synonyms": []}},
+        {"features": [{"name": "text"}], "rows": [{"row": row} for row in ROWS]},
+    ],
+)
+def test_records_are_found_among_metadata(write, document):
+    assert read(write(json.dumps(document), "set.json")) == (TEXTS[:4], LABELS)
+
+
+def test_splits_are_found_among_metadata(write):
+    path = write(json.dumps({"title": "Notes", "data": {"train": ROWS, "test": ROWS[:2]}}))
+    with pytest.raises(TiercnnError, match=r"'data\.train', 'data\.test' with --sheet"):
+        read(path)
+    assert read(path, sheet="data.test")[1] == LABELS[:2]

@@ -186,9 +186,9 @@ def test_a_folder_of_several_splits_is_not_read_as_one(tmp_path):
         pyarrow.parquet.write_table(
             pyarrow.Table.from_pylist(RECORDS), tmp_path / f"{name}.parquet"
         )
-    with pytest.raises(TiercnnError, match="splits 'test', 'train'"):
+    with pytest.raises(TiercnnError, match="splits 'test', 'train'") as refusal:
         read(tmp_path)
-    assert read(tmp_path / "train-*")[1] == EXPECTED[1] * 2
+    assert read(str(refusal.value).split("'")[-2])[1] == EXPECTED[1] * 2
 
 
 def test_archives_and_yaml_are_named(tmp_path, write):
@@ -274,3 +274,52 @@ def test_split_folders_are_not_taken_for_classes(tmp_path, write):
         write("text", name)
     with pytest.raises(TiercnnError, match="look like the classes"):
         read_labelled([tmp_path], ReadOptions())
+
+
+def test_a_fasttext_label_may_hold_a_delimiter(write):
+    path = write("__label__home|garden Long hose\n__label__home|bath Soft mat\n" * 3)
+    assert read(path)[1] == ["home|garden", "home|bath"] * 3
+    path = write("__label__a __label__b,Long hose\n__label__b,Soft mat\n")
+    assert read(path) == (["Long hose", "Soft mat"], [["a", "b"], ["b"]])
+
+
+def test_a_folder_gets_one_guess_of_its_encoding(tmp_path, warned):
+    texts = ["perché è così", "the café was shut", "a façade of cliché", "it\u2019s a rosé wine"]
+    (tmp_path / "a").mkdir()
+    for number, text in enumerate([*texts, "naïve"]):
+        (tmp_path / f"a/{number}.txt").write_text(text, "cp1252" if number < 4 else "utf-8")
+    assert read(tmp_path)[0] == [*texts, "naïve"]
+    assert "4 files is not UTF-8; read as cp1252" in warned()
+
+
+def test_a_damaged_byte_does_not_hide_utf8(write):
+    line = "这家店的菜很好吃,a\n".encode()
+    with pytest.raises(TiercnnError, match=r"line 7.*--encoding"):
+        read(write(b"text,label\n" + line * 5 + line[1:] + line * 5))
+
+
+def test_returns_end_rows_whose_cells_hold_line_feeds(write):
+    path = write('text,label\r"a\nb\nc\nd",x\r"e\nf\ng",y\r')
+    assert read(path) == (["a\nb\nc\nd", "e\nf\ng"], ["x", "y"])
+
+
+def test_a_partition_may_be_the_label_whatever_its_values(tmp_path):
+    columns = {"text": ["It broke", "It works"] * 4, "lang": ["en", "fr"] * 4}
+    table = pyarrow.table(columns | {"team": ["dev"] * 4 + ["testing"] * 4})
+    pyarrow.parquet.write_to_dataset(table, tmp_path, ["team"])
+    with pytest.raises(TiercnnError, match="'lang', 'team'"):
+        read(tmp_path)
+    assert read(tmp_path, label="team")[1] == table["team"].to_pylist()
+
+
+def test_class_names_of_a_list_column(tmp_path):
+    features = {"labels": [{"names": ["up", "down"]}], "text": {"dtype": "string"}}
+    table = pyarrow.table({"text": ["a b", "c d", "e f"], "labels": [[0, 1], [1], [-1]]})
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    pyarrow.parquet.write_table(table.replace_schema_metadata(metadata), tmp_path / "x")
+    assert read(tmp_path / "x")[1] == [["up", "down"], ["down"]]
+
+
+def test_part_of_a_longer_mark_is_not_advised(write):
+    with pytest.raises(TiercnnError, match="found text but no labels"):
+        read(write("".join(f"{x}un came => {'ab'[ord(x) % 2]}\n" for x in "pqrstuvw"), "x.txt"))

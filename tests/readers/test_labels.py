@@ -162,3 +162,19 @@ def test_a_files_own_different_list_beats_the_remembered_one(write):
     write("yak\nzebu\n", "new/classes.txt")
     layout = read_labelled([write(labelled(1, 2))]).layout
     assert read_labelled([write(labelled(2), "new/a.csv")], remembered=layout).labels == ["zebu"]
+
+
+@pytest.mark.parametrize("cells", [["<a><b>", "<b>"], ['c(""a"", ""b"")', "b"]])
+def test_lists_of_stack_exchange_and_r(write, cells):
+    assert read(write(labelled(*cells)))[1] == [["a", "b"], ["b"]]
+
+
+def test_no_column_of_marks_is_dropped_unsaid(write, warned):
+    body = "One for you,1,0,1\nTwo for me,0,1,0\n" * 2
+    assert read(write("text,spam,rude,link\n" + body))[1][:2] == [["spam", "link"], ["rude"]]
+    ticks = "text,hot,wet\nSo warm,x,\nMuggy out,x,x\nDry heat,x,\nPouring,,x\nIn sun,x,\n"
+    assert read(write(ticks))[1][:2] == [["hot"], ["hot", "wet"]]
+    read(write("text,label_a,label_b,late\n" + body))
+    assert "rather than 'late'" in warned()
+    with pytest.raises(TiercnnError, match="'spam', 'seen'"):
+        read(write("text,spam,seen\n" + "One for you,1,True\nTwo for me,0,False\n" * 2))

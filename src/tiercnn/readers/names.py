@@ -26,6 +26,7 @@ LABEL = [
     ),
     _group("rating stars score type y"),
 ]
+USUAL_LABEL = LABEL[0] | LABEL[1]
 # Columns that describe a row, and are neither its text nor its class.
 BOOKKEEPING = _group(
     "id ids idx index uuid guid key no nr number row unnamed date time timestamp created updated "

@@ -61,9 +61,18 @@ def _find(table: Table, column: Column, fields: Fields | None) -> int | None:
 class _Chooser:
     def __init__(self, table: Table, request: Request, fields: Fields) -> None:
         self._table, self._request, self._fields = table, request, fields
-        self._export = None if table.fixed else fields.export()
-        has_answers = self._export and request.needs_labels
-        self._answers = fields.add_answers(self._export) if has_answers else []  # type: ignore[arg-type]
+        export = self._export = None if table.fixed else fields.export()
+        self._answers: list[int] = []
+        has_labels = any(names.key(column) in names.USUAL_LABEL for column in table.columns)
+        if export and request.needs_labels and not (export.is_loose and has_labels):
+            given = request.options.labels or [request.remembered.label_column]
+            wanted = [x for x in given if isinstance(x, str) and not self._found(x)]
+            self._answers = fields.add_answers(export, wanted)
+            if export.text and not self._answers and not request.options.labels:
+                raise NoLabelsError(
+                    f"{table.name}: the first records of this {export.tool} export have no labels. "
+                    "If later ones have, name their question with --label."
+                )
 
     def choose(self) -> Choice:
         table, (options, _, needs_labels, *_) = self._table, self._request

@@ -7,6 +7,8 @@ from tiercnn.readers import names
 from tiercnn.readers.columns.profiles import Profile
 from tiercnn.readers.table import Table
 
+_NOT_MARKS = {"id", "index", "fold", "split", "count"}  # though they may hold only 0 and 1
+
 
 def detect_text(table: Table, columns: list[Profile], label_is_due: bool) -> list[Profile]:
     if len(columns) == 1:
@@ -64,21 +66,21 @@ def detect_labels(table: Table, columns: list[Profile], scores: bool) -> list[Pr
     ]
     named = next(filter(None, [*_by_name(columns, names.LABEL), numbered]), None)
     likely = named or _by_content(table, columns) or measures
-    marks = [c for c in columns if c.is_mark and names.key(c.name) not in names.BOOKKEEPING]
-    if len(likely) > 1 and table.named and all(c.is_mark for c in likely):
-        return named or marks
-    if likely:
-        label, usual = _one(table, likely, "label"), names.LABEL[0] | names.LABEL[1]
-        fellows = marks if label.is_mark and len(marks) > 2 else []
-        if others := [
-            c.name
-            for c in columns
-            if c is not label and (c in fellows or names.key(c.name) in usual)
-        ]:
-            warn(
-                f"{table.name}: took {label.name!r} for the label rather than {listing(others)}. "
-                "To change that, set --label."
-            )
+    marks = [c for c in columns if c.is_mark and names.key(c.name) not in _NOT_MARKS]
+    are_marks = table.named and likely and all(c.is_mark for c in likely)
+    is_ticked = are_marks and not named and likely[0].distinct == 1 and likely[0].filled < 1
+    alike = len({c.is_number for c in named or marks}) == 1  # not 0 and 1 beside true and false
+    if are_marks and alike and (len(likely) > 1 or is_ticked):
+        likely = named or marks
+    elif likely:
+        likely = [_one(table, likely, "label")]
+    fellows = marks if len(marks) > 2 and set(likely) & set(marks) else []
+    others = [c for c in columns if c in fellows or names.key(c.name) in names.USUAL_LABEL]
+    if likely and (others := [c for c in others if c not in likely]):
+        warn(
+            f"{table.name}: took {listing(c.name for c in likely)} for the label rather than "
+            f"{listing(c.name for c in others)}. To change that, set --label."
+        )
     return likely
 
 

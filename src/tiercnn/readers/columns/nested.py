@@ -85,17 +85,22 @@ class Fields:
         inside = [path for path in self.names if path.rpartition(".")[0] == export.text]
         return [at for path in inside or [export.text] if (at := self.add(path)) is not None]
 
-    def add_answers(self, export: Export) -> list[int]:
-        """The positions of new columns, one a question. Each takes its name from any other."""
+    def add_answers(self, export: Export, wanted: list[str]) -> list[int]:
+        """The positions of new columns, one a question. Each takes its name from any other.
+
+        The `wanted` questions stand in where the first records answer none.
+        """
         table, added = self._table, []
         asked = dict.fromkeys(x for found in self._sampled(export.questions) for x in found or ())
-        for question in filter(lambda question: isinstance(question, str), asked):
+        for question in [x for x in asked if isinstance(x, str)] or wanted:
             # Q is the question's own field, and Q_STATUS the one that Argilla puts beside it.
             spelled = {"Q": json.dumps(question), "Q_STATUS": json.dumps(f"{question}.status")}
             path = re.sub(r"\bQ\w*", lambda x: spelled[x[0]], export.answers)  # noqa: B023
+            if any(isinstance(x, str) for x in self._sampled(path)):
+                continue  # lists that were saved as text, which label cells may be
             table.columns = [f"{x} " if x == question else x for x in table.columns]
             added.append(table.add_column(question, self._reader(path)))
-            _settle(table, added[-1], export.separator)
+            _settle(table, added[-1], export.separator if table.delimiter else "")
         if added:
             announce(f"{table.name}: labels are in the form of {export.tool}.")
         return added
@@ -130,9 +135,8 @@ def _as_labels(answer: Any, separator: str) -> Any:
         return (
             [key for key, x in answer.items() if x] if all(x in (0, 1) for x in given) else answer
         )
-    if separator and isinstance(answer, str) and all(answer.split(separator)):
-        return answer.split(separator)
-    return answer
+    parts = answer.split(separator) if separator and isinstance(answer, str) else [""]
+    return parts if all(x and x == x.strip() for x in parts) else answer  # not "C# code"
 
 
 def _quoted(key: str) -> str:

@@ -95,6 +95,9 @@ def ask_about_delimiter(stream: TextStream, trial: Trial) -> None:
     found = []
     for mark in set(re.findall(r"""[^\w\s,;|'"]""", min(lines, key=len))):
         rows = [line.split(mark) for line in lines]
+        beside = {row[0][-1:] for row in rows}, {row[-1][:1] for row in rows}
+        if any(len(x) == 1 and re.match(r"[^\w .?]|_", min(x)) for x in beside):
+            continue  # it is part of a longer mark, such as =>
         for edge in ({row[at] for row in rows} for at in (0, -1)):
             if len(set(map(len, rows))) == 1 < len(edge) <= len(rows) * 0.6 and all(edge):
                 found.append((max(map(len, edge)), shlex.quote(mark)))

@@ -46,6 +46,7 @@ def open_table(part: Part, request: Request) -> Iterator[Table]:
         for name, value in part.partition.items():
             if name not in table.columns:
                 table.add_column(name, lambda _, value=value: value, is_kept=True)  # type: ignore[misc]
+                table.sample_is_all = False  # other parts have other values
         yield table
 
 
@@ -100,7 +101,7 @@ def _plain_format(stream: TextStream, request: Request) -> str | None:
         return "csv"
     if json_rows.is_json(stream):
         return "json"
-    if _MARKUP.match(stream.head) and not stream.live:
+    if (_MARKUP.match(stream.head) or stream.suffix == ".xml") and not stream.live:
         raise TiercnnError(
             f"{stream.name} is a web page or XML, not a table. "
             "Download the raw data file, or set --format."

@@ -1,12 +1,16 @@
 """A folder per class, each holding one text file a document."""
 
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from tiercnn.errors import TiercnnError, counted, listing, warn
 from tiercnn.readers.sources.shards import NOT_DOCUMENTS
-from tiercnn.readers.sources.text import whole_text
+from tiercnn.readers.sources.text import warn_of_guess, whole_text
 from tiercnn.readers.table import Choice, Request, Row, Table
+
+_FILES_ASKED = 2000
 
 
 def read_folders(name: str, request: Request) -> Table:
@@ -68,16 +72,30 @@ def _walk(path: Path, depth: int = 0) -> Iterator[Path]:
 
 
 def _documents(root: Path, paths: list[Path], encoding: str | None) -> Iterator[Row]:
-    skipped, doubts = [], list[str]()
+    skipped, doubts, usual = [], list[str](), ""
     for number, path in enumerate(paths, 1):
         # File names need not be UTF-8, but labels must be.
         relative = path.relative_to(root).as_posix().encode("utf-8", "replace").decode()
         if path.suffix.lower() in NOT_DOCUMENTS or not path.is_file():
             skipped.append(relative)
             continue
-        text = whole_text(str(path), encoding, doubts.append).strip()
+        text = whole_text(str(path), encoding, lambda name, _: doubts.append(name))
+        if doubts[-1:] == [str(path)]:
+            usual = usual or _commonest_guess(paths[number - 1 :])
+            text = whole_text(str(path), usual)
+        text = text.strip()
         yield number, [relative, relative.partition("/")[0] if "/" in relative else None, text]
     if skipped:
         warn(f"{root}: skipped {counted(len(skipped), 'non-text file')}: {listing(skipped, 3)}.")
     if doubts:
-        warn(f"{root}: guessed the encoding of {counted(len(doubts), 'file')}. {doubts[0]}")
+        warn_of_guess(f"{root}: the text of {counted(len(doubts), 'file')}", usual)
+
+
+def _commonest_guess(paths: list[Path]) -> str:
+    """One short document is too little to tell an encoding from."""
+    guesses = Counter[str]()
+    for path in paths[:_FILES_ASKED]:
+        with suppress(TiercnnError):
+            if path.is_file() and path.suffix.lower() not in NOT_DOCUMENTS:
+                whole_text(str(path), None, lambda _, encoding: guesses.update([encoding]))
+    return guesses.most_common(1)[0][0]

@@ -117,9 +117,16 @@ def _unwrapped(document: Any, stream: TextStream, request: Request) -> list[Any]
         return document if isinstance(document, list) else None
     texts = [key for key in document if key in request.wanted_names or names.is_text(key)]
     opened = {path[0] for name in request.wanted_names if (path := re.match(r"\w+(?=[.[])", name))}
-    has_text = any(isinstance(document[key], str) for key in (document if stream.live else texts))
-    if has_text or document.keys() & opened or _is_chat(document):
+    if document.keys() & opened or _is_chat(document):
         return None  # it is a record itself
+    strings = [x for x in (document if stream.live else texts) if isinstance(document[x], str)]
+    held = dict(_lists_with_text(document))
+    # Beside records, a description is the file's own.
+    is_sure = any(x in request.wanted_names or names.key(x) == "text" for x in strings)
+    if strings and (stream.live or is_sure or not held or any(map(_has_label, document.items()))):
+        return None
+    if held and sum(bool(names.split_in(key)) for key in document) <= len(held):
+        return held[chosen_sheet(stream.name, [*held], request.options.sheet, "split")]
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
         return [document["columns"], *document["data"]]
     parts = list(document.values())
@@ -146,9 +153,30 @@ def _unwrapped(document: Any, stream: TextStream, request: Request) -> list[Any]
     return None
 
 
+def _lists_with_text(part: dict[str, Any], path: str = "") -> Iterator[tuple[str, list[Any]]]:
+    """The lists of several objects that name a text, each after its path."""
+    for key, inner in part.items():
+        if isinstance(inner, dict):
+            yield from _lists_with_text(inner, f"{path}{key}.")
+        elif isinstance(inner, list) and len(inner) > 1 and _has_text(inner[0]):
+            yield path + key, inner
+
+
+def _has_text(record: Any) -> bool:
+    return isinstance(record, dict) and any(
+        names.is_text(key) if isinstance(x, str) else _has_text(x) for key, x in record.items()
+    )
+
+
+def _has_label(item: tuple[str, Any]) -> bool:
+    return names.key(item[0]) in names.USUAL_LABEL and isinstance(item[1], str | int)
+
+
 def _is_chat(document: dict[str, Any]) -> bool:
-    turns = document.get("messages")
-    return isinstance(turns, list) and all(isinstance(x, dict) and "role" in x for x in turns)
+    match document.get("messages") or document.get("conversations") or document.get("contents"):
+        case [{"role": _} | {"from": _, "value": _}, *_]:
+            return True
+    return False
 
 
 def _arrays(stream: TextStream, values: Values) -> Iterator[Row]:

@@ -12,6 +12,7 @@ LABEL_THEN_TEXT = Choice(text=(1,), labels=(0,))
 _SENTENCE_OPENERS = {"The", "the", "This", "this", "It", "it", "I", "My", "We", "How", "What"}
 _IN_WORD = r"[\S\xa0\u2007\u202f]"  # a no-break space ends no label
 _PREFIXED = re.compile(rf"(?<!\S)[{INVISIBLE}]*__label__({_IN_WORD}+)\s*")
+_UNSPACED = re.compile(_PREFIXED.pattern.replace(_IN_WORD, r"\S"))
 _DELIMITED = re.compile(rf"(?:(?<![^\s,;|])[{INVISIBLE}]*__label__([^\s,;|]+)[,;|]?\s*)")
 _FIRST_WORD = re.compile(rf"[\s{INVISIBLE}]*({_IN_WORD}*)\s*")
 # A delimiter after the number makes it a padded table.
@@ -28,8 +29,12 @@ def read_plain(stream: TextStream) -> Table:
 
 
 def _ends_at_delimiter(lines: list[str]) -> bool:
-    """As in `__label__a,some text`."""
-    return all(re.match(r"\W*__label__[^\s,;|]+[,;|]", x) for x in lines if "__label__" in x)
+    """As in `__label__a,some text`, but not in `__label__home|garden some text`."""
+    found = [re.search(r"__label__([^\s,;|]+)[,;|](\S*)", x) for x in lines if "__label__" in x]
+    pairs = {x.groups() for x in found if x}
+    # A subclass recurs, and always under the same class. A text's first word does not.
+    tails = {tail for _, tail in pairs if tail and "__label__" not in tail}
+    return all(found) and not len(pairs) == len(tails) <= len(lines) / 3
 
 
 def is_fasttext(lines: list[str]) -> bool:
@@ -44,13 +49,13 @@ def is_fasttext(lines: list[str]) -> bool:
 
 
 def read_fasttext(stream: TextStream) -> Table:
-    head = filled(stream)
-    has_spaces = any(" " in line or "\t" in line for line in head)  # else no-break ones serve
-    split = (_PREFIXED if has_spaces and not _ends_at_delimiter(head) else _DELIMITED).split
+    pattern = _DELIMITED if _ends_at_delimiter(filled(stream)) else _PREFIXED
 
     def rows() -> Iterator[Row]:
         for number, line in enumerate(stream.lines(), 1):
-            pieces = split(line)
+            # In a line with no other space, a no-break one ends the label.
+            is_unspaced = "\xa0" in line and " " not in line and "\t" not in line
+            pieces = (_UNSPACED if is_unspaced else pattern).split(line)
             labels = [x.rstrip(",") for run in pieces[1::2] for x in run.split("__label__") if x]
             yield number, [labels or None, "".join(pieces[::2]).strip()]
 

@@ -77,7 +77,7 @@ def read_parquet(source: Source, request: Request) -> Table:
         has_times = _HAS_TIMES.search(str(column.type))
         cells: list[Any] = list(map(_value, column)) if has_times else column.to_pylist()
         is_named = request.needs_labels and name in table.class_names
-        return [None if is_named and x == -1 else x for x in cells]  # the hub's mark for no label
+        return [None if is_named and x in (-1, [-1]) else x for x in cells]  # the hub's no label
 
     def rows() -> Iterator[Row]:
         batches = file.iter_batches(
@@ -99,7 +99,7 @@ def _stored_class_names(metadata: dict[bytes, Any]) -> dict[str, list[str]]:
     """The names that the Hugging Face datasets library stores for a column of class numbers."""
     try:
         features = json.loads(metadata[b"huggingface"])["info"]["features"]
-        inner = {column: feature.get("feature", feature) for column, feature in features.items()}
+        inner = {x: y[0] if type(y) is list else y.get("feature", y) for x, y in features.items()}
         return {column: list(map(str, x["names"])) for column, x in inner.items() if "names" in x}
-    except (KeyError, ValueError, TypeError, AttributeError, RecursionError):
+    except (LookupError, ValueError, TypeError, AttributeError, RecursionError):
         return {}

@@ -16,7 +16,12 @@ from tiercnn.readers.table import cell_text
 
 _ITEM = r"""'[^']*'|"[^"]*"|-?\d+(?:\.0*)?"""
 _SPACED_LIST = re.compile(rf"\[\s*(?:(?:{_ITEM})(?:\s+(?:{_ITEM}))*\s*)?\]")  # as NumPy prints
-_BRACKETED = re.compile(r"\[([^][]*)\]|\{([^{}:]*)\}|c\((.*)\)")  # also as SQL and R write
+_BRACKETED = re.compile(r"\[([^][]*)\]|\{([^{}:]*)\}|c\((.*)\)|<([^,]*)>")  # SQL, R, Stack Exchange
+
+_IS_OBJECT = (
+    "the label is an object, and not a number for each label. Mend it, or choose another column "
+    "or a path into this one with --label, such as tags.name or tags[].name."
+)
 
 Labels = tuple[str, ...]
 
@@ -26,7 +31,7 @@ def read_cell(cell: Any, separator: str | None) -> Labels | dict[str, float] | N
     if isinstance(cell, str) and _SPACED_LIST.fullmatch(cell.strip()):
         cell = [item[1:-1] if item[0] in "'\"" else item for item in re.findall(_ITEM, cell)]
     elif isinstance(cell, str) and re.match(
-        r"""\s*(\[\s*[-\d]|[\[{(]\s*['"]|\{\s*\}|\{\d+:)""", cell
+        r"""\s*(\[\s*[-\d]|\[\{['"]|[\[{(]\s*['"]|\{\s*\}|\{\d+:)""", cell
     ):
         for parse in (json.loads, ast.literal_eval):
             faults = ValueError, SyntaxError, TypeError, RecursionError, MemoryError
@@ -37,22 +42,34 @@ def read_cell(cell: Any, separator: str | None) -> Labels | dict[str, float] | N
     if isinstance(cell, dict):
         given = {str(key): value for key, value in cell.items() if value is not None}
         kinds = set(map(type, given.values()))
+        if kinds == {str} and len(given) == 1:  # as a chat model answers
+            return read_cell(given.popitem()[1], separator)
         if kinds <= {int, float}:
             return given or None
         if kinds != {bool} and (kinds != {list} or len(given) > 1):
-            raise TiercnnError(
-                "the label is an object, and not a number for each label. Mend it, or choose "
-                "another column or a path into this one with --label."
-            )
+            raise TiercnnError(_IS_OBJECT)
         cell = [x for x in given if given[x]] if kinds == {bool} else given.popitem()[1]
     if isinstance(cell, list | tuple | set):
-        items = map(cell_text, sorted(cell, key=str) if isinstance(cell, set) else cell)
+        ordered = sorted(cell, key=str) if isinstance(cell, set) else cell
+        items = (cell_text(label) for item in ordered for label in _unwrapped(item))
         return tuple(item for item in items if item and label_key(item))
     text = cell_text(cell) or ""
     if text.count("__label__") > 1:
         return tuple(re.findall(r"__label__([^\s,]+)", text))
     parts = map(str.strip, text.split(separator)) if separator else [text]
     return tuple(filter(label_key, parts)) or None
+
+
+def _unwrapped(item: Any) -> list[Any]:
+    """Label Studio's short form has ratings and paths of a taxonomy in objects."""
+    match item:
+        case {"rating": rating}:
+            return [rating]
+        case {"taxonomy": [[*_], *_] as paths}:
+            return ["/".join(map(str, path)) for path in paths if isinstance(path, list)]
+        case dict():
+            raise TiercnnError(_IS_OBJECT)
+    return [item]
 
 
 def marked_labels(columns: list[str], cells: list[Any]) -> Labels | dict[str, float] | None:
@@ -73,8 +90,12 @@ def marked_labels(columns: list[str], cells: list[Any]) -> Labels | dict[str, fl
 
 def unbracketed(rows: list[Labels]) -> list[Labels] | None:
     """The lists, if every row is one without quotes, such as [a, b], and some have several."""
-    found = [len(row) == 1 and _BRACKETED.fullmatch(row[0].strip()) for row in rows]
-    lists = [x[x.lastindex or 0].split(",") for x in found if x]
+    if any(len(row) != 1 for row in rows):
+        return None
+    cells = [row[0].strip() for row in rows]
+    if any(cell.startswith('c("') for cell in cells):  # R leaves a single label bare
+        cells = [x if x.startswith("c(") else f"c({x.removeprefix('character(0)')})" for x in cells]
+    lists = [re.split(",|><", x[x.lastindex or 0]) for x in map(_BRACKETED.fullmatch, cells) if x]
     if len(lists) < len(rows) or max(map(len, lists), default=0) < 2:
         return None
     return [tuple(filter(None, (item.strip().strip("'\"") for item in items))) for items in lists]

@@ -19,6 +19,7 @@ NOT_DOCUMENTS = {
     *(".zst", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".doc", ".docx", ".db"),
 }
 _TABLE_SUFFIXES = ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".parq", ".pq"
+_SPLIT_KEYS = "split", "set", "subset", "partition", "fold"
 
 
 class Part(NamedTuple):
@@ -30,19 +31,22 @@ def parts(source: Location, of_one_split: bool = False) -> list[Part]:
     """The files of a pattern or a folder of tables. Anything else is its own one part."""
     if not holds_shards(name := os.fspath(source)):
         return [Part(name, {})]
-    found, splits = [], set()
+    found, splits = [], dict[str, Path]()
     for path in shards(name):
         steps = path.relative_to(root_of(name)).parts
         pairs = (map(unquote, step.split("=", 1)) for step in steps[:-1] if "=" in step)
         partition = {key: None if x == "__HIVE_DEFAULT_PARTITION__" else x for key, x in pairs}
         found.append(Part(str(path), partition))
-        splits.add(
-            names.split_in(" ".join(x for x in steps if not names.is_label(x.split("=")[0])))
-        )
-    if of_one_split and len(splits - {None}) > 1 and not is_pattern(name):
+        for depth, step in enumerate(steps, 1):
+            key, is_partition, _ = step.partition("=")
+            if (split := names.split_in(step)) and (not is_partition or key in _SPLIT_KEYS):
+                own = step if depth < len(steps) else f"*{split}*"
+                splits[split] = Path(name, *steps[: depth - 1], own)
+                break
+    if of_one_split and len(splits) > 1 and not is_pattern(name):
         raise TiercnnError(
-            f"{name} holds the splits {listing(sorted(filter(None, splits)))}. Name the files or "
-            f"the folder of one, such as {found[-1].path}."
+            f"{name} holds the splits {listing(sorted(splits))}. Name one, such as "
+            f"'{splits.get('train', splits[max(splits)])}'."
         )
     return found
 

@@ -13,27 +13,35 @@ from tiercnn.readers.sources.streams import Source, open_source
 
 _HEAD_CHARACTERS, _HEAD_LINES, _MOST_HEAD_LINES = 200_000, 30, 5000
 _EVIDENCE_BYTES = 8000  # on each side of the first byte that is not ASCII
+# More would name no more encodings, and a later damaged byte would hide that a file is UTF-8.
+_ENOUGH = re.compile(rb"(?:[\0-\x7f]*[\x80-\xff]){64}[^\n]*|.*", re.DOTALL)
 _ENCODINGS = [  # not cp850, which the detector prefers for English with a few cp1252 accents
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
     *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
     *("gb18030", "big5", "cp932", "euc_jp", "cp949", "koi8_r", "iso8859_2", "mac_roman"),
 ]
 
-Say = Callable[[str], None]
+Say = Callable[[str, str], None]  # a file's name, and the encoding that is guessed
+
+
+def warn_of_guess(name: str, encoding: str) -> None:
+    warn(f"{name} is not UTF-8; read as {encoding}. If that is wrong, set --encoding.")
 
 
 class TextStream:
     """`live` means that a writer awaits each answer, so only what has arrived is studied."""
 
-    def __init__(self, source: Source, encoding: str | None, live: bool, doubt: Say = warn) -> None:
+    def __init__(
+        self, source: Source, encoding: str | None, live: bool, doubt: Say = warn_of_guess
+    ) -> None:
         self.name, self.suffix, self.live, self._doubt = source.name, source.suffix, live, doubt
         self.encoding, self.head, self.head_is_all = encoding or "utf-8", "", False
         self._rest = self._decoded(source.chunks, detect=encoding is None)
         while not self._head_suffices() and self.grow_head():
             pass
         # A lone CR ends a line only in a file where most lines end so.
-        lone_returns = self.head.count("\r") - self.head.count("\r\n")
-        self.newline = "" if lone_returns > self.head.count("\n") else "\n"
+        bare = re.sub(r'"[^"]*"', "", self.head) if "\r" in self.head else ""
+        self.newline = "" if bare.count("\r") - bare.count("\r\n") > bare.count("\n") else "\n"
 
     def _decoded(self, chunks: Iterator[bytes], detect: bool) -> Iterator[str]:
         line, before = 1, b""
@@ -65,13 +73,13 @@ class TextStream:
 
         first = len(before) + len(re.split(rb"[\0\x80-\xff]", chunk, maxsplit=1)[0])
         evidence = (before + chunk)[max(0, first - _EVIDENCE_BYTES) : first + _EVIDENCE_BYTES]
+        evidence = _ENOUGH.findall(evidence)[0]
         found = chardet.detect(evidence, include_encodings=_ENCODINGS, compat_names=False)
         if found["encoding"] is None:
             raise TiercnnError(f"{self.name} is not text. Give a table or text, or set --encoding.")
         self.encoding = codecs.lookup(found["encoding"]).name.removesuffix("-sig")
         if self.encoding not in ("utf-8", "utf-16", "utf-32"):
-            guess = f"{self.name} is not UTF-8; read as {self.encoding}"
-            self._doubt(f"{guess}. If that is wrong, set --encoding.")
+            self._doubt(self.name, self.encoding)
 
     def _head_suffices(self) -> bool:
         if self.live:
@@ -127,7 +135,7 @@ def take(chunks: Iterator[str], size: int) -> str:
     return "".join(taken)
 
 
-def whole_text(name: str, encoding: str | None = None, doubt: Say = warn) -> str:
+def whole_text(name: str, encoding: str | None = None, doubt: Say = warn_of_guess) -> str:
     with ExitStack() as resources:
         stream = TextStream(open_source(name, resources), encoding, False, doubt)
         text = take(stream.chunks(), limits.RECORD_CHARACTERS + 1)
