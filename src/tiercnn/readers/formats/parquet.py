@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from tiercnn.readers import limits
@@ -76,8 +77,9 @@ def read_parquet(source: Source, request: Request) -> Table:
         column.validate(full=True)
         has_times = _HAS_TIMES.search(str(column.type))
         cells: list[Any] = list(map(_value, column)) if has_times else column.to_pylist()
-        is_named = request.needs_labels and name in table.class_names
-        return [None if is_named and x in (-1, [-1]) else x for x in cells]  # the hub's no label
+        if request.needs_labels and name in table.class_names:
+            return [None if x in (-1, [-1]) else x for x in cells]  # the hub's mark for no label
+        return cells
 
     def rows() -> Iterator[Row]:
         batches = file.iter_batches(
@@ -85,7 +87,7 @@ def read_parquet(source: Source, request: Request) -> Table:
         )
         try:
             grids = (zip(*map(values, columns, batch.columns), strict=True) for batch in batches)
-            yield from enumerate((list(cells) for grid in grids for cells in grid), 1)
+            yield from enumerate(map(list, chain.from_iterable(grids)), 1)
         except faults as error:
             raise damaged(source.name, "Parquet", error) from None
 
