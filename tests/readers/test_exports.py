@@ -92,7 +92,7 @@ WITH_ONE_LABEL = {
     },
     "conversations with roles": lambda *row: {"conversations": chat(*row)["messages"]},
     "chat, answered in JSON": lambda text, labels: chat(
-        text, [json.dumps({"mood": x}) for x in labels]
+        text, [json.dumps({"intent": x}) for x in labels]
     ),
     "ShareGPT": lambda text, labels: {
         "conversations": [{"from": "human", "value": text}]

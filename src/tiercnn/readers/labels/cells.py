@@ -11,7 +11,7 @@ from typing import Any
 
 from tiercnn.errors import TiercnnError, listing, warn
 from tiercnn.readers.labels.spellings import label_key
-from tiercnn.readers.names import MARKS
+from tiercnn.readers.names import MARKS, is_label
 from tiercnn.readers.table import cell_text
 
 _ITEM = r"""'[^']*'|"[^"]*"|-?\d+(?:\.0*)?"""
@@ -42,7 +42,7 @@ def read_cell(cell: Any, separator: str | None) -> Labels | dict[str, float] | N
     if isinstance(cell, dict):
         given = {str(key): value for key, value in cell.items() if value is not None}
         kinds = set(map(type, given.values()))
-        if kinds == {str} and len(given) == 1:  # as a chat model answers
+        if kinds == {str} and len(given) == 1 and is_label(*given):  # as a chat model answers
             return read_cell(given.popitem()[1], separator)
         if kinds <= {int, float}:
             return given or None
