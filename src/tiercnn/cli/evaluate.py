@@ -33,10 +33,7 @@ def evaluate(
     from tiercnn.text.corpus import TextSpool
 
     stored = read_model(model)
-    layout, loaded = (
-        Layout.from_json(stored.manifest.layout, stored.manifest.labels),
-        Model(stored, threads),
-    )
+    layout, loaded = Layout.of(stored.manifest), Model(stored, threads)
     # The texts wait on disk, so a fault in the last row is found before any is predicted.
     with tempfile.TemporaryFile() as file:
         texts = TextSpool(file)

@@ -72,12 +72,7 @@ def predict(
         from tiercnn.reports.prediction_table import PredictionTable
 
         show = PredictionTable(stored.manifest.labels, stored.task, top_k).add
-    open_stream = partial(
-        open_records,
-        data,
-        reading,
-        Layout.from_json(stored.manifest.layout, stored.manifest.labels),
-    )
+    open_stream = partial(open_records, data, reading, Layout.of(stored.manifest))
     try:
         for batch in predictions.answered(
             Model(stored, place.threads), as_they_arrive(open_stream)

@@ -26,7 +26,5 @@ def write_results(
         return write_on_cluster(results, stored, data, reading, output, place)
     from tiercnn.inference.model import Model
 
-    with open_records(
-        data, reading, Layout.from_json(stored.manifest.layout, stored.manifest.labels)
-    ) as stream:
+    with open_records(data, reading, Layout.of(stored.manifest)) as stream:
         return results.write(Model(stored, place.threads), stream, output)

@@ -38,10 +38,7 @@ class Outcome:
 class Sieve:
     def __init__(self, stored: StoredModel, rule: Rule, reading: ReadOptions, threads: int) -> None:
         self._stored, self._rule, self._reading = stored, rule, reading
-        self._model, self._layout = (
-            Model(stored, threads),
-            Layout.from_json(stored.manifest.layout, stored.manifest.labels),
-        )
+        self._model, self._layout = Model(stored, threads), Layout.of(stored.manifest)
 
     def sift(self, shard: Shard) -> Outcome:
         outcome, name = Outcome(shard), str(shard.source)

@@ -42,7 +42,7 @@ def write_on_cluster(
 ) -> int:
     """Make the folder `output`, with a file for each of `data`. Returns the results' count."""
     files = [path for name in data for path in shards(name, every_file=True)]
-    layout = Layout.from_json(stored.manifest.layout, stored.manifest.labels)
+    layout = Layout.of(stored.manifest)
     if any(output.resolve().is_relative_to(Path(name).resolve()) for name in data):
         raise TiercnnError(f"The output {output} is among the input. Choose another place for it.")
     with open_records(files[0], reading, layout) as first:  # finds a mistake before Ray starts
@@ -97,10 +97,7 @@ class _FileWorker:
 
         self._job: _Job = ray.get(given[0])
         stored = self._job.stored
-        self._model, self._layout = (
-            Model(stored, threads),
-            Layout.from_json(stored.manifest.layout, stored.manifest.labels),
-        )
+        self._model, self._layout = Model(stored, threads), Layout.of(stored.manifest)
 
     def __call__(self, row: dict[str, int]) -> dict[str, Any]:
         job, count, error = self._job, 0, ""

@@ -27,6 +27,11 @@ class Layout(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return {key: list(x) if type(x) is tuple else x for key, x in content.items() if x}
 
     @classmethod
+    def of(cls, manifest: Any) -> "Layout":
+        """That of a model file's manifest, with the model's labels."""
+        return cls.from_json(manifest.layout, manifest.labels)
+
+    @classmethod
     def from_json(cls, content: Any, labels: Iterable[object] = ()) -> "Layout":
         try:
             layout = msgspec.convert(content, cls)

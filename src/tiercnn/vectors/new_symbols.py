@@ -16,7 +16,7 @@ _FEWEST_TEXTS, _MOST_SYMBOLS = 3, 2000
 
 def with_new_symbols(definition: str, texts: Iterable[str]) -> tuple[str, range]:
     """The tokenizer's definition with tokens added after all its own, and their ids."""
-    found = (dict.fromkeys(_SYMBOL.findall(text), 1) for text in texts if not text.isascii())
+    found = (dict.fromkeys(_SYMBOL.findall(text)) for text in texts if not text.isascii())
     counts = Counter(symbol for symbols in found for symbol in symbols)
     if not (frequent := [x for x, count in counts.most_common() if count >= _FEWEST_TEXTS]):
         return definition, range(0)

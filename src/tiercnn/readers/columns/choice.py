@@ -47,7 +47,7 @@ def locate(table: Table, column: Column, flag: str, fields: Fields | None = None
 
 
 def _find(table: Table, column: Column, fields: Fields | None) -> int | None:
-    """By name, then by position, then by path."""
+    """By its exact name, then as a path, then by a looser spelling, then by position."""
     for spelling in (str, lambda name: name.strip().lower(), names.key):
         spelled = [spelling(name) for name in table.columns]
         if isinstance(column, str) and spelling(column) in spelled:

@@ -71,12 +71,16 @@ def _walk(path: Path, depth: int = 0) -> Iterator[Path]:
             yield from _walk(entry, depth + 1)
 
 
+def _is_document(path: Path) -> bool:
+    return path.suffix.lower() not in NOT_DOCUMENTS and path.is_file()
+
+
 def _documents(root: Path, paths: list[Path], encoding: str | None) -> Iterator[Row]:
     skipped, doubts, usual = [], list[str](), ""
     for number, path in enumerate(paths, 1):
         # File names need not be UTF-8, but labels must be.
         relative = path.relative_to(root).as_posix().encode("utf-8", "replace").decode()
-        if path.suffix.lower() in NOT_DOCUMENTS or not path.is_file():
+        if not _is_document(path):
             skipped.append(relative)
             continue
         text = whole_text(str(path), encoding, lambda name, _: doubts.append(name))
@@ -94,8 +98,7 @@ def _documents(root: Path, paths: list[Path], encoding: str | None) -> Iterator[
 def _commonest_guess(paths: list[Path]) -> str:
     """One short document is too little to tell an encoding from."""
     guesses = Counter[str]()
-    for path in paths[:_FILES_ASKED]:
+    for path in filter(_is_document, paths[:_FILES_ASKED]):
         with suppress(TiercnnError):
-            if path.is_file() and path.suffix.lower() not in NOT_DOCUMENTS:
-                whole_text(str(path), None, lambda _, encoding: guesses.update([encoding]))
+            whole_text(str(path), None, lambda _, encoding: guesses.update([encoding]))
     return guesses.most_common(1)[0][0]

@@ -50,7 +50,8 @@ def _phrases(stream: TextStream, every_one: bool) -> Iterator[tuple[int, str, st
         leaves, nodes = tree
         for label, start, end in reversed(nodes if every_one else nodes[-1:]):
             if (phrase := (label, " ".join(leaves[start:end]))) not in seen:
-                seen.update([phrase] * every_one)
+                if every_one:
+                    seen.add(phrase)
                 yield number, *phrase
 
 

@@ -31,9 +31,9 @@ def parts(source: Location, of_one_split: bool = False) -> list[Part]:
     """The files of a pattern or a folder of tables. Anything else is its own one part."""
     if not holds_shards(name := os.fspath(source)):
         return [Part(name, {})]
-    found, splits = [], dict[str, Path]()
+    root, found, splits = root_of(name), [], dict[str, Path]()
     for path in shards(name):
-        steps = path.relative_to(root_of(name)).parts
+        steps = path.relative_to(root).parts
         pairs = (map(unquote, step.split("=", 1)) for step in steps[:-1] if "=" in step)
         partition = {key: None if x == "__HIVE_DEFAULT_PARTITION__" else x for key, x in pairs}
         found.append(Part(str(path), partition))

@@ -61,7 +61,7 @@ class TrainingFiles:
             None if settings.teacher in ("auto", "none") else choice.open_teacher(settings, threads)
         )
         expected = [*classes, *(teacher.labels if isinstance(teacher, Classifier) else ())]
-        remembered = Layout.from_json(base.manifest.layout, base.manifest.labels) if base else None
+        remembered = Layout.of(base.manifest) if base else None
         rest = new_spool() if choice.may_teach(settings) else None
         scores = expects_scores(settings.task, base)
         if expected and scores is None:  # they are classes, even if they look like numbers
