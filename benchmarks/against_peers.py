@@ -25,6 +25,8 @@ from tiercnn import read
 
 SETS = "amazon", "dbpedia", "banking77"
 THREAD_LIMITS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"
+# model2vec holds `tokenizers` at a slower version than a plain install of tiercnn gets.
+OUR_PYTHON = os.environ.get("TIERCNN_PYTHON", sys.executable)
 
 Figures = dict[str, float]
 
@@ -33,7 +35,8 @@ def in_worker(job: str, system: str, data_path: Path, threads: int) -> Figures:
     folder = data_path.with_name(f"{data_path.stem} {system}")
     folder.mkdir(exist_ok=True)
     worker = Path(__file__).with_name("worker.py")
-    command = [sys.executable, worker, job, system, folder, str(threads), data_path]
+    python = OUR_PYTHON if system.startswith("tiercnn") else sys.executable
+    command = [python, worker, job, system, folder, str(threads), data_path]
     limits = dict.fromkeys(THREAD_LIMITS, str(threads))
     began = time.perf_counter()
     done = subprocess.run(command, env=os.environ | limits, capture_output=True, text=True)
@@ -79,8 +82,8 @@ def print_tables(name: str, found: dict[str, Figures]) -> None:
         "training": "{training_seconds:,.0f} s",
         "texts/s, 1 thread: first, warm": "{first_1:,.0f}; {warm_1:,.0f}",
         "2 threads": "{first_2:,.0f}; {warm_2:,.0f}",
-        "one text": "{milliseconds:.2f} ms",
-        "start-up": "{start:.1f} s",
+        "one text": "{milliseconds:.3f} ms",
+        "start-up": "{start:.2f} s",
         "peak MB: training, predicting": "{training_megabytes:,.0f}; {megabytes_2:,.0f}",
         "file": "{file_megabytes:,.0f} MB",
     }
@@ -94,12 +97,16 @@ def print_tables(name: str, found: dict[str, Figures]) -> None:
     fasttext, model2vec = found["fastText"], found["model2vec"]
     for system, ours in found.items():
         if system.startswith("tiercnn"):
-            print(
-                f"{system}: warm on 1 thread, {ours['warm_1'] / fasttext['warm_1']:.2f}x fastText "
-                f"and {ours['warm_1'] / model2vec['warm_1']:.2f}x model2vec; two threads "
-                f"{ours['warm_2'] / ours['warm_1']:.2f}x one; training takes "
-                f"{ours['training_seconds'] / fasttext['training_seconds']:.1f}x fastText's time."
-            )
+            ratios = {
+                "warm, over fastText": ours["warm_1"] / fasttext["warm_1"],
+                "first, over fastText": ours["first_1"] / fasttext["first_1"],
+                "warm, over model2vec": ours["warm_1"] / model2vec["warm_1"],
+                "two threads over one": ours["warm_2"] / ours["warm_1"],
+                "one text's time over fastText's": ours["latency_1"] / fasttext["latency_1"],
+                "training time over fastText's": ours["training_seconds"]
+                / fasttext["training_seconds"],
+            }
+            print(f"{system}:", "; ".join(f"{name} {x:.2f}x" for name, x in ratios.items()))
     print(flush=True)
 
 
@@ -122,7 +129,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     parser.add_argument("--transformer", nargs="+", choices=SETS, default=(), help="add MiniLM")
-    parser.add_argument("--rounds", type=int, default=3, help="timings are the median of these")
+    parser.add_argument("--rounds", type=int, default=5, help="timings are the median of these")
     parser.add_argument("--scratch", type=Path, default=Path(__file__).parent / "results")
     parser.add_argument("--chart", type=Path, help="default: in --scratch")
     main(parser.parse_args())

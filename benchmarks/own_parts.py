@@ -14,11 +14,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tiercnn import read
-from tiercnn.arrays import offsets_of
 from tiercnn.ops.cpu import CpuOps
+from tiercnn.ops.windows import Spaced
 from tiercnn.settings.schema import ENGLISH_VECTORS
 from tiercnn.text.tokenizer import Tokenizer, library_tokenizer
-from tiercnn.text.word_pieces import WordPieces
+from tiercnn.text.word_cache import WordCache, joined
+from tiercnn.text.word_pieces import word_pieces
 from tiercnn.vectors.transformer import hub_tokenizer
 
 
@@ -36,10 +37,11 @@ def products() -> None:
             lambda: ops.matmul(inputs, weight),
             lambda: inputs @ weight.T,
         )
-    batch = np.arange(1300, dtype=np.int32), np.arange(0, 1301, 26), np.array([1, 2, 3], np.int32)
+    widths = np.array([1, 2, 3], np.int32)
+    batch = Spaced.of(np.arange(1300, dtype=np.int32), np.arange(0, 1301, 26), widths, 1300), widths
     compare(
         "convolution in bytes, over float32",
-        lambda: ops.convolve_max(inputs, weight, *batch, rounded=True),
+        lambda: ops.convolve_max(inputs, weight, *batch, in_bytes=True),
         lambda: ops.convolve_max(inputs, weight, *batch),
     )
 
@@ -64,11 +66,10 @@ def tokens() -> None:
             lambda encode=encode: np.fromiter(chain.from_iterable(map(encode, texts)), np.int32),
         )
     words = sorted(word for word in known if word.isascii() and word.isalpha())
-    spellings = np.frombuffer("".join(words).encode(), np.uint8), offsets_of(list(map(len, words)))
-    pieces = WordPieces(json.loads(definition))
+    data, pieces = joined(words), word_pieces(json.loads(definition))
     compare(
         "word pieces of new words, over the tokenizers library",
-        lambda: pieces.encode(*spellings),
+        lambda: WordCache(len(words), ours._roles, pieces).encode(data, len(words), None),
         lambda: list(map(ask, words)),
     )
 

@@ -18,7 +18,7 @@ import typer
 from check_accuracy import STORED, has_fallen
 from support import CUES, FILLER, FIXTURES, ROOT, fruit
 
-from tiercnn.cli.main import app
+from tiercnn.cli.main import application
 from tiercnn.settings.schema import Settings, read_config
 from tiercnn.storage.model_file import read_model
 
@@ -104,7 +104,7 @@ def test_the_commands_and_snippets_run(page, tiercnn, readers_folder, tmp_path, 
         command, _, redirected = command.partition(" < ")
         if NOT_QUICK.search(command):
             name, *arguments = shlex.split(command)
-            typer.main.get_command(app).commands[name].make_context(name, arguments)
+            typer.main.get_command(application()).commands[name].make_context(name, arguments)
             continue
         for slow, quick in HURRIED.items():
             command = command.replace(slow, quick)
@@ -142,7 +142,7 @@ def test_every_command_has_an_example_and_every_flag_a_mention():
     manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
     starred = re.findall(r"`(\w+)` \*", manual)
     manual += "".join(f"--{name.replace('_', '-')} " for name in starred)
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in typer.main.get_command(application()).commands.items():
         assert any(each.startswith(name) for each in shown), name
         for each in getattr(command, "commands", {name: command}).values():
             for flag in (x for x in each.params if x.opts[0].startswith("-")):

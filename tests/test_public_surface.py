@@ -7,7 +7,7 @@ import typer
 from support import FIXTURES, fruit, small_classifier
 
 import tiercnn
-from tiercnn.cli.main import app
+from tiercnn.cli.main import application
 from tiercnn.integrations.server import create_app
 from tiercnn.settings.schema import Settings
 from tiercnn.storage.model_file import read_model
@@ -62,7 +62,7 @@ def surface():
     return [
         *python_names(),
         *(f"setting {setting.name}" for setting in fields(Settings)),
-        *flags(typer.main.get_command(app), "tiercnn"),
+        *flags(typer.main.get_command(application()), "tiercnn"),
         *routes(),
     ]
 

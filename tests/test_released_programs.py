@@ -36,6 +36,7 @@ STEPS = "--recipe default --variant non-static --epochs 2 --resume --work-dir wo
 # A command line, and what it prints. DATA stands for each of the readings.
 COMMANDS = [
     ("--version", "tiercnn 0."),
+    ("compile", ""),
     ("check DATA --json", '"rows": 150'),
     (f"train DATA -o m {RUN} {STEPS} --tiers 1 --class-weight balanced --cv 2", "2 folds"),
     ("train DATA --output m --sentence-tier model --epochs 1", "Training 2 tiers on"),

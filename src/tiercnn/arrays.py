@@ -29,12 +29,16 @@ def offsets_of(lengths: Array | Sequence[int]) -> Offsets:
     return offsets
 
 
+def spans(starts: Array, lengths: Array) -> Offsets:
+    """The positions in each span, one span after another."""
+    taken = offsets_of(lengths)
+    return np.repeat(starts - taken[:-1], lengths) + np.arange(taken[-1])
+
+
 def take_ragged(offsets: Offsets, items: Array) -> tuple[Offsets, Offsets]:
     """The positions of the chosen items' elements, and those items' new offsets."""
-    starts = offsets[items]
-    lengths = offsets[items + 1] - starts
-    taken = offsets_of(lengths)
-    return np.repeat(starts - taken[:-1], lengths) + np.arange(taken[-1]), taken
+    lengths = offsets[items + 1] - offsets[items]
+    return spans(offsets[items], lengths), offsets_of(lengths)
 
 
 def filter_ragged(offsets: Offsets, kept: Array) -> Offsets:

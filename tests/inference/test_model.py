@@ -14,8 +14,10 @@ from tiercnn import TextClassifier, TiercnnError, load, read
 from tiercnn.inference.model import embed_sentences
 from tiercnn.inference.predictor import Predictor
 from tiercnn.inference.table import Table, table_scales
+from tiercnn.inference.tiers import Filters, one_tier
 from tiercnn.network.activations import softmax
 from tiercnn.network.architecture import Architecture, TierShape
+from tiercnn.ops import kernel
 from tiercnn.ops.cpu import CpuOps
 from tiercnn.storage.model_file import read_model
 
@@ -44,8 +46,8 @@ def test_the_table_cannot_overflow():
     tier = Architecture.of([shape]).bottom
     tensors = {tier.weight: weight, tier.bias: np.zeros(2, np.float32)}
     tensors["table.scales"] = table_scales(CpuOps(), vectors, tensors, tier)
-    table = Table(vectors, tensors, tier)
-    maxima = table.features(np.zeros(64, np.int32), np.array([0, 64]))
+    batch = Table(vectors, tensors, tier).look_up(np.zeros(64, np.int32), np.array([0, 64]))
+    maxima = one_tier(batch, Filters.of(tier, tensors))
     assert_allclose(maxima[0], 7 * weight.reshape(64, 2).sum(axis=0), rtol=1e-3)
 
 
@@ -141,10 +143,10 @@ def test_sentence_vectors_come_with_their_place(model):
 
 
 def test_eight_threads_with_tiny_caches_agree_with_one(model_path):
-    expected = Predictor(read_model(model_path)).logits(TEXTS)
+    expected = load(model_path).embed(TEXTS)
     shared = Predictor(read_model(model_path), table_bytes=3000, cached_words=8)
     with ThreadPoolExecutor(8) as pool:
-        found = list(pool.map(lambda text: shared.logits([text])[0], TEXTS * 3))
+        found = list(pool.map(lambda text: shared.prepared(shared.split([text]))()[0], TEXTS * 3))
     assert_array_equal(found, np.tile(expected, (3, 1)))
 
 
@@ -156,7 +158,7 @@ def test_a_forked_child_agrees_even_if_locks_were_held(model_path):
     context = multiprocessing.get_context("fork")
     answers = context.Queue()
     child = context.Process(target=lambda: answers.put(model.predict_proba(TEXTS)), daemon=True)
-    with model._predictor._table._lock, model._predictor.encoder.tokenizer._lock:
+    with model._predictor._table._lock, kernel._loading:
         child.start()
     assert_array_equal(answers.get(timeout=120), expected)
     child.join()

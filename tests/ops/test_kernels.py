@@ -1,31 +1,50 @@
-import os
-
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from support import filter_widths, item_lengths, python, ragged, seeds
+from support import (
+    any_text,
+    filter_widths,
+    float_logits,
+    item_lengths,
+    ragged,
+    random_model,
+    seeds,
+    tier_shapes,
+)
 
-from tiercnn.ops import cpu
-from tiercnn.ops.byte_products import multiply_rounded
-from tiercnn.ops.cpu import CpuOps, Sparse
-from tiercnn.ops.rows import rescale
+from tiercnn.inference.predictor import Predictor
+from tiercnn.network.architecture import TierShape
+from tiercnn.ops import cpu, instructions, products
+from tiercnn.ops.cpu import CpuOps
+from tiercnn.ops.kernel import KERNELS, FloatMatrix, kernel
+from tiercnn.ops.products import ShortPanels, Shorts, multiply_in_shorts
+from tiercnn.ops.sparse import Sparse
+from tiercnn.ops.windows import Spaced
 
 sizes = st.integers(1, 140)
 
 
-@pytest.fixture(scope="module", autouse=True)
-def share_even_tiny_work():
+@pytest.fixture(scope="module", autouse=True, params=instructions.supported(), ids=lambda x: x.name)
+def each_instruction_set(request):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cpu, "_LEAST_SHARE", 1)
+        patch.setattr(cpu, "_LEAST_SHARE", 1)  # even tiny work is shared
+        patch.setattr(instructions, "chosen", lambda: request.param)
+        for each in KERNELS:
+            patch.setattr(each, "_entry", None)
         yield
+
+
+def spaced(index, offsets, widths, vectors):
+    widths = np.array(widths, np.int32)
+    return Spaced.of(index, offsets, widths, vectors), widths
 
 
 def plain_window_max(projected, index, offsets, widths):
     slots = projected.reshape(len(projected), sum(widths), -1)
     maxima = np.zeros((len(offsets) - 1, len(widths), slots.shape[2]), projected.dtype)
-    winners = np.zeros(maxima.shape, int)
+    winners = np.zeros(maxima.shape, int) + 1 - np.array(widths)[:, None]
     for item in range(len(maxima)):
         rows = index[offsets[item] : offsets[item + 1]]
         for group, width in enumerate(widths if len(rows) else []):
@@ -49,17 +68,28 @@ def test_matmul_equals_numpy_and_ignores_batch_and_threads(seed, rows, depth, ou
     inputs, weight = (rng.standard_normal((n, depth), np.float32) for n in (rows, outputs))
     product = CpuOps(1).matmul(inputs, weight)
     assert_allclose(product, inputs.astype(float) @ weight.T, atol=1e-4)
-    assert_array_equal(CpuOps(3).matmul(inputs, CpuOps().pack(weight)), product)
+    assert_array_equal(CpuOps(3).matmul(inputs, np.asfortranarray(weight)), product)
     assert_array_equal(CpuOps(1).matmul(inputs[rows // 2 :], weight), product[rows // 2 :])
 
 
-@given(seeds, item_lengths, filter_widths, st.integers(1, 270), st.sampled_from(["f4", "i2"]))
-def test_window_max_equals_reference(seed, lengths, widths, filters, dtype):
-    rng = np.random.default_rng(seed)
-    projected = rng.integers(-900, 900, (7, sum(widths) * filters)).astype(dtype)
-    batch = ragged(lengths, 7, rng)
-    maxima = CpuOps().window_max(projected, *batch, np.array(widths, np.int32))
-    assert_array_equal(maxima, plain_window_max(projected, *batch, widths)[0])
+def assert_prediction_equals_the_float_network(stored, texts):
+    predictor = Predictor(stored)
+    found = predictor.logits(predictor.prepared(predictor.split(texts))())
+    assert_allclose(found, float_logits(stored, texts), atol=3e-3, rtol=1e-3)
+
+
+@settings(max_examples=40)
+@given(tier_shapes(), seeds, st.lists(any_text, max_size=4))
+def test_the_tiers_equal_the_float_network(shapes, seed, texts):
+    assert_prediction_equals_the_float_network(random_model(shapes, seed), texts)
+
+
+@pytest.mark.parametrize("tiers", [1, 2])
+def test_the_tiers_equal_it_on_more_filters_and_sentences_than_are_taken_at_once(tiers):
+    shapes = [TierShape((2, 1), 270, "relu"), TierShape((3, 1, 5), 37, "tanh")][:tiers]
+    rng, sentences = np.random.default_rng(0), ["It was ripe! ", "A pear! ", "Ripe, it was! "]
+    texts = ["".join(rng.choice(sentences, count)) for count in (1, 0, 47, 2, 0, 0, 100, 3, 0)]
+    assert_prediction_equals_the_float_network(random_model(shapes, 0), texts)
 
 
 @given(seeds, item_lengths, filter_widths, st.integers(1, 70), st.integers(1, 3))
@@ -68,12 +98,11 @@ def test_convolve_max_gives_ties_to_the_first_window(seed, lengths, widths, filt
     vectors = rng.integers(-2, 3, (4, 5)).astype("f4")  # small whole numbers: exact, and often tied
     weight = rng.integers(-2, 3, (sum(widths) * filters, 5)).astype("f4")
     batch = ragged(lengths, 4, rng)
-    found = CpuOps(threads).convolve_max(vectors, weight, *batch, np.array(widths, np.int32))
+    found = CpuOps(threads).convolve_max(vectors, weight, *spaced(*batch, widths, 4))
     assert_array_equal(found, plain_window_max(vectors @ weight.T, *batch, widths))
 
 
-@given(seeds, st.integers(1, 130), sizes, sizes, st.sampled_from(["normal", "alike", "sparse"]))
-def test_the_product_of_bytes_is_exact_for_what_was_rounded(seed, rows, depth, outputs, kind):
+def two_sides(seed, rows, depth, outputs, kind):
     rng = np.random.default_rng(seed)
     inputs, weight = (rng.standard_normal((n, depth), np.float32) for n in (rows, outputs))
     if kind == "alike":  # the largest dot products, which would overflow first
@@ -81,38 +110,67 @@ def test_the_product_of_bytes_is_exact_for_what_was_rounded(seed, rows, depth, o
     elif kind == "sparse":
         inputs, weight = (side * (np.abs(side) > 2) for side in (inputs, weight))
     inputs *= 10 ** rng.uniform(-4, 4, (rows, 1))
-
-    def rounded(matrix, largest):
-        lengths, peaks = (np.linalg.norm(matrix, p, axis=1, keepdims=True) for p in (2, np.inf))
-        steps = np.maximum(np.maximum(lengths / (181 - depth**0.5 / 2), peaks / largest), 1e-20)
-        return np.rint(matrix / steps) * steps, steps
-
-    pairs, scales = CpuOps(2)._in_bytes(inputs)
-    read_back = (pairs.view(np.uint8)[:, :depth] - 128.0) * scales[:, None]
-    assert (np.abs(read_back - inputs) <= 0.501 * rounded(inputs, 127)[1]).all()
-    found = multiply_rounded(pairs, scales, weight, np.arange(outputs, dtype=np.int32))
-    expected_weight, steps = rounded(weight, 63)
-    # A weight that lies just between two steps may go either way.
-    doubt = np.abs(read_back) @ ((np.abs(weight / steps % 1 - 0.5) < 1e-3) * steps).T
-    error = np.abs(found - read_back @ expected_weight.T)
-    assert (error <= doubt + 1e-5 * np.abs(read_back) @ np.abs(expected_weight.T)).all()
+    return inputs, weight
 
 
-def test_the_product_of_bytes_is_the_same_without_avx2(tmp_path):
-    code = (
-        "import numpy as np; from tiercnn.ops.cpu import *; rng = np.random.default_rng(0);"
-        "inputs, weight = rng.standard_normal((2, 40, 77), np.float32).round();"
-        "pairs = CpuOps()._in_bytes(inputs); chosen = np.arange(40, dtype=np.int32);"
-        "print(byte_products.multiply_rounded(*pairs, weight, chosen).tolist())"
-    )
-    plain = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
-    assert python(code, env=plain) == python(code)
+sides = st.builds(
+    two_sides,
+    seeds,
+    st.integers(1, 130),
+    sizes,
+    sizes,
+    st.sampled_from(["normal", "alike", "sparse"]),
+)
+
+
+def assert_rounded(matrix, steps, scales, longest, largest):
+    lengths, peaks = (np.linalg.norm(matrix, p, axis=1, keepdims=True) for p in (2, np.inf))
+    finest = np.maximum(lengths / (longest - matrix.shape[1] ** 0.5 / 2), peaks / largest)
+    assert (np.abs(steps * scales[:, None].astype(float) - matrix) <= 0.51 * finest).all()
+
+
+def assert_exact(found, inputs, input_scales, weight, weight_scales):
+    sums = (inputs.astype(np.int64) @ weight.astype(np.int64).T).astype(np.float32)
+    assert_array_equal(found, sums * weight_scales * input_scales[:, None])
+
+
+@given(sides)
+def test_the_product_of_bytes_is_exact_for_what_was_rounded(sides):
+    inputs, weight = sides
+    depth, zero = inputs.shape[1], instructions.chosen().int8.zero_point
+    rounded, weights = (products.room_for_rounded(x.shape, np.int8) for x in sides)
+    products.round_inputs(inputs, *rounded)
+    products.round_to_bytes(weight, 63, 0, *weights, np.empty(0, np.int32))
+    steps = (rounded[0][:, :depth].astype(int) - zero).astype(np.int8)
+    assert_rounded(inputs, steps, rounded[1], 181, 127)
+    assert_rounded(weight, weights[0][:, :depth], weights[1], 181, 63)
+
+    found, chosen = np.empty((len(inputs), len(weight)), "f4"), np.arange(len(weight))[::-1]
+    products.multiply_bytes(*rounded, products.byte_panels(weight, chosen), found)
+    assert_exact(found, steps, rounded[1], weights[0][chosen, :depth], weights[1][chosen])
+
+
+@kernel
+def in_shorts(inputs: FloatMatrix, scratch: Shorts, panels: ShortPanels, out: FloatMatrix):
+    multiply_in_shorts(inputs, len(inputs), scratch, panels, out)
+
+
+@given(sides)
+def test_the_product_of_shorts_is_exact_for_what_was_rounded(sides):
+    inputs, weight = sides
+    rounded, weights = map(Shorts.like, sides)
+    found = np.empty((len(inputs), len(weight)), "f4")
+    in_shorts(inputs, rounded, products.short_panels(weight), found)
+    products._round_to_shorts(weight, *weights)
+    for matrix, (steps, scales) in zip(sides, (rounded, weights), strict=True):
+        assert_rounded(matrix, steps[:, : inputs.shape[1]], scales, 46_340, 32_767)
+    assert_exact(found, *rounded, *weights)
 
 
 def test_rounding_to_bytes_keeps_most_winners():
     rng = np.random.default_rng(0)
     vectors, weight = (rng.standard_normal((n, 384), np.float32) for n in (300, 120))
-    batch = *ragged([20] * 30, 300, rng), np.array([1, 2], np.int32)
+    batch = spaced(*ragged([20] * 30, 300, rng), [1, 2], 300)
     exact, rounded = (CpuOps(2).convolve_max(vectors, weight, *batch, r) for r in (False, True))
     assert 0 < np.abs(rounded[0] - exact[0]).mean() < 0.03 * exact[0].mean()
     assert (rounded[1] == exact[1]).mean() > 0.9
@@ -132,19 +190,27 @@ def test_winning_entries_equal_reference(seed, lengths, widths, filters):
             if 0 <= start + slot < lengths[item]:
                 column = (sum(widths[:group]) + slot) * filters + lane
                 expected[index[offsets[item] + start + slot], column] += gradient[item, feature]
-    entries = CpuOps(2).winning_entries(gradient, winners, index, offsets, np.array(widths, "i4"))
+    entries = CpuOps(2).winning_entries(gradient, winners, *spaced(index, offsets, widths, 6))
     assert_array_equal(to_dense(entries, 6), expected.T)
     assert_array_equal(to_dense(entries.transposed(6), expected.shape[1]), expected)
 
 
-@given(seeds, item_lengths, sizes, st.integers(1, 3))
-def test_sparse_products_equal_dense_ones(seed, lengths, width, threads):
+def as_bfloat16(floats):
+    return ((floats.view(np.uint32) + 0x8000) & 0xFFFF0000).view(np.float32)
+
+
+@given(seeds, item_lengths, sizes, st.integers(1, 3), st.booleans())
+def test_sparse_products_equal_dense_ones(seed, lengths, width, threads, rounded):
     rng = np.random.default_rng(seed)
     columns, starts = ragged(lengths, 5, rng)
     sparse = Sparse(starts[:-1], starts[1:], columns, rng.standard_normal(len(columns), np.float32))
     dense = rng.standard_normal((5, width), np.float32)
     other = rng.standard_normal((len(lengths), width), np.float32)
-    product, transposed_product = CpuOps(threads).convolve_max_backward(sparse, dense, other)
+    product, transposed_product = CpuOps(threads).convolve_max_backward(
+        sparse, dense, other, rounded
+    )
+    if rounded:
+        dense, other = as_bfloat16(dense), as_bfloat16(other)
     assert_allclose(product, to_dense(sparse, 5) @ dense, atol=1e-5)
     assert_allclose(transposed_product, to_dense(sparse, 5).T @ other, atol=1e-5)
 
@@ -153,12 +219,3 @@ def test_sparse_products_equal_dense_ones(seed, lengths, width, threads):
 def test_gather_equals_indexing(seed, rows, width):
     matrix = np.random.default_rng(seed).standard_normal((9, width), np.float32)
     assert_array_equal(CpuOps().gather(matrix, np.array(rows, np.int32)), matrix[rows])
-
-
-@given(seeds, st.integers(0, 4), st.integers(1, 40), st.sampled_from([0, -np.inf]))
-def test_rescale_equals_numpy(seed, items, filters, floor):
-    rng = np.random.default_rng(seed)
-    steps = rng.integers(-32768, 32768, (items, 2, 40)).astype(np.int16)
-    scales, bias = rng.standard_normal((2, 2, filters), np.float32)
-    rescale(steps, scales, bias, np.float32(floor), out := np.empty((items, 2, filters), "f4"))
-    assert_array_equal(out, np.maximum(steps[:, :, :filters] * scales + bias, np.float32(floor)))

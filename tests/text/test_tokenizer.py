@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from tiercnn import read
 from tiercnn.text.tokenizer import Tokenizer, library_tokenizer
+from tiercnn.text.word_pieces import NO_PIECES
 from tiercnn.text.words import WordRules, WordSplitter
 
 AWKWARD = [
@@ -96,7 +97,7 @@ def word_pieces(pieces, lowercase):
 def test_word_pieces_equal_the_librarys_in_any_vocabulary(pieces, lowercase, text):
     definition = word_pieces(pieces, lowercase)
     ours = Tokenizer(definition, 100)
-    assert ours._pieces is not None
+    assert ours._pieces is not NO_PIECES
     expected = library_tokenizer(definition).encode(text, add_special_tokens=False).ids
     assert ours.encode([text])[0].tolist() == expected
 

@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pytest
 import torch
@@ -6,6 +8,7 @@ from support import FIXTURES, SMALL, devices, fruit, mixed_fruit, write_csv, wri
 
 from tiercnn import load
 from tiercnn.network.batch import Batch
+from tiercnn.ops.devices import ops_for
 from tiercnn.ops.pytorch import TorchOps
 from tiercnn.settings.resolve import DataSize, requested_settings, resolve
 from tiercnn.settings.schema import Settings
@@ -129,3 +132,26 @@ def test_batches_grow_for_a_device_once_the_data_can_spare_the_steps():
         for rows in (300, 19_000, 560_000)
     ]
     assert sizes == [50, 128, 1024]
+
+
+def test_copies_to_mps_do_not_wait_and_their_sources_outlive_them(monkeypatch):
+    queued, events = [], []
+
+    def copy(source, device, non_blocking=False):
+        events.append("copy" if non_blocking else "wait")
+        queued.append(weakref.ref(source))
+
+    def synchronize():
+        events.append("wait")
+        assert all(source() is not None for source in queued)
+        queued.clear()
+
+    ops = ops_for("torch-cpu", 1)
+    ops.device = torch.device("mps")
+    monkeypatch.setattr(torch.Tensor, "to", copy)
+    monkeypatch.setattr(torch.mps, "synchronize", synchronize)
+    monkeypatch.setattr("tiercnn.ops.pytorch._MOST_HELD_BYTES", 1000)
+    for _ in range(5):
+        ops.put(np.zeros(100, np.float32))
+    assert events == ["copy"] * 3 + ["wait"] + ["copy"] * 2
+    assert [source() is not None for source in queued] == [True, True]

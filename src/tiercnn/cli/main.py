@@ -13,10 +13,6 @@ from tiercnn import __version__
 from tiercnn.errors import TiercnnError
 from tiercnn.reports.notices import announcements_shown, notify, warnings_as_lines
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-vectors_app = typer.Typer(no_args_is_help=True, help="Train word vectors, and look into them.")
-app.add_typer(vectors_app, name="vectors")
-
 _COMMANDS = {  # module:function: an example
     "train:train": "train reviews.csv -o reviews.tiercnn",
     "evaluate:evaluate": "evaluate reviews.tiercnn test.csv",
@@ -29,15 +25,12 @@ _COMMANDS = {  # module:function: an example
     "describe:info": "info reviews.tiercnn",
     "export:export": "export reviews.tiercnn -o reviews.onnx --format onnx",
     "serve:serve": "serve reviews.tiercnn --port 8000",
+    "compile:compile": "compile",
     "pretrain:pretrain": "pretrain articles.txt -o sentences.tiercnn",
     "vectors:train": "vectors train articles.txt -o words.bin",
     "vectors:neighbors": "vectors neighbors reviews.tiercnn good bad",
     "vectors:analogy": "vectors analogy words.bin big bigger slow",
 }
-for name, example in _COMMANDS.items():
-    group = vectors_app if example.startswith("vectors") else app
-    command = resolve_name(f"tiercnn.cli.{name}")
-    group.command(epilog=f"Example: tiercnn {example}")(command)
 
 
 def _show_version(asked: bool) -> None:
@@ -46,13 +39,25 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
     """Turn labelled text into a classifier, and into sentence and paragraph vectors."""
+
+
+def application(asked: str = "") -> typer.Typer:
+    """With just the command that is `asked` for, if there is one: each takes time to build."""
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    vectors = typer.Typer(no_args_is_help=True, help="Train word vectors, and look into them.")
+    app.callback()(_options)
+    app.add_typer(vectors, name="vectors")
+    for name in [x for x in _COMMANDS if _COMMANDS[x].split()[0] == asked] or _COMMANDS:
+        group = vectors if _COMMANDS[name].startswith("vectors") else app
+        command = resolve_name(f"tiercnn.cli.{name}")
+        group.command(epilog=f"Example: tiercnn {_COMMANDS[name]}")(command)
+    return app
 
 
 def _exit_on_signal(number: int, frame: object) -> NoReturn:
@@ -64,7 +69,7 @@ def run(arguments: list[str]) -> int:
     try:
         with announcements_shown(), warnings_as_lines():
             try:
-                app(arguments, prog_name="tiercnn")
+                application(*arguments[:1])(arguments, prog_name="tiercnn")
             finally:
                 sys.stdout.flush()
     except SystemExit as ending:
@@ -96,8 +101,8 @@ def main() -> NoReturn:
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     if sys.argv[1:2] in (["predict"], ["explain"]):
-        gc.set_threshold(50_000)  # collecting during the imports costs a tenth of a second
-        # numba imports SciPy's BLAS, which takes a fifth of a second, only to see if it is there.
+        gc.set_threshold(500_000)  # collecting during the imports costs a tenth of a second
+        # To compile, numba would import SciPy's BLAS, only to see if it is there.
         sys.modules["scipy.linalg.cython_blas"] = sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
     status = run(sys.argv[1:])
     # Python's own shutdown would wait for a thread that is blocked on standard input, and

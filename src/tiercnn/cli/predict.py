@@ -53,6 +53,8 @@ def predict(
         raise TiercnnError("--ray writes a folder of results. Name it, as in -o labelled.parquet.")
 
     from tiercnn.inference.model import Model, check_has_labels
+    from tiercnn.inference.predictor import largest_kernels
+    from tiercnn.ops.second_compiler import compiling
     from tiercnn.storage.model_file import read_model
     from tiercnn.writers.results import Predictions
 
@@ -64,7 +66,8 @@ def predict(
         announce("Type one text a line, and end with Ctrl-D.")
         reading = ReadOptions(format="lines")
     if output:
-        rows = write_results(predictions, stored, data, reading, output, place)
+        with compiling(largest_kernels(stored)):
+            rows = write_results(predictions, stored, data, reading, output, place)
         announce(f"Wrote {counted(rows, 'row')} to {output}.")
         return
     show = _print_json_line
@@ -74,12 +77,12 @@ def predict(
         show = PredictionTable(stored.manifest.labels, stored.task, top_k).add
     open_stream = partial(open_records, data, reading, Layout.of(stored.manifest))
     try:
-        for batch in predictions.answered(
-            Model(stored, place.threads), as_they_arrive(open_stream)
-        ):
-            for record, answer in batch:
-                show(record.text, answer)
-            sys.stdout.flush()
+        with compiling(largest_kernels(stored)):
+            loaded = Model(stored, place.threads)
+            for batch in predictions.answered(loaded, as_they_arrive(open_stream)):
+                for record, answer in batch:
+                    show(record.text, answer)
+                sys.stdout.flush()
     except BrokenPipeError:  # as in `| head`: the reader has all that it wants
         raise typer.Exit from None
 

@@ -51,6 +51,8 @@ def train(
         raise TiercnnError("--ray trains one model, on CPUs. Leave out --cv and --device.")
 
     from tiercnn.inference.model import Model
+    from tiercnn.ops.cpu import training_kernels
+    from tiercnn.ops.second_compiler import compiling
     from tiercnn.ops.threads import thread_count
     from tiercnn.reports.terminal import print_cross_validation
     from tiercnn.settings.resolve import requested_settings
@@ -68,6 +70,9 @@ def train(
     with ExitStack() as stack:
         folder = output and (work_dir or flags.beside(output))  # scores alone need none
         work = stack.enter_context(flags.held_work_folder(folder, resume)) if folder else None
+        if settings.device == "cpu":
+            kernels = training_kernels(settings.optimizer, settings.precision == "int8")
+            stack.enter_context(compiling(kernels))
         cluster = None
         if place.ray is not None:
             sized = stack.enter_context(connected(place))  # before Ray is imported

@@ -16,7 +16,7 @@ from tiercnn.network.model import Network
 from tiercnn.ops.cpu import CpuOps
 from tiercnn.storage.model_file import StoredModel
 from tiercnn.text.alignment import words_of
-from tiercnn.text.documents import Documents, Encoder
+from tiercnn.text.documents import Documents, Encoder, Pieces
 from tiercnn.text.sentences import placed_sentences, span_of, well_formed
 
 
@@ -44,7 +44,7 @@ def explanation(stored: StoredModel, encoder: Encoder, text: str, column: int) -
     """`score`, `bias`, `sentences` and `words`. Offsets count the characters of `text`."""
     sentences = placed_sentences(text, encoder.language)
     if len(stored.manifest.tiers) > 1:
-        document, kept = encoder.in_pieces([[piece for _, piece in sentences]])
+        document, kept = encoder.in_pieces(Pieces([x for _, x in sentences], [0, len(sentences)]))
         read = list(compress(sentences, kept))
     else:
         document = encoder.whole([text])

@@ -82,7 +82,7 @@ class Model:
 
     def embed(self, texts: Texts) -> Floats:
         """(texts, features): each text's paragraph vector, as float32."""
-        return self._map(self._predictor.document_vectors, texts)
+        return self._map(lambda vectors: vectors, texts)
 
     def explain(self, text: str | None, label: Label | None = None) -> dict[str, Any]:
         """A label's `score`, as a `bias` plus the shares of `sentences`, or of `words`.
@@ -103,9 +103,14 @@ class Model:
         logits = self._map(self._predictor.logits, texts).astype(np.float64)
         return self._task.output(logits / self._calibration.temperature)
 
-    def _map(self, compute: Callable[[list[str]], Floats], texts: Texts) -> Floats:
-        groups = list(chunks((text or "" for text in as_texts(texts)), *_CHUNK_LIMITS)) or [[]]
-        return np.concatenate(self._pool.run([partial(compute, group) for group in groups]))
+    def _map(self, finish: Callable[[Floats], Floats], texts: Texts) -> Floats:
+        """`finish` of the texts' vectors, a chunk at a time."""
+        predictor, given = self._predictor, [text or "" for text in as_texts(texts)]
+        if len(given) <= 1:
+            return finish(predictor.prepared(predictor.split(given))())
+        groups = list(chunks(given, *_CHUNK_LIMITS))
+        stages = predictor.split, predictor.prepared, lambda vectors: finish(vectors())
+        return np.concatenate(self._pool.run_in_stages(groups, *stages))
 
 
 def check_has_labels(task: Task, asked: str) -> None:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tiercnn.arrays import Array, Ids, Offsets
-from tiercnn.ops.compiler import kernel
+from tiercnn.arrays import Array, Ids, Offsets, offsets_of
+from tiercnn.ops.kernel import inlined, kernel
 from tiercnn.text.documents import Documents
 
 
@@ -19,12 +19,19 @@ class Batch:
         cls, corpus: Documents, rows: Array, token_dropout: float = 0.0, key: int = 0
     ) -> "Batch":
         """Each token is deleted with that probability. `key` decides which."""
-        arrays = corpus.tokens, corpus.sentence_offsets, corpus.document_offsets
-        assembled = _assemble(*arrays, rows, token_dropout, key)
-        return cls(assembled[0], Documents(*assembled[1:]))
+        rows = np.asarray(rows, np.int64)
+        sentences, documents = corpus.sentence_offsets, corpus.document_offsets
+        first, stop = documents[rows], documents[rows + 1]
+        tokens = int((sentences[stop] - sentences[first]).sum())
+        slots, distinct = np.zeros(2 << tokens.bit_length(), np.int32), np.empty(tokens, np.int32)
+        counted = offsets_of(stop - first)
+        index, offsets = np.empty(tokens, np.int32), np.zeros(counted[-1] + 1, np.int64)
+        source = corpus.tokens, sentences, first, stop
+        found = _assemble(*source, token_dropout, key, slots, distinct, index, offsets)
+        return cls(distinct[:found], Documents(index[: offsets[-1]], offsets, counted))
 
 
-@kernel
+@inlined
 def _mix(number: np.uint64) -> np.uint64:
     """The SplitMix64 hash."""
     number = (number ^ (number >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -34,24 +41,22 @@ def _mix(number: np.uint64) -> np.uint64:
 
 @kernel
 def _assemble(
-    tokens: Ids, sentences: Offsets, documents: Offsets, rows: Array, dropout: float, key: int
-) -> tuple[Ids, Ids, Offsets, Offsets]:
-    """Gather and renumber the rows' tokens. In NumPy this took a twentieth of a short step."""
-    sentence_count = token_count = 0
-    for row in rows:
-        sentence_count += documents[row + 1] - documents[row]
-        token_count += sentences[documents[row + 1]] - sentences[documents[row]]
-    size = 2
-    while size < 2 * token_count:
-        size *= 2
-    slots = np.zeros(size, np.int32)  # a hash table from a token to its number + 1
-    distinct, index = np.empty(token_count, np.int32), np.empty(token_count, np.int32)
-    sentence_offsets = np.zeros(sentence_count + 1, np.int64)
-    document_offsets = np.zeros(len(rows) + 1, np.int64)
-    draw = np.uint64(key)
+    tokens: Ids,
+    sentences: Offsets,
+    first: Offsets,  # with `stop`, each document's sentences
+    stop: Offsets,
+    dropout: float,
+    key: int,
+    slots: Ids,  # zeros, for a hash table from a token to its number + 1
+    distinct: Ids,  # out, with the next two
+    index: Ids,
+    sentence_offsets: Offsets,
+) -> int:
+    """Gather, renumber and count tokens. In NumPy this took a twentieth of a short step."""
+    draw, size = np.uint64(key), len(slots)
     found = written = closed = 0
-    for number, row in enumerate(rows):
-        for sentence in range(documents[row], documents[row + 1]):
+    for row in range(len(first)):
+        for sentence in range(first[row], stop[row]):
             for place in range(sentences[sentence], sentences[sentence + 1]):
                 draw += np.uint64(0x9E3779B97F4A7C15)
                 if _mix(draw) < dropout * 2.0**64:
@@ -68,5 +73,4 @@ def _assemble(
                 written += 1
             closed += 1
             sentence_offsets[closed] = written
-        document_offsets[number + 1] = closed
-    return distinct[:found], index[:written], sentence_offsets, document_offsets
+    return found

@@ -17,6 +17,8 @@ with needs_extra("gpu"):
 
 Tensor = Any  # what `Ops` calls `Floats`
 
+_MOST_HELD_BYTES = 64 << 20
+
 
 class TorchOps:
     def __init__(self, device: str) -> None:
@@ -26,14 +28,26 @@ class TorchOps:
                 "or install the build of PyTorch for your GPU and check its driver."
             )
         self.device, self._generator = torch.device(device), torch.Generator(device)
+        self._held: list[Tensor] = []
+        self._held_bytes = 0
 
     def put(self, array: Array) -> Tensor:
         kind = np.float32 if array.dtype.kind == "f" else None  # MPS has no float64
         tensor = torch.from_numpy(np.array(array, kind, order="C"))
-        if self.device.type != "cuda":
-            return tensor.to(self.device)
-        # A copy from ordinary memory would wait for all the work that is queued.
-        return tensor.pin_memory().to(self.device, non_blocking=True)
+        # A plain copy would wait for all the work that is queued.
+        if self.device.type == "cuda":
+            tensor = tensor.pin_memory()
+        elif self.device.type == "mps":
+            self._hold(tensor)
+        return tensor.to(self.device, non_blocking=True)
+
+    def _hold(self, source: Tensor) -> None:
+        """MPS reads a copy's source later, and some releases of PyTorch let it be freed first."""
+        if self._held_bytes > _MOST_HELD_BYTES:
+            torch.mps.synchronize()
+            self._held, self._held_bytes = [], 0
+        self._held.append(source)
+        self._held_bytes += source.nbytes
 
     def gather(self, matrix: Tensor, chosen: Ids) -> Tensor:
         if isinstance(matrix, np.ndarray):

@@ -5,8 +5,8 @@ In each step, gradient[i] belongs to weights[rows[i]], and no row is named twice
 
 import numpy as np
 
-from tiercnn.arrays import Array, Floats, Ids
-from tiercnn.ops.compiler import kernel
+from tiercnn.arrays import Floats, Ids
+from tiercnn.ops.kernel import FloatMatrix, kernel
 
 # State that decays below this becomes zero: arithmetic on denormal numbers is very slow.
 _TINY = np.float32(1e-30)
@@ -15,7 +15,7 @@ _ONE = np.float32(1)
 
 
 @kernel
-def gather(matrix: Floats, rows: Ids, out: Floats, first: int, stop: int) -> None:
+def gather(matrix: FloatMatrix, rows: Ids, out: FloatMatrix, first: int, stop: int) -> None:
     for i in range(first, stop):
         row = np.uintp(rows[i])
         for k in range(out.shape[1]):
@@ -23,22 +23,12 @@ def gather(matrix: Floats, rows: Ids, out: Floats, first: int, stop: int) -> Non
 
 
 @kernel
-def rescale(steps: Array, scales: Floats, bias: Floats, floor: np.float32, out: Floats) -> None:
-    """out = max(steps * scales + bias, floor), as (items, groups, filters); `steps` is padded."""
-    for item in range(len(out)):
-        for group in range(out.shape[1]):
-            for k in range(out.shape[2]):
-                value = np.float32(steps[item, group, k]) * scales[group, k]
-                out[item, group, k] = max(value + bias[group, k], floor)
-
-
-@kernel
 def adam(
-    weights: Floats,
+    weights: FloatMatrix,
     rows: Ids,
-    gradient: Floats,
-    means: Floats,
-    squares: Floats,
+    gradient: FloatMatrix,
+    means: FloatMatrix,
+    squares: FloatMatrix,
     constants: Floats,  # bias-corrected rate, the two decays, epsilon
     first: int,
     stop: int,
@@ -57,10 +47,10 @@ def adam(
 
 @kernel
 def adagrad(
-    weights: Floats,
+    weights: FloatMatrix,
     rows: Ids,
-    gradient: Floats,
-    squares: Floats,
+    gradient: FloatMatrix,
+    squares: FloatMatrix,
     constants: Floats,  # rate, epsilon
     first: int,
     stop: int,
@@ -76,11 +66,11 @@ def adagrad(
 
 @kernel
 def adadelta(
-    weights: Floats,
+    weights: FloatMatrix,
     rows: Ids,
-    gradient: Floats,
-    squares: Floats,
-    step_squares: Floats,
+    gradient: FloatMatrix,
+    squares: FloatMatrix,
+    step_squares: FloatMatrix,
     missed_decay: Floats,  # for each of `rows`: the decay of the steps that did not touch it
     constants: Floats,  # rate, decay, epsilon
     first: int,

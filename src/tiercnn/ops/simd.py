@@ -1,8 +1,7 @@
 """Vectors for kernels, which LLVM maps to whatever registers the processor has.
 
 numba vectorises plain loops but cannot hold a tile of sums in registers across one, and that is
-most of the speed of a matrix product. numba's cache watches only a kernel's own file: after
-editing this one, delete the `__pycache__` folder beside it.
+most of the speed of pooling and of products. Only the compiler imports this module.
 """
 
 from collections.abc import Callable
@@ -12,10 +11,7 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-VECTOR_BYTES = 64
-LANES = VECTOR_BYTES // 4  # of float32
-# For pooling: as many lanes as AVX2's registers hold of a window's sum, the best and its place.
-WIDE_FLOATS, WIDE_SHORTS = 32, 128
+from tiercnn.ops.lanes import VECTOR_BYTES, WIDE_FLOATS, WIDE_SHORTS
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 _register_model: Callable[[type], Callable[[type], type]] = extending.register_model
@@ -53,21 +49,39 @@ def call(builder: Any, name: str, result: Any, arguments: list[Any]) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
-def _suffix(vector: Vector) -> str:
-    kind = "f" if isinstance(vector.dtype, types.Float) else "i"
-    return f"v{vector.lanes}{kind}{vector.dtype.bitwidth}"
+def _suffix(shape: Any) -> str:
+    return f"v{shape.count}{shape.element.intrinsic_name}"
 
 
-def _access(context: Any, builder: Any, matrix: Any, vector: Vector, arguments: Any) -> Any:
-    """For (matrix, row, column, count): the address, whether all lanes count, and which do."""
-    value, row, column, count = arguments[:4]
-    array = context.make_array(matrix)(context, builder, value)
-    element = cgutils.get_item_pointer(context, builder, matrix, array, [row, column])
-    address = builder.bitcast(element, context.get_value_type(vector).as_pointer())
-    whole = builder.icmp_signed(">=", count, count.type(vector.lanes))
-    lanes = ir.Constant(ir.VectorType(_INT32, vector.lanes), list(range(vector.lanes)))
-    limit = repeat(builder, builder.trunc(count, _INT32), vector.lanes)
-    return address, whole, builder.icmp_signed("<", lanes, limit)
+def _first_lanes(builder: Any, shape: Any, count: Any) -> tuple[Any, Any]:
+    """Whether `count` covers all lanes, and a mask of those that it does."""
+    whole = builder.icmp_signed(">=", count, count.type(shape.count))
+    lanes = ir.Constant(ir.VectorType(_INT32, shape.count), list(range(shape.count)))
+    limit = repeat(builder, builder.trunc(count, _INT32), shape.count)
+    return whole, builder.icmp_signed("<", lanes, limit)
+
+
+def vector_at(builder: Any, numbers: Any, place: Any, lanes: int) -> Any:
+    """Load numbers[place : place + lanes]."""
+    shape = ir.VectorType(numbers.type.pointee, lanes)
+    return builder.load(builder.bitcast(builder.gep(numbers, [place]), shape.as_pointer()), align=1)
+
+
+def store_some(builder: Any, address: Any, count: Any, vector: Any) -> None:
+    address = builder.bitcast(address, vector.type.as_pointer())
+    whole, mask = _first_lanes(builder, vector.type, count)
+    with builder.if_else(whole, likely=True) as (plain, masked):
+        with plain:
+            builder.store(vector, address, align=1)
+        with masked:
+            name = f"llvm.masked.store.{_suffix(vector.type)}.p0"
+            call(builder, name, ir.VoidType(), [vector, address, _INT32(1), mask])
+
+
+def _address(context: Any, builder: Any, matrix: Any, arguments: Any) -> Any:
+    """Of matrix[row, column], for the arguments (matrix, row, column, ...)."""
+    array = context.make_array(matrix)(context, builder, arguments[0])
+    return cgutils.get_item_pointer(context, builder, matrix, array, list(arguments[1:3]))
 
 
 def _is_row_major(matrix: Any) -> bool:
@@ -77,32 +91,40 @@ def _is_row_major(matrix: Any) -> bool:
 @intrinsic
 def load(typing: Any, matrix: Any, row: Any, column: Any, count: Any) -> Any:
     """One vector from matrix[row, column:]. Lanes past `count` are zero, and are not read."""
-    return _loader(matrix, Vector(matrix.dtype))
-
-
-@intrinsic
-def load_wide(typing: Any, matrix: Any, row: Any, column: Any, count: Any) -> Any:
-    return _loader(matrix, _wide(matrix.dtype))
-
-
-def _loader(matrix: Any, vector: Vector) -> Any:
     if not _is_row_major(matrix):
         return None
+    vector = Vector(matrix.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address, whole, mask = _access(context, builder, matrix, vector, arguments)
         shape = context.get_value_type(vector)
+        address = _address(context, builder, matrix, arguments)
+        address = builder.bitcast(address, shape.as_pointer())
+        whole, mask = _first_lanes(builder, shape, arguments[3])
         result = cgutils.alloca_once(builder, shape)
         with builder.if_else(whole, likely=True) as (plain, masked):
             with plain:
                 builder.store(builder.load(address, align=1), result)
             with masked:
                 operands = [address, _INT32(1), mask, ir.Constant(shape, None)]
-                name = f"llvm.masked.load.{_suffix(vector)}.p0"
+                name = f"llvm.masked.load.{_suffix(shape)}.p0"
                 builder.store(call(builder, name, shape, operands), result)
         return builder.load(result)
 
     return vector(matrix, types.intp, types.intp, types.intp), emit
+
+
+@intrinsic
+def load_wide(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """One whole wide vector from matrix[row, column:]."""
+    if not _is_row_major(matrix):
+        return None
+    vector = _wide(matrix.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, matrix, arguments)
+        return vector_at(builder, address, _INT32(0), vector.lanes)
+
+    return vector(matrix, types.intp, types.intp), emit
 
 
 @intrinsic
@@ -112,26 +134,38 @@ def store(typing: Any, matrix: Any, row: Any, column: Any, count: Any, vector: A
         return None
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address, whole, mask = _access(context, builder, matrix, vector, arguments)
-        with builder.if_else(whole, likely=True) as (plain, masked):
-            with plain:
-                builder.store(arguments[4], address, align=1)
-            with masked:
-                operands = [arguments[4], address, _INT32(1), mask]
-                call(builder, f"llvm.masked.store.{_suffix(vector)}.p0", ir.VoidType(), operands)
+        store_some(builder, _address(context, builder, matrix, arguments), *arguments[3:])
         return context.get_dummy_value()
 
     return types.none(matrix, types.intp, types.intp, types.intp, vector), emit
 
 
 @intrinsic
-def prefetch_wide(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """Start to bring what `load_wide` would read into the cache. Any address is harmless."""
+def eight_bytes(typing: Any, data: Any, place: Any) -> Any:
+    """data[place : place + 8] as one int64, the first byte lowest."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array = context.make_array(matrix)(context, builder, arguments[0])
-        first = cgutils.get_item_pointer(context, builder, matrix, array, list(arguments[1:]))
-        for lane in range(0, _wide(matrix.dtype).lanes, Vector(matrix.dtype).lanes):
+        array = context.make_array(data)(context, builder, arguments[0])
+        return builder.bitcast(vector_at(builder, array.data, arguments[1], 8), ir.IntType(64))
+
+    return types.int64(data, types.intp), emit
+
+
+@intrinsic
+def prefetch(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """Start to bring matrix[row, column] into the cache. Any address is harmless."""
+    return _prefetcher(matrix, 1)
+
+
+@intrinsic
+def prefetch_wide(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
+    return _prefetcher(matrix, _wide(matrix.dtype).lanes)
+
+
+def _prefetcher(matrix: Any, lanes: int) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = _address(context, builder, matrix, arguments)
+        for lane in range(0, lanes, Vector(matrix.dtype).lanes):
             to_read_and_keep = [_INT32(0), _INT32(3), _INT32(1)]
             address = builder.gep(first, [_INT32(lane)])
             call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, *to_read_and_keep])
@@ -171,9 +205,47 @@ def multiply_add(typing: Any, left: Any, right: Any, total: Any) -> Any:
     """left * right + total, fused where the processor can."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return call(builder, f"llvm.fmuladd.{_suffix(total)}", arguments[0].type, list(arguments))
+        shape = arguments[0].type
+        return call(builder, f"llvm.fmuladd.{_suffix(shape)}", shape, list(arguments))
 
     return total(total, total, total), emit
+
+
+@intrinsic
+def in_halves(typing: Any, high: Any, low: Any) -> Any:
+    """Two float vectors in one. Each number is rounded to its upper 16 bits, as bfloat16 is."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def constant(number: int) -> Any:
+            return repeat(builder, _INT32(number), high.lanes)
+
+        bits = [builder.bitcast(x, constant(0).type) for x in arguments]
+        upper, lower = (builder.add(x, constant(0x8000)) for x in bits)
+        both = builder.or_(
+            builder.and_(upper, constant(-0x10000)), builder.lshr(lower, constant(16))
+        )
+        return builder.bitcast(both, arguments[0].type)
+
+    return high(high, high), emit
+
+
+@intrinsic
+def halves(typing: Any, both: Any) -> Any:
+    """The two vectors of `in_halves`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        mask, shift = (repeat(builder, _INT32(x), both.lanes) for x in (-0x10000, 16))
+        bits = builder.bitcast(arguments[0], mask.type)
+        parts = builder.and_(bits, mask), builder.shl(bits, shift)
+        floats = [builder.bitcast(part, arguments[0].type) for part in parts]
+        return context.make_tuple(builder, signature.return_type, floats)
+
+    return types.UniTuple(both, 2)(both), emit
+
+
+def _is_greater(builder: Any, kind: Any, left: Any, right: Any) -> Any:
+    is_float = isinstance(getattr(kind, "dtype", kind), types.Float)
+    return (builder.fcmp_ordered if is_float else builder.icmp_signed)(">", left, right)
 
 
 @intrinsic
@@ -181,8 +253,44 @@ def where_greater(typing: Any, left: Any, right: Any, chosen: Any, otherwise: An
     """In each lane, `chosen` if left > right, else `otherwise`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        is_float = isinstance(left.dtype, types.Float)
-        compare = builder.fcmp_ordered if is_float else builder.icmp_signed
-        return builder.select(compare(">", *arguments[:2]), *arguments[2:])
+        return builder.select(_is_greater(builder, left, *arguments[:2]), *arguments[2:])
 
     return chosen(left, left, chosen, chosen), emit
+
+
+@intrinsic
+def larger(typing: Any, left: Any, right: Any) -> Any:
+    """Of vectors, or of signed numbers: numba would compile a function for each `max`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(_is_greater(builder, left, *arguments), *arguments)
+
+    return left(left, left), emit
+
+
+@intrinsic
+def smaller(typing: Any, left: Any, right: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(_is_greater(builder, left, *arguments), *reversed(arguments))
+
+    return left(left, left), emit
+
+
+@intrinsic
+def sum_of_lanes(typing: Any, floats: Any, start: Any) -> Any:
+    """`start` plus each lane in turn."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        name = f"llvm.vector.reduce.fadd.{_suffix(arguments[0].type)}"
+        return call(builder, name, arguments[1].type, list(reversed(arguments)))
+
+    return floats.dtype(floats, floats.dtype), emit
+
+
+@intrinsic
+def largest_lane(typing: Any, floats: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        shape = arguments[0].type
+        return call(builder, f"llvm.vector.reduce.fmax.{_suffix(shape)}", shape.element, arguments)
+
+    return floats.dtype(floats), emit

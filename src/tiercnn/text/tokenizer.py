@@ -1,20 +1,20 @@
 """Token ids exactly as the `tokenizers` library gives them, with its answers remembered by word."""
 
-import json
 import string
+from collections import deque
 from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any
 
+import msgspec
 import numpy as np
-import tokenizers
 
 from tiercnn.arrays import Array, Ids, Offsets, offsets_of
 from tiercnn.errors import TiercnnError
-from tiercnn.ops.threads import ProcessLock
+from tiercnn.ops.threads import available_threads
 from tiercnn.text import word_cache
 from tiercnn.text.word_cache import WordCache
-from tiercnn.text.word_pieces import WordPieces
+from tiercnn.text.word_pieces import END, NO_PIECES, word_pieces
 
 CACHED_WORDS = 250_000
 
@@ -25,6 +25,8 @@ _SPACE_SPLITTERS = {"BertPreTokenizer", "Whitespace", "WhitespaceSplit"}
 
 def library_tokenizer(definition: str) -> Any:
     """The library's own encoder for the text of a tokenizer.json."""
+    import tokenizers
+
     try:
         tokenizer: Any = tokenizers.Tokenizer.from_str(definition)
         # From version 1 of the library, encoding needs this step.
@@ -36,47 +38,44 @@ def library_tokenizer(definition: str) -> Any:
 class Tokenizer:
     """Texts to token ids; safe across threads and `fork`. Padding and truncation must be off."""
 
-    def __init__(self, definition: str, cached_words: int = CACHED_WORDS) -> None:
-        self._library = library_tokenizer(definition)
-        parsed = json.loads(definition)
-        self.size = _size(parsed)
-        self.unknown_id = _unknown_id(parsed["model"])
-        self._roles = _byte_roles(parsed)
-        suits = self._roles is not None and WordPieces.suits(parsed)
-        self._pieces = WordPieces(parsed) if suits else None
-        self._joined_space = _joined_space_pattern(parsed)
-        self._cached_words = cached_words
-        self._cache: WordCache | None = None
-        self._lock = ProcessLock()
+    def __init__(
+        self, definition: str, cached_words: int = CACHED_WORDS, is_checked: bool = False
+    ) -> None:
+        """`is_checked`: the library has read this definition before, as it has a model's."""
+        self._definition, self._cached_words = definition, cached_words
+        # It takes a twentieth of a second to load, and most English texts never need it.
+        self._library = None if is_checked else library_tokenizer(definition)
+        try:
+            parsed = msgspec.json.decode(definition)
+            self.size = _size(parsed)
+            self.unknown_id = _unknown_id(parsed["model"])
+            self._roles = _byte_roles(parsed)
+            self._pieces = NO_PIECES if self._roles is None else word_pieces(parsed)
+            self._joined_space = _joined_space_pattern(parsed)
+        except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
+            library_tokenizer(definition)  # names the fault
+            raise
+        # A cache is out on loan while it is used. So threads need no lock, and an interruption or
+        # a fork never finds one half-written.
+        self._caches: deque[WordCache] = deque(maxlen=2 * available_threads())
 
     def encode(self, texts: Sequence[str]) -> tuple[Ids, Offsets]:
         """Ragged ids of well-formed texts, with no special tokens added."""
         if self._roles is None or (self._joined_space and any(map(self._joined_space, texts))):
             return self._ask_library(texts)
-        joined = bytes([word_cache.TEXT_END_BYTE]).join([*map(str.encode, texts), b""])
-        request = np.frombuffer(joined, np.uint8), self._roles, len(texts), self._new_words
-        with self._lock:
-            # The cache is out on loan, so an interruption or a fork never finds it half-written.
-            cache, self._cache = self._cache or WordCache(self._cached_words), None
-            while (encoded := cache.encode(*request)) is None:
-                cache = WordCache(max(self._cached_words, len(joined)))
-            self._cache = cache
+        data = word_cache.joined(texts)
+        try:
+            cache = self._caches.pop()
+        except IndexError:
+            cache = WordCache(self._cached_words, self._roles, self._pieces)
+        while (encoded := cache.encode(data, len(texts), self._ask_library)) is None:
+            cache = WordCache(max(self._cached_words, len(data)), self._roles, self._pieces)
+        self._caches.append(cache)
         return encoded
-
-    def _new_words(self, data: Array, bounds: Offsets) -> tuple[Ids, Offsets]:
-        ids, counts = np.empty(0, np.int32), np.zeros(len(bounds) - 1, np.int64)
-        if self._pieces:
-            ids, counts = self._pieces.encode(data, bounds)
-        if len(others := np.flatnonzero(counts == 0)):
-            spelled = data.tobytes()
-            spans = zip(bounds[others].tolist(), bounds[others + 1].tolist(), strict=True)
-            more, offsets = self._ask_library([spelled[a:b].decode() for a, b in spans])
-            ids = np.insert(ids, np.repeat(counts.cumsum()[others], np.diff(offsets)), more)
-            counts[others] = np.diff(offsets)
-        return ids, offsets_of(counts)
 
     def _ask_library(self, texts: Sequence[str]) -> tuple[Ids, Offsets]:
         # One at a time: a batch would start the library's own threads.
+        self._library = self._library or library_tokenizer(self._definition)
         encode = self._library.encode
         ids = [encode(text, add_special_tokens=False).ids for text in texts]
         offsets = offsets_of(np.fromiter(map(len, ids), np.int64, len(ids)))
@@ -88,7 +87,7 @@ def _size(definition: dict[str, Any]) -> int:
     vocabulary = definition["model"]["vocab"]
     ids = vocabulary.values() if isinstance(vocabulary, dict) else [len(vocabulary) - 1]
     added = [token["id"] for token in definition.get("added_tokens") or []]
-    return int(max([-1, *ids, *added])) + 1
+    return int(max(chain([-1], ids, added))) + 1
 
 
 def _unknown_id(model: dict[str, Any]) -> int | None:
@@ -133,7 +132,7 @@ def _byte_roles(definition: dict[str, Any]) -> Array | None:
         return None
     roles = np.full(256, word_cache.LETTER, np.uint8)
     roles[ord(" ")] = word_cache.SPACE
-    roles[word_cache.TEXT_END_BYTE] = word_cache.TEXT_END
+    roles[END] = word_cache.OWN_WORD
     is_bert = splitters[0]["type"] == "BertPreTokenizer" and normalizers <= {"BertNormalizer"}
     if is_bert and not any(token.get("single_word") for token in added):
         # BERT isolates punctuation, so "late," need not be a new word beside "late".

@@ -1,150 +1,192 @@
 """Remembers the token ids of words, so that each word is tokenised once.
 
 A hash table over UTF-8 bytes, in plain arrays: a dictionary of Python strings costs several times
-as much a word (benchmarks/own_parts.py), and holds the GIL. The kernels avoid branches that depend
+as much a word (benchmarks/own_parts.py), and holds the GIL. The kernel avoids branches that depend
 on a word's length, which the processor cannot predict.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from tiercnn.arrays import Array, Ids, Offsets
-from tiercnn.ops.compiler import kernel
+from tiercnn.arrays import Ids, Offsets, spans
+from tiercnn.ops.kernel import Bytes, IdMatrix, LongMatrix, kernel
+from tiercnn.ops.lanes import aligned_empty
+from tiercnn.text.word_pieces import END, WordPieces, cut_word
+
+if TYPE_CHECKING:
+    from tiercnn.ops.simd import eight_bytes, larger, prefetch, smaller
 
 # What a byte does to the word being read.
-LETTER, SPACE, OWN_WORD, TEXT_END = range(4)
-TEXT_END_BYTE = 0xFF  # never occurs in UTF-8
+LETTER, SPACE, OWN_WORD = range(3)
 
 _BYTES_A_WORD = 16  # room for the average word
-_KEY_BYTES = 15  # a word's key is its last bytes and its length, in two 64-bit halves
+_KEY_BYTES = 15  # a word's key is its first bytes and its length, in two 64-bit halves
+_KEY_MASKS = np.tril(np.full((_KEY_BYTES + 1, 16), 255, np.uint8), -1).view(np.int64)  # by length
 _BLOCK = 1024  # bytes that are cut into words before those are looked up
+_END_BYTE = bytes([END])
+_MIXER = np.int64(0x9E3779B97F4A7C15 - 2**64)
 
-# From words, as UTF-8 bytes and their offsets, to their ids.
-EncodeWords = Callable[[Array, Offsets], tuple[Ids, Offsets]]
+# A word's entry has its key, and then these. A count of -1 waits for the library.
+_COUNT, _FIRST_ID, _IDS_AT, _SPELLING_AT = range(4, 8)
+_WORDS, _SPELLED, _IDS = range(3)  # what is used of the table's room
+_FULL = -1
+
+EncodeWords = Callable[[list[str]], tuple[Ids, Offsets]]
+
+
+def joined(texts: Iterable[str]) -> Bytes:
+    """UTF-8 with END after each text, and spaces at the end for a key's reading to run into."""
+    return np.frombuffer(_END_BYTE.join([*map(str.encode, texts), b" " * 16]), np.uint8)
+
+
+class _Table(NamedTuple):
+    slots: Ids  # a word's number + 1
+    entries: IdMatrix  # (words, 8)
+    keys: LongMatrix  # the same memory
+    spellings: Bytes  # each closed by END
+    ids: Ids
+    used: Offsets
+    bounds: Offsets  # scratch, for each word of a block: its start << 32, plus its end
+    sought: LongMatrix  # likewise: its key and its first slot
 
 
 class WordCache:
     """A hash table from a word's bytes to its token ids. Not thread-safe."""
 
-    def __init__(self, capacity: int) -> None:
-        self._count = 0
-        self._slots = np.zeros(1 << (2 * capacity).bit_length(), np.int32)  # a word's number + 1
-        self._keys = np.empty((capacity, 2), np.uint64)
-        self._spellings = np.empty(capacity * _BYTES_A_WORD, np.uint8)
-        self._spelling_offsets = np.zeros(capacity + 1, np.int64)
-        self._ids = np.empty(capacity + 1, np.int32)
-        self._id_offsets = np.zeros(capacity + 1, np.int64)
+    def __init__(self, capacity: int, roles: Bytes, pieces: WordPieces) -> None:
+        self._roles, self._pieces = roles, pieces
+        entries = aligned_empty(capacity, 8, np.int32)
+        self._table = _Table(
+            np.zeros(2 << capacity.bit_length(), np.int32),
+            entries,
+            entries.view(np.int64),
+            np.empty(capacity * _BYTES_A_WORD, np.uint8),
+            np.empty(capacity * _BYTES_A_WORD, np.int32),
+            np.zeros(3, np.int64),
+            np.empty(_BLOCK + 1, np.int64),
+            np.empty((_BLOCK, 3), np.int64),
+        )
 
-    def encode(
-        self, data: Array, roles: Array, texts: int, encode_words: EncodeWords
-    ) -> tuple[Ids, Offsets] | None:
-        """Ids of the texts in `data`, each ended by TEXT_END_BYTE. None if the cache is full."""
-        words, offsets = np.empty(len(data), np.int32), np.zeros(texts + 1, np.int64)
-        table = self._slots, self._keys, self._spellings, self._spelling_offsets
-        count = _find_words(data, roles, *table, self._count, words, offsets)
-        if count < 0:
+    def encode(self, data: Bytes, texts: int, others: EncodeWords) -> tuple[Ids, Offsets] | None:
+        """Ids of `joined` texts. None if the cache is full, and then it must not be used again."""
+        tokens, offsets = np.empty(len(data), np.int32), np.zeros(texts + 1, np.int64)
+        gaps, known = np.empty((len(data), 3), np.int32), self._table.used[_WORDS]
+        count = _encode(data, self._roles, self._pieces, self._table, tokens, offsets, gaps)
+        if count == _FULL:
             return None
-        if count > self._count:
-            self._learn(count, encode_words)
-        return _expand(words, offsets, self._ids, self._id_offsets), offsets
+        tokens = tokens[: offsets[-1]]
+        if count:
+            self._learn(known, others)
+            places, owners, words = gaps[:count].T
+            _, _, _, _, counts, _, starts, _ = self._table.entries[words].T
+            ids = self._table.ids[spans(starts, counts)]
+            tokens = np.insert(tokens, places.repeat(counts), ids)
+            offsets[1:] += np.bincount(owners, counts, texts).astype(np.int64).cumsum()
+        return tokens, offsets
 
-    def _learn(self, count: int, encode_words: EncodeWords) -> None:
-        bounds = self._spelling_offsets[self._count : count + 1]
-        ids, offsets = encode_words(self._spellings[bounds[0] : bounds[-1]], bounds - bounds[0])
-        used = self._id_offsets[self._count]
-        if used + len(ids) >= len(self._ids):
-            self._ids = np.resize(self._ids, 2 * (used + len(ids)))
-        self._ids[used : used + len(ids)] = ids
-        self._id_offsets[self._count : count + 1] = used + offsets
-        self._count = count
+    def _learn(self, known: int, others: EncodeWords) -> None:
+        """Ask for the ids of the waiting words, which are among those after the `known` first."""
+        _, entries, _, spellings, ids, used, *_ = self._table
+        new = entries[known : used[_WORDS]]
+        if not len(waiting := np.flatnonzero(new[:, _COUNT] < 0)):
+            return
+        words = spellings[new[0, _SPELLING_AT] : used[_SPELLED]].tobytes().split(_END_BYTE)
+        found, offsets = others([words[i].decode() for i in waiting.tolist()])
+        first, stop = used[_IDS], used[_IDS] + len(found)
+        if stop >= len(ids):
+            self._table = self._table._replace(ids=(ids := np.resize(ids, 2 * stop)))
+        ids[first:stop], used[_IDS] = found, stop
+        new[waiting, _COUNT] = offsets[1:] - offsets[:-1]
+        new[waiting, _IDS_AT], new[waiting, _FIRST_ID] = (at := first + offsets[:-1]), ids[at]
 
 
 @kernel
-def _find_words(
-    data: Array,
-    roles: Array,
-    slots: Ids,
-    keys: Array,
-    spellings: Array,
-    spelling_offsets: Offsets,
-    count: int,
-    words: Ids,  # out: each word's number; new words take the numbers from `count` on
-    offsets: Offsets,  # out: each text's share of `words`
+def _encode(
+    data: Bytes,
+    roles: Bytes,
+    pieces: WordPieces,
+    table: _Table,
+    tokens: Ids,  # out, with the next two
+    offsets: Offsets,
+    gaps: IdMatrix,  # for each word that is left out: its place in `tokens`, its text, its number
 ) -> int:
-    """Look each word up, adding new ones. Returns the table's word count, or -1 if full."""
-    cut = np.empty((_BLOCK + 1, 4), np.uint64)  # high and low bytes, length, end
-    high = low = size = np.uint64(0)
-    eight = np.uint64(8)
-    found = text = 0
-    for block in range(0, len(data), _BLOCK):
+    """Look each word up, adding new ones. The count of gaps, or _FULL.
+
+    A word is left out if it waits for the library, or has more ids than `tokens` has room for.
+    """
+    slots, entries, keys, spellings, ids, used, bounds, sought = table
+    size, role = len(data) - 16, roles[data[0]]
+    begun = written = text = left_out = 0
+    for block in range(0, size, _BLOCK):
         ended = np.uintp(0)
-        for place in range(block, min(block + _BLOCK, len(data))):
-            byte, after = data[np.uintp(place)], data[np.uintp(min(place + 1, len(data) - 1))]
-            high, low = high << eight | low >> np.uint64(56), low << eight | np.uint64(byte)
-            size += np.uint64(1)
-            cut[ended, 0], cut[ended, 1], cut[ended, 2], cut[ended, 3] = high, low, size, place
-            goes_on = (roles[byte] | roles[after]) == LETTER
-            ended += np.uintp((roles[byte] != SPACE) & (not goes_on))
-            kept = np.uint64(0) - np.uint64(goes_on)
-            high, low, size = high & kept, low & kept, size & kept
+        for place in range(block + 1, smaller(block + _BLOCK, size) + 1):
+            after = roles[data[np.uintp(place)]]
+            bounds[ended] = begun << 32 | place
+            ends = (role | after) != LETTER
+            ended += np.uintp(ends & (role != SPACE))
+            begun, role = place if ends else begun, after
+
+        # Slots, and then entries, are fetched for all the words before any is waited for.
+        for i in range(ended):
+            start, length = bounds[i] >> 32, np.int32(bounds[i]) - (bounds[i] >> 32)
+            kept = np.uintp(smaller(length, _KEY_BYTES))
+            low = eight_bytes(data, start) & _KEY_MASKS[kept, 0]
+            high = eight_bytes(data, start + 8) & _KEY_MASKS[kept, 1] | smaller(length, 127) << 56
+            mixed = low * _MIXER + high
+            k = _KEY_BYTES
+            while k < length:
+                mixed, k = mixed * _MIXER + data[np.uintp(start + k)], k + 1
+            slot = (mixed ^ mixed >> 29) * _MIXER >> 33 & len(slots) - 1
+            sought[i, 0], sought[i, 1], sought[i, 2] = low, high, slot
+        for i in range(ended):
+            prefetch(entries, slots[np.uintp(sought[i, 2])] - 1, 0)
 
         for i in range(ended):
-            length, start = np.intp(cut[i, 2]), np.intp(cut[i, 3]) + 1 - np.intp(cut[i, 2])
-            first, second = cut[i, 0] << eight | np.uint64(np.minimum(length, 255)), cut[i, 1]
-            if second == np.uint64(TEXT_END_BYTE):
+            start, length = bounds[i] >> 32, np.int32(bounds[i]) - (bounds[i] >> 32)
+            low, high, slot = sought[i, 0], sought[i, 1], sought[i, 2] - 1
+            if low == END:
                 text += 1
-                offsets[text] = found
+                offsets[text] = written
                 continue
-            mixed = first * np.uint64(0x100000001B3) + second
-            for k in range(length - _KEY_BYTES):
-                mixed = mixed * np.uint64(0x100000001B3) + np.uint64(data[start + k])
-            mixed ^= mixed >> np.uint64(29)
-            slot = np.intp((mixed * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(33))
             while True:
                 slot = (slot + 1) & (len(slots) - 1)
-                word = slots[np.uintp(slot)] - 1
-                if word < 0:
-                    end = spelling_offsets[count]
-                    if count == len(keys) or end + length > len(spellings):
-                        return -1
-                    for k in range(length):
-                        spellings[end + k] = data[start + k]
-                    keys[count, 0], keys[count, 1] = first, second
-                    word, count = count, count + 1
-                    spelling_offsets[count], slots[slot] = end + length, count
+                word = np.uintp(slots[np.uintp(slot)] - 1)
+                if slots[np.uintp(slot)] == 0:
+                    word, spelled, at = np.uintp(used[_WORDS]), used[_SPELLED], used[_IDS]
+                    if (
+                        used[_WORDS] == len(keys)
+                        or spelled + length >= len(spellings)
+                        or at + length > len(ids)
+                    ):
+                        return _FULL
+                    for k in range(np.uintp(length)):
+                        spellings[np.uintp(spelled) + k] = data[np.uintp(start) + k]
+                    spellings[spelled + length] = END
+                    count = cut_word(pieces, data, start, start + length, ids, at)
+                    keys[word, 0], keys[word, 1] = low, high
+                    entries[word, _COUNT], entries[word, _FIRST_ID] = count, ids[at]
+                    entries[word, _IDS_AT], entries[word, _SPELLING_AT] = at, spelled
+                    slots[slot] = used[_WORDS] = used[_WORDS] + 1
+                    used[_SPELLED], used[_IDS] = spelled + length + 1, at + larger(count, 0)
                     break
-                if keys[np.uintp(word), 0] != first or keys[np.uintp(word), 1] != second:
-                    continue
-                if length <= _KEY_BYTES:
-                    break
-                known, k = spelling_offsets[word], 0
-                if spelling_offsets[word + 1] - known == length:
-                    while k < length and spellings[known + k] == data[start + k]:
-                        k += 1
-                    if k == length:
+                if keys[word, 0] == low and keys[word, 1] == high:
+                    if length <= _KEY_BYTES:
                         break
-            words[np.uintp(found)] = word
-            found += 1
-    return count
+                    spelled, k = entries[word, _SPELLING_AT], _KEY_BYTES
+                    while k < length and spellings[spelled + k] == data[start + k]:
+                        k += 1
+                    if k == length and spellings[spelled + k] == END:
+                        break
 
-
-@kernel
-def _expand(words: Ids, offsets: Offsets, ids: Ids, id_offsets: Offsets) -> Ids:
-    """The words' ids. `offsets` is rewritten from counting words to counting ids."""
-    total = 0
-    for i in range(offsets[-1]):
-        total += id_offsets[np.uintp(words[i] + 1)] - id_offsets[np.uintp(words[i])]
-    tokens = np.empty(total + 1, np.int32)
-    written = first = 0
-    for text in range(1, len(offsets)):
-        for i in range(np.uintp(first), np.uintp(offsets[text])):
-            start, stop = id_offsets[np.uintp(words[i])], id_offsets[np.uintp(words[i] + 1)]
-            tokens[np.uintp(written)] = ids[np.uintp(start)]  # overwritten if the word has no id
+            count = entries[word, _COUNT]
+            tokens[np.uintp(written)] = entries[word, _FIRST_ID]  # overwritten if it has no id
+            if count < 0 or count > length:
+                gaps[left_out, 0], gaps[left_out, 1], gaps[left_out, 2] = written, text, word
+                left_out, count = left_out + 1, 0
             k = 1
-            while k < stop - start:
-                tokens[np.uintp(written + k)] = ids[np.uintp(start + k)]
-                k += 1
-            written += stop - start
-        first, offsets[text] = offsets[text], written
-    return tokens[:total]
+            while k < count:
+                tokens[np.uintp(written + k)], k = ids[np.uintp(entries[word, _IDS_AT] + k)], k + 1
+            written += count
+    return left_out

@@ -28,6 +28,7 @@ from tiercnn.training.loop.trainer import Trainer
 from tiercnn.training.randomness import Stream, generator
 from tiercnn.training.workflows import output_layer, packaging
 from tiercnn.training.workflows.run import Run
+from tiercnn.training.workflows.second_tier import without_idle_second_tier
 from tiercnn.training.workflows.teaching import prepare_teaching
 
 _NOTHING = Unlabelled()
@@ -111,8 +112,11 @@ def train(
     else:
         Trainer(job, device).run(state, run.work, run.on_step, run.on_epoch)
     state.optimizer.clear()
+    if requested.tiers == "auto" and settings.tiers == 2:
+        job, state = without_idle_second_tier(job, state, device)
+        architecture, data, settings = job.architecture, job.data, job.settings
 
-    network = Network(ops, trained)
+    network = Network(ops, job.architecture)
     if settings.classifier == "liblinear":
         output_layer.fit_svm(network, state, data)
     output_layer.penalise_absent_labels(network, state, data)
