@@ -99,8 +99,11 @@ def test_losses_equal_pytorch(seed, smoothing):
 
 def test_dropout_keeps_the_mean_and_goes_back_through_the_same_mask():
     ones = np.ones((301, 333), np.float32)
-    dropped, backward = dropout(CpuOps(), ones, 0.3, np.random.default_rng(0))
+    mode = Mode(rng=np.random.default_rng(0))
+    dropped, backward = dropout(CpuOps(), "a", ones, 0.3, mode)
     assert (dropped == 0).mean() == pytest.approx(0.3, abs=0.01)
     assert dropped.mean() == pytest.approx(1, abs=0.01)
     assert_array_equal(backward(ones, {}), dropped)
-    assert_array_equal(dropout(CpuOps(), ones, 0.3, None)[0], ones)
+    assert_array_equal(dropout(CpuOps(), "a", ones, 0.3, mode)[0], dropped)
+    assert (dropout(CpuOps(), "b", ones, 0.3, mode)[0] != dropped).any()
+    assert_array_equal(dropout(CpuOps(), "a", ones, 0.3, Mode())[0], ones)

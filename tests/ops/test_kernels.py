@@ -195,22 +195,14 @@ def test_winning_entries_equal_reference(seed, lengths, widths, filters):
     assert_array_equal(to_dense(entries.transposed(6), expected.shape[1]), expected)
 
 
-def as_bfloat16(floats):
-    return ((floats.view(np.uint32) + 0x8000) & 0xFFFF0000).view(np.float32)
-
-
-@given(seeds, item_lengths, sizes, st.integers(1, 3), st.booleans())
-def test_sparse_products_equal_dense_ones(seed, lengths, width, threads, rounded):
+@given(seeds, item_lengths, sizes, st.integers(1, 3))
+def test_sparse_products_equal_dense_ones(seed, lengths, width, threads):
     rng = np.random.default_rng(seed)
     columns, starts = ragged(lengths, 5, rng)
     sparse = Sparse(starts[:-1], starts[1:], columns, rng.standard_normal(len(columns), np.float32))
     dense = rng.standard_normal((5, width), np.float32)
     other = rng.standard_normal((len(lengths), width), np.float32)
-    product, transposed_product = CpuOps(threads).convolve_max_backward(
-        sparse, dense, other, rounded
-    )
-    if rounded:
-        dense, other = as_bfloat16(dense), as_bfloat16(other)
+    product, transposed_product = CpuOps(threads).convolve_max_backward(sparse, dense, other)
     assert_allclose(product, to_dense(sparse, 5) @ dense, atol=1e-5)
     assert_allclose(transposed_product, to_dense(sparse, 5).T @ other, atol=1e-5)
 

@@ -5,7 +5,7 @@ weights' gradients into the dictionary that it is given.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -31,6 +31,7 @@ class Mode:
     sentence_gradient: Callable[[Floats], Floats] | None = None
     # Go back through an activation by output / input. For ReLU that is its slope.
     secant_slopes: bool = False
+    masks: dict[str, Floats] = field(default_factory=dict)  # a second pass drops the same features
 
 
 PLAIN = Mode()
@@ -76,10 +77,12 @@ def linear(ops: Ops, parameters: Parameters, name: str, inputs: Floats) -> tuple
 
 
 def dropout(
-    ops: Ops, inputs: Floats, rate: float, rng: np.random.Generator | None
+    ops: Ops, name: str, inputs: Floats, rate: float, mode: Mode
 ) -> tuple[Floats, Backward]:
     """Inverted dropout. Without a generator, nothing is dropped."""
-    if rng is None or rate == 0:
+    if mode.rng is None or rate == 0:
         return inputs, lambda d_outputs, gradients: d_outputs
-    mask = ops.dropout_mask(inputs.shape, rate, rng)
+    if name not in mode.masks:
+        mode.masks[name] = ops.dropout_mask(inputs.shape, rate, mode.rng)
+    mask = mode.masks[name]
     return inputs * mask, lambda d_outputs, gradients: d_outputs * mask

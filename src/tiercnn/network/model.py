@@ -63,7 +63,7 @@ class Network:
     ) -> tuple[Floats, Backward]:
         """As `features`, but on to the logits: (documents, labels)."""
         features, through_tiers = self.features(parameters, vectors, documents, mode)
-        features, through_dropout = dropout(self.ops, features, mode.dropout, mode.rng)
+        features, through_dropout = dropout(self.ops, "output", features, mode.dropout, mode)
         logits, through_output = linear(self.ops, parameters, "output", features)
         return logits, _chain([through_tiers, through_dropout, through_output])
 
@@ -71,7 +71,9 @@ class Network:
         self, parameters: Parameters, sentences: Floats, mode: Mode
     ) -> tuple[Floats, Backward]:
         """Dropout, and the sentences' own loss, whose gradient joins that from above."""
-        sentences, through_dropout = dropout(self.ops, sentences, mode.sentence_dropout, mode.rng)
+        sentences, through_dropout = dropout(
+            self.ops, SENTENCE_OUTPUT, sentences, mode.sentence_dropout, mode
+        )
         if mode.sentence_gradient is None:
             return sentences, through_dropout
         logits, through_output = linear(self.ops, parameters, SENTENCE_OUTPUT, sentences)

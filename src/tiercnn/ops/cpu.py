@@ -70,8 +70,7 @@ class CpuOps:
 
         def backward(d_maxima: Floats, wants_vectors: bool) -> tuple[Floats, Floats]:
             entries = self.winning_entries(d_maxima, winners, batch, widths)
-            wanted = weight if wants_vectors else None
-            return self.convolve_max_backward(entries, vectors, wanted, in_bytes)
+            return self.convolve_max_backward(entries, vectors, weight if wants_vectors else None)
 
         return maxima, backward
 
@@ -128,11 +127,11 @@ class CpuOps:
         return entries
 
     def convolve_max_backward(
-        self, entries: Sparse, vectors: Floats, weight: Floats | None, rounded: bool = False
+        self, entries: Sparse, vectors: Floats, weight: Floats | None
     ) -> tuple[Floats, Floats]:
         """The gradients of the weight and of the vectors. Without `weight`, the second is empty."""
         d_weight = aligned_empty(len(entries.starts), vectors.shape[1])
-        tasks = self._sparse_shares(entries, vectors, d_weight, rounded)
+        tasks = self._sparse_shares(entries, vectors, d_weight)
         if weight is None:
             self._pool.run(tasks)
             return d_weight, vectors[:0]
@@ -140,10 +139,17 @@ class CpuOps:
 
         def through_vectors() -> None:
             transposed = entries.transposed(len(vectors))
-            self._pool.run(self._sparse_shares(transposed, weight, d_vectors, rounded))
+            self._pool.run(self._sparse_shares(transposed, weight, d_vectors))
 
         self._pool.run([through_vectors, *tasks])  # the transposition is serial, so it starts first
         return d_weight, d_vectors
+
+    def by_rows(self, work: Callable[..., object], *arrays: Floats) -> None:
+        def share(first: int, stop: int) -> None:
+            with np.errstate(all="ignore"):  # it does not pass to other threads
+                work(*(array[first:stop] for array in arrays))
+
+        self._pool.run(self._even_shares(share, len(arrays[0]), arrays[0].size * _MEMORY_COST // 4))
 
     def dropout_mask(self, shape: tuple[int, ...], rate: float, rng: np.random.Generator) -> Floats:
         # Four 16-bit draws from each raw one: floats would cost more than all the rest of dropout.
@@ -170,11 +176,9 @@ class CpuOps:
         bounds = [count * share // shares for share in range(shares + 1)]
         return [partial(work, first, stop) for first, stop in pairwise(bounds)]
 
-    def _sparse_shares(
-        self, matrix: Sparse, dense: Floats, out: Floats, rounded: bool
-    ) -> list[Task]:
+    def _sparse_shares(self, matrix: Sparse, dense: Floats, out: Floats) -> list[Task]:
         """Split a sparse product into tasks: by column strip, and then by equal entry counts."""
-        work = partial(matrix.multiply_strip, dense, out, rounded)
+        work = partial(matrix.multiply_strip, dense, out)
         filled = (matrix.stops - matrix.starts).cumsum()
         strips, total = range(0, dense.shape[1], sparse.STRIP), int(filled[-1:].sum())
         shares = -(-self._share_count(3 * total * dense.shape[1]) // len(strips))

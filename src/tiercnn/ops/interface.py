@@ -40,6 +40,9 @@ class Ops(Protocol):
     ) -> tuple[Floats, ThroughWindows]:
         """Each filter's best window in each item (the first, in a tie), as `windows.py` defines."""
 
+    def by_rows(self, work: Callable[..., object], *arrays: Floats) -> None:
+        """work(*arrays), perhaps on some rows at a time. It changes them in place."""
+
     def dropout_mask(self, shape: tuple[int, ...], rate: float, rng: np.random.Generator) -> Floats:
         """0 with probability `rate`, and else 1 / (1 - rate). The state of `rng` decides."""
 

@@ -4,6 +4,7 @@ Nothing here reads a value back, and no shape depends on one, so with CUDA the h
 next batch while the device works on this one. Products are always of float32.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -92,6 +93,9 @@ class TorchOps:
             return d_projected.T @ vectors, d_projected @ weight if wants_vectors else vectors[:0]
 
         return torch.cat(maxima, dim=1), backward
+
+    def by_rows(self, work: Callable[..., object], *arrays: Tensor) -> None:
+        work(*arrays)
 
     def dropout_mask(self, shape: tuple[int, ...], rate: float, rng: np.random.Generator) -> Tensor:
         self._generator.manual_seed(rng.bit_generator.random_raw() >> 1)

@@ -211,38 +211,6 @@ def multiply_add(typing: Any, left: Any, right: Any, total: Any) -> Any:
     return total(total, total, total), emit
 
 
-@intrinsic
-def in_halves(typing: Any, high: Any, low: Any) -> Any:
-    """Two float vectors in one. Each number is rounded to its upper 16 bits, as bfloat16 is."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def constant(number: int) -> Any:
-            return repeat(builder, _INT32(number), high.lanes)
-
-        bits = [builder.bitcast(x, constant(0).type) for x in arguments]
-        upper, lower = (builder.add(x, constant(0x8000)) for x in bits)
-        both = builder.or_(
-            builder.and_(upper, constant(-0x10000)), builder.lshr(lower, constant(16))
-        )
-        return builder.bitcast(both, arguments[0].type)
-
-    return high(high, high), emit
-
-
-@intrinsic
-def halves(typing: Any, both: Any) -> Any:
-    """The two vectors of `in_halves`."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        mask, shift = (repeat(builder, _INT32(x), both.lanes) for x in (-0x10000, 16))
-        bits = builder.bitcast(arguments[0], mask.type)
-        parts = builder.and_(bits, mask), builder.shl(bits, shift)
-        floats = [builder.bitcast(part, arguments[0].type) for part in parts]
-        return context.make_tuple(builder, signature.return_type, floats)
-
-    return types.UniTuple(both, 2)(both), emit
-
-
 def _is_greater(builder: Any, kind: Any, left: Any, right: Any) -> Any:
     is_float = isinstance(getattr(kind, "dtype", kind), types.Float)
     return (builder.fcmp_ordered if is_float else builder.icmp_signed)(">", left, right)

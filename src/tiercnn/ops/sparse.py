@@ -9,7 +9,7 @@ from tiercnn.ops.kernel import FloatMatrix, kernel
 from tiercnn.ops.lanes import LANES, aligned_empty
 
 if TYPE_CHECKING:
-    from tiercnn.ops.simd import halves, in_halves, load, multiply_add, splat, store
+    from tiercnn.ops.simd import load, multiply_add, splat, store
 
 STRIP = 4 * LANES  # so many columns of the dense side fit the L2 cache
 
@@ -28,15 +28,9 @@ class Sparse(NamedTuple):
         transpose(self, out)
         return out
 
-    def multiply_strip(
-        self, dense: Floats, out: Floats, rounded: bool, left: int, first: int, stop: int
-    ) -> None:
-        """Rows first:stop of out = self @ dense, in the STRIP columns from `left` on.
-
-        The product waits on the cache, so it is quicker with `dense` `rounded` to bfloat16.
-        """
-        strip = aligned_empty(len(dense), STRIP // 2 if rounded else STRIP)
-        multiply_in_strip(self, dense, strip, out, left, first, stop)
+    def multiply_strip(self, dense: Floats, out: Floats, left: int, first: int, stop: int) -> None:
+        """Rows first:stop of out = self @ dense, in the STRIP columns from `left` on."""
+        multiply_in_strip(self, dense, aligned_empty(len(dense), STRIP), out, left, first, stop)
 
 
 @kernel
@@ -69,28 +63,18 @@ def multiply_in_strip(
     stop: int,
 ) -> None:
     starts, stops, columns, values = sparse
-    count, rounded = dense.shape[1] - left, strip.shape[1] < STRIP
+    count = dense.shape[1] - left
     for row in range(len(dense)):
-        for lane in range(0, STRIP, 2 * LANES):
-            one = load(dense, row, left + lane, count - lane)
-            other = load(dense, row, left + lane + LANES, count - lane - LANES)
-            if rounded:
-                store(strip, row, lane // 2, LANES, in_halves(one, other))
-            else:
-                store(strip, row, lane, LANES, one)
-                store(strip, row, lane + LANES, LANES, other)
+        for lane in range(0, STRIP, LANES):
+            store(strip, row, lane, LANES, load(dense, row, left + lane, count - lane))
     for row in range(first, stop):
         sum0 = sum1 = sum2 = sum3 = splat(np.float32(0))
         for entry in range(np.uintp(starts[row]), np.uintp(stops[row])):
             source, value = columns[entry], splat(values[entry])
-            part0, part1 = load(strip, source, 0, LANES), load(strip, source, LANES, LANES)
-            if rounded:
-                (part0, part1), (part2, part3) = halves(part0), halves(part1)
-            else:
-                part2 = load(strip, source, 2 * LANES, LANES)
-                part3 = load(strip, source, 3 * LANES, LANES)
-            sum0, sum1 = multiply_add(value, part0, sum0), multiply_add(value, part1, sum1)
-            sum2, sum3 = multiply_add(value, part2, sum2), multiply_add(value, part3, sum3)
+            sum0 = multiply_add(value, load(strip, source, 0, LANES), sum0)
+            sum1 = multiply_add(value, load(strip, source, LANES, LANES), sum1)
+            sum2 = multiply_add(value, load(strip, source, 2 * LANES, LANES), sum2)
+            sum3 = multiply_add(value, load(strip, source, 3 * LANES, LANES), sum3)
         store(out, row, left, count, sum0)
         store(out, row, left + LANES, count - LANES, sum1)
         store(out, row, left + 2 * LANES, count - 2 * LANES, sum2)

@@ -1,5 +1,7 @@
 """One step of learning: from some rows to updated weights."""
 
+import operator
+from functools import partial
 from typing import NamedTuple, SupportsFloat
 
 import numpy as np
@@ -39,7 +41,7 @@ class Learner:
         ops, rng = self._ops, generator(settings.seed, Stream.DROPOUT, state.step, self._worker)
         key = rng.bit_generator.random_raw() >> 1  # fits int64
         batch = Batch.of(data.corpus, rows, settings.token_dropout, key)
-        word_rows, rng_start = data.row_of_token[batch.distinct_tokens], rng.bit_generator.state
+        word_rows = data.row_of_token[batch.distinct_tokens]
         marks = np.ascontiguousarray(data.targets.probabilities(rows)[:, self._present])
         class_weights = data.class_weights[self._present]
         soft = data.task.smoothed(marks, settings.label_smoothing, class_weights)
@@ -76,12 +78,9 @@ class Learner:
         loss, gradients = differentiate(vectors)
         if settings.adversarial_step:
             # Learn also from vectors that are each pushed the way that most raises the loss.
-            push, xp = gradients[WORDS], library_of(vectors)
-            lengths = xp.sqrt(xp.einsum("ij,ij->i", push, push))
-            vectors += push * (settings.adversarial_step / (lengths + 1e-12))[:, None]
-            rng.bit_generator.state = rng_start  # so that the same features are dropped
+            ops.by_rows(partial(_push, settings.adversarial_step), vectors, gradients[WORDS])
             for name, gradient in differentiate(vectors)[1].items():
-                gradients[name] += gradient
+                ops.by_rows(operator.iadd, gradients[name], gradient)
         if WORDS not in parameters:
             del gradients[WORDS]
         elif data.fixed_rows or data.fixed_columns:
@@ -101,3 +100,9 @@ class Learner:
         loss, d_logits = self._data.task.loss, library_of(logits).zeros_like(logits)
         losses, d_logits[:, self._columns] = loss(logits[:, self._columns], targets)
         return losses, d_logits
+
+
+def _push(length: float, vectors: Floats, directions: Floats) -> None:
+    xp = library_of(vectors)
+    lengths = xp.sqrt(xp.einsum("ij,ij->i", directions, directions))
+    vectors += directions * (length / (lengths + 1e-12))[:, None]

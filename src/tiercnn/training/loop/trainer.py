@@ -105,9 +105,9 @@ class Trainer:
             score = record[f"validation_{held.metric}"]
             line += f", validation {METRIC_NAMES[held.metric]} {figure(held.metric, score)}"
             if validator.best_epoch(state.history) == epoch:
-                state.best, state.best_epoch = _copy(state.parameters), epoch
+                state.best, state.best_epoch = _copy(state.parameters, state.best), epoch
             if epoch == settings.epochs or epoch - state.best_epoch == settings.patience:
-                state.parameters, state.step = _copy(state.best), main_steps
+                state.parameters, state.step = _copy(state.best, state.parameters), main_steps
         else:
             state.best_epoch = epoch
         is_shown = epoch % math.ceil(settings.epochs / 12) == 0 or state.step == main_steps
@@ -127,5 +127,8 @@ class Trainer:
             )
 
 
-def _copy(parameters: Parameters) -> Parameters:
-    return {name: library_of(x).asarray(x, copy=True) for name, x in parameters.items()}
+def _copy(parameters: Parameters, earlier: Parameters) -> Parameters:
+    """Into the `earlier` arrays, if there are any: fresh memory is slow to touch."""
+    for name, array in earlier.items():
+        array[...] = parameters[name]
+    return earlier or {k: library_of(x).asarray(x, copy=True) for k, x in parameters.items()}
