@@ -1,13 +1,11 @@
 import os
-import re
 import shutil
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from support import MARKUP, TIERCNN, fruit, small_classifier, wait_for
+from support import MARKUP, fruit, serving, small_classifier
 
 from tiercnn import TiercnnError
 from tiercnn.cli.main import run
@@ -92,14 +90,9 @@ def marked_up_model(tmp_path_factory):
 @pytest.fixture(scope="session")
 def server(marked_up_model, tmp_path_factory):
     """The address of `tiercnn serve` on a free loopback port."""
-    command = [*TIERCNN, "serve", marked_up_model, "--port", "0"]
     log = tmp_path_factory.mktemp("server") / "log"
-    with log.open("w") as output, subprocess.Popen(command, stderr=output) as process:
-        try:
-            wait_for(lambda: log.read_text().endswith("\n"), process)
-            yield re.search(r"http://127\.0\.0\.1:\d+", log.read_text())[0]
-        finally:
-            process.terminate()
+    with serving(["serve", marked_up_model, "--port", "0"], log) as address:
+        yield address
     assert log.read_text().splitlines()[1:] == []
 
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 import zipfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -118,6 +119,18 @@ def wait_for(found, process, seconds=200):
         assert time.monotonic() < deadline, f"nothing after {seconds} s"
         time.sleep(0.02)
     return thing
+
+
+@contextmanager
+def serving(arguments, log):
+    """The address of the server that these arguments start."""
+    command = [*TIERCNN, *arguments]
+    with log.open("w") as output, subprocess.Popen(command, stderr=output) as process:
+        try:
+            wait_for(lambda: log.read_text().endswith("\n"), process)
+            yield re.search(r"http://127\.0\.0\.1:\d+", log.read_text())[0]
+        finally:
+            process.terminate()
 
 
 def python(code, *arguments, **options):

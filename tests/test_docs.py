@@ -11,12 +11,13 @@ import tomllib
 from dataclasses import asdict, fields
 from pathlib import Path
 
+import httpx
 import numpy as np
 import pandas as pd
 import pytest
 import typer
 from check_accuracy import STORED, has_fallen
-from support import CUES, FILLER, FIXTURES, ROOT, fruit
+from support import CUES, FILLER, FIXTURES, ROOT, fruit, serving
 
 from tiercnn.cli.main import application
 from tiercnn.settings.schema import Settings, read_config
@@ -47,8 +48,9 @@ def write_stand_ins(folder):
     texts, labels = fruit(60, names=("pear", "plum"))
     labels = [{"pear": "positive", "plum": "negative"}[label] for label in labels]
     table = pd.DataFrame({"id": range(60), "text": texts, "label": labels})
-    for name in ("reviews", "test", "new", "march"):
+    for name in ("reviews", "test", "march"):
         table.to_csv(folder / f"{name}.csv", index=False)
+    pd.DataFrame({"id": range(60), "text": fruit(60, 1)[0]}).to_csv(folder / "new.csv", index=False)
     stars = [5 if label == "positive" else 1 for label in labels]
     table.assign(label=stars).to_csv(folder / "stars.csv", index=False)
     table.assign(label=stars - table.id / 100).to_csv(folder / "rated.csv", index=False)
@@ -93,7 +95,31 @@ def readers_folder(english_vectors, tmp_path_factory):
     return folder
 
 
+GUIDE = ROOT / "docs/guide.md"
 WITH_CODE = [x for x in PAGES if commands(x) or blocks(x, "python") or blocks(x, "toml")]
+WITH_CODE.remove(GUIDE)
+
+
+def test_the_guide_runs_as_written(tiercnn, english_vectors, tmp_path, monkeypatch):
+    """In the page's order. Only the port differs, since 8000 may be taken."""
+    monkeypatch.chdir(shutil.copytree(ROOT / "examples", tmp_path / "examples").parent)
+    accuracies, lines = [], []
+    for language, code in re.findall(r"(?s)```(sh|python)\n(.*?)```", GUIDE.read_text("utf-8")):
+        if language == "python":
+            exec(code, {})
+            continue
+        for program, *arguments in map(shlex.split, code.replace("\\\n", "").splitlines()):
+            if program != "tiercnn" or arguments[0] == "serve":
+                lines.append(arguments)
+            else:
+                accuracies += re.findall(r"^accuracy ([\d.]+)%", tiercnn(*arguments).out)
+    assert [float(accuracy) >= 85 for accuracy in accuracies] == [True, True]
+    *_, serve, request = lines
+    with serving([*serve, "--port", "0"], tmp_path / "log") as address:
+        url, body = address + request[0].removeprefix("localhost:8000"), json.loads(request[-1])
+        answers = httpx.post(url, json=body, trust_env=False).json()["results"]
+    shown = json.loads(blocks(GUIDE, "json")[0])["results"]
+    assert [x["label"] for x in answers] == [x["label"] for x in shown]
 
 
 @pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)

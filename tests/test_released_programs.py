@@ -71,6 +71,24 @@ COMMANDS = [
     ("train rated.csv -o scorer --task regression --config small.toml", "Pearson"),
     ("tune rated.csv -o m --task regression --config small.toml --minutes 1e-6", "Pearson"),
     ("filter fixed-scorer rows.csv --output kept.csv --min-score -99 --threads 1", "Kept 150"),
+    ("predict model rows.csv --min-familiarity 0.1", '"familiarity": '),
+    ("filter model rows.csv -o k.csv --min-familiarity 0", "Kept 150"),
+    ("suggest model new.txt -n 2 -o s.csv --exclude rows.csv --threads 1", "Wrote 2 of 9"),
+    (
+        "suggest model new.txt --output s.csv --text 1 --label none --format csv --delimiter ; "
+        "--encoding utf-8 --no-header",
+        "Wrote 9 of 9",
+    ),
+    ("suggest model new.xlsx -o s.csv --header --sheet 1 --label-separator +", "Wrote 9 of 9"),
+    (
+        f"audit DATA -o a.csv {RUN} --tiers 1 --keep 2 --teacher none --variant non-static",
+        "Wrote 150 rows",
+    ),
+    (
+        "audit rows.csv --output a.csv --task auto --recipe default --sentence-tier model "
+        "--epochs 1",
+        "Wrote 150 rows",
+    ),
     ("info model --json", '"task": "single-label"'),
     ("export model -o small --format int8", "Wrote small"),
     ("export model --output m.onnx --format onnx", "Wrote m.onnx"),
@@ -148,6 +166,8 @@ def prepared(tmp_path_factory):
     pd.DataFrame({"text": TEXTS, "stars": STARS}).to_csv(folder / "rated.csv", index=False)
     shutil.copy(FIXTURES / "v1-regression.tiercnn", folder / "fixed-scorer")
     write_small_config(folder / "small.toml", epochs=2)
+    (folder / "new.txt").write_text("\n".join(new := fruit(9, seed=9)[0]))
+    pd.DataFrame({"text": new}).to_excel(folder / "new.xlsx", index=False)
     (folder / "names").write_text("pear\napple\nmango\n")
     TextClassifier(vectors="random", epochs=30, settings=SMALL).fit(TEXTS, LABELS).save(
         folder / "model"
@@ -272,6 +292,7 @@ def test_a_loaded_model(in_folder):
     assert model.embed(texts=TEXTS).shape == (150, 24)
     (record,) = model.classify(texts=["ripe"], top_k=2, min_probability=0.1)
     assert list(record) == ["label", "probability", "candidates"]
+    assert model.classify(texts=["xq"], min_familiarity=0.05)[0]["label"] is None
     keys = {"label", "probability", "score", "bias", "sentences", "words"}
     assert model.explain(text="ripe", label="apple").keys() == keys
 
@@ -296,7 +317,7 @@ def test_the_regressor(tmp_path):
 
 def test_the_routes(server):
     bodies = {
-        "/predict": {"texts": ["ripe"], "top_k": 2, "min_probability": 0.1},
+        "/predict": {"texts": ["ripe"], "top_k": 2, "min_probability": 0.1, "min_familiarity": 0},
         "/embed": {"texts": ["ripe"]},
         "/explain": {"texts": ["ripe"], "label": None},
     }

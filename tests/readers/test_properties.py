@@ -11,7 +11,7 @@ import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from tiercnn.errors import TiercnnError
@@ -121,6 +121,8 @@ rows = st.lists(st.tuples(cell, st.sampled_from(["yes", "no", "NA"])), min_size=
 @many
 @given(rows, st.sampled_from(",;|\t"), st.sampled_from(["utf-8", "utf-16"]), st.booleans())
 def test_written_tables_come_back(folder, rows, delimiter, encoding, quote_all):
+    # This is how our own files mark a formula. tests/cli/test_labelling.py has their round trip.
+    assume(not any(re.match(r"'+[\t\r]", text) for text, _ in rows))
     if delimiter == "\t":
         # A cell with both a tab and a line break can equally be read as unquoted rows.
         rows = [

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from tiercnn.cli.options import ModelPath, check_output, has_placement, reads_data
+from tiercnn.cli.options import Keep, ModelPath, check_output, has_placement, reads_data
 from tiercnn.cli.result_files import write_results
 from tiercnn.errors import announce, counted
 from tiercnn.integrations.ray_cluster import Placement
@@ -25,9 +25,7 @@ def embed(
         Path, typer.Option("--output", "-o", metavar="FILE", help="A .npy or .parquet file.")
     ],
     level: Annotated[Level, typer.Option(help="One vector for each of these.")] = "document",
-    keep: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Copy this column. Repeatable.")
-    ] = None,
+    keep: Keep = None,
     normalize: Annotated[bool, typer.Option("--normalize", help="Scale to length 1.")] = False,
     place: Placement,
     reading: ReadOptions,

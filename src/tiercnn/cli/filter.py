@@ -7,7 +7,14 @@ from typing import Annotated
 
 import typer
 
-from tiercnn.cli.options import ModelPath, has_placement, label_columns, reads_data
+from tiercnn.cli.options import (
+    MinFamiliarity,
+    ModelPath,
+    check_familiarity,
+    has_placement,
+    label_columns,
+    reads_data,
+)
 from tiercnn.errors import TiercnnError, counted, listing
 from tiercnn.integrations.ray_cluster import Placement
 from tiercnn.readers import ReadOptions
@@ -35,6 +42,7 @@ def filter(
     min_score: Annotated[
         float | None, typer.Option(metavar="S", help="Keep records that score at least S.")
     ] = None,
+    min_familiarity: MinFamiliarity = None,
     resume: Annotated[bool, typer.Option("--resume", help="Skip the finished files.")] = False,
     place: Placement,
     reading: ReadOptions,
@@ -50,7 +58,11 @@ def filter(
     from tiercnn.storage.model_file import read_model
 
     stored = read_model(model)
-    if not stored.task.has_labels:
+    check_familiarity(stored, min_familiarity)
+    value = "--min-probability" if only else "--min-score"
+    if min_familiarity is not None and not only and min_probability is min_score is None:
+        value = "--min-familiarity"
+    elif not stored.task.has_labels:
         if only or min_probability is not None or min_score is None:
             raise TiercnnError("This model gives scores. Say which to keep with --min-score alone.")
     elif not only or min_score is not None:
@@ -61,7 +73,7 @@ def filter(
     least = min_probability if only else min_score
     if least is not None and not math.isfinite(least):
         raise TiercnnError(f"The threshold must be a finite number, not {least}.")
-    rule = Rule(tuple(sorted(label_columns(stored, only or []))), least)
+    rule = Rule(tuple(sorted(label_columns(stored, only or []))), least, min_familiarity)
     planned = plan(data, output, model)
 
     sift: Sift = partial(sift_here, model, stored, rule, reading, thread_count(place.threads))
@@ -75,7 +87,6 @@ def filter(
             notify("Stopped. To skip the finished files, repeat the command with --resume.")
         raise
     if summary.finished:
-        value = "--min-probability" if only else "--min-score"
         print_filter_summary(summary.tally, summary.finished, output, value, rule.step(stored))
     if summary.failed:
         names = listing(sorted(shard.source.name for shard in summary.failed))

@@ -22,6 +22,8 @@ _COMMANDS = {  # module:function: an example
     "explain:explain": 'explain reviews.tiercnn "Arrived late. Still, I love it."',
     "tune:tune": "tune reviews.csv -o reviews.tiercnn --minutes 10",
     "describe:check": "check reviews.csv",
+    "suggest:suggest": "suggest reviews.tiercnn new.csv -n 100 -o to-label.csv",
+    "audit:audit": "audit reviews.csv -o suspects.csv",
     "describe:info": "info reviews.tiercnn",
     "export:export": "export reviews.tiercnn -o reviews.onnx --format onnx",
     "serve:serve": "serve reviews.tiercnn --port 8000",

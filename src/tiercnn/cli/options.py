@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import math
 import os
 import warnings
 from collections.abc import Callable, Iterable
@@ -26,6 +27,18 @@ RawText = Annotated[
     list[str], typer.Argument(metavar="TEXT", help="Files of text, or a WordNet folder.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+RecordOutput = Annotated[
+    Path, typer.Option("--output", "-o", metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet.")
+]
+Keep = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="Copy this column. Repeatable.")
+]
+MinFamiliarity = Annotated[
+    float | None,
+    typer.Option(
+        metavar="F", min=0, max=1, help="Refuse unfamiliar texts, and this share of familiar ones."
+    ),
+]
 Command = Callable[..., None]
 
 
@@ -88,6 +101,15 @@ _PLACE_FLAGS = {
     "workers": _on_ray(int, "N", "Processes to use there. --threads is then for each.", min=1),
 }
 has_placement = flag_group("place", _PLACE_FLAGS, Placement)
+
+
+def check_familiarity(stored: "StoredModel", least: float | None) -> None:
+    if least is not None:
+        from tiercnn.inference.familiarity import check_has_familiarity
+
+        if math.isnan(least):
+            raise TiercnnError("--min-familiarity must be from 0 to 1, not nan.")
+        check_has_familiarity(stored)
 
 
 def label_columns(stored: "StoredModel", typed: Iterable[str]) -> list[int]:

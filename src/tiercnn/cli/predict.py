@@ -7,7 +7,15 @@ from typing import Annotated, Any
 
 import typer
 
-from tiercnn.cli.options import ModelPath, check_output, has_placement, label_columns, reads_data
+from tiercnn.cli.options import (
+    MinFamiliarity,
+    ModelPath,
+    check_familiarity,
+    check_output,
+    has_placement,
+    label_columns,
+    reads_data,
+)
 from tiercnn.cli.result_files import write_results
 from tiercnn.errors import TiercnnError, announce, counted
 from tiercnn.integrations.ray_cluster import Placement
@@ -40,6 +48,7 @@ def predict(
         list[str] | None,
         typer.Option(metavar="LABEL", help="Add this label's probability. Repeatable."),
     ] = None,
+    min_familiarity: MinFamiliarity = None,
     place: Placement,
     reading: ReadOptions,
 ) -> None:
@@ -61,7 +70,9 @@ def predict(
     stored = read_model(model)
     if top_k > 1 or min_probability:
         check_has_labels(stored.task, "--top-k" if top_k > 1 else "--min-probability")
-    predictions = Predictions(top_k, min_probability, label_columns(stored, probability_of or []))
+    check_familiarity(stored, min_familiarity)
+    shown = label_columns(stored, probability_of or [])
+    predictions = Predictions(top_k, min_probability, shown, min_familiarity)
     if data == ["-"] and sys.stdin.isatty() and reading == ReadOptions() and place.ray is None:
         announce("Type one text a line, and end with Ctrl-D.")
         reading = ReadOptions(format="lines")

@@ -38,7 +38,10 @@ def run_job(
         finished: dict[str, Tally] = {}
         if folder:
             journal = stack.enter_context(held_journal(folder))
-            job = {"model": stored.checksum(), "rule": asdict(rule) | {"reading": asdict(reading)}}
+            job = {
+                "model": stored.checksum(),
+                "rule": rule.to_json() | {"reading": asdict(reading)},
+            }
             job["input folder"] = os.path.relpath(root, folder)  # which the names are relative to
             finished = journal.begin(job, shards, resume)
             for parent in {shard.target.parent for shard in shards}:

@@ -8,7 +8,7 @@ from itertools import accumulate
 import numpy as np
 
 from tiercnn.arrays import Array
-from tiercnn.inference.model import Model
+from tiercnn.inference.model import Model, outputs_and_familiarity, outputs_of
 from tiercnn.storage.model_file import StoredModel
 from tiercnn.tasks.targets import listed
 
@@ -18,27 +18,45 @@ _SHARES = 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99
 
 @dataclass(frozen=True)
 class Rule:
-    """A text's value is its score, or the highest probability of the labels in `columns`."""
+    """A text's value is its score, or the highest probability of the labels in `columns`.
+
+    With only `min_familiarity` to go by, it is its familiarity.
+    """
 
     columns: tuple[int, ...]
     least: float | None  # None: one of those labels must be the model's answer
+    min_familiarity: float | None = None
+
+    @property
+    def _is_of_familiarity(self) -> bool:
+        return not self.columns and self.least is None
+
+    def to_json(self) -> dict[str, object]:
+        """Without `min_familiarity` unless it is set, as older journals have it."""
+        return {k: v for k, v in vars(self).items() if v is not None or k != "min_familiarity"}
 
     def judge(self, model: Model, stored: StoredModel, texts: list[str]) -> tuple[Array, Array]:
-        """Whether each text passes, and its value."""
-        if not self.columns:
-            values = np.array(model.predict(texts))
-        else:
-            probabilities = model.predict_proba(texts)
-            values = probabilities[:, self.columns].max(axis=1)
+        """Whether each text passes, and the values of those that some threshold would pass."""
+        if self.min_familiarity is None:
+            return self._by_outputs(outputs_of(model, texts), stored)
+        outputs, shares = outputs_and_familiarity(model, texts)
+        is_familiar = np.array(shares) >= self.min_familiarity
+        if self._is_of_familiarity:
+            return is_familiar, np.array(shares)
+        passes, values = self._by_outputs(outputs, stored)
+        return passes & is_familiar, values[is_familiar]
+
+    def _by_outputs(self, outputs: Array, stored: StoredModel) -> tuple[Array, Array]:
+        values = outputs[:, self.columns or [0]].max(axis=1)
         if self.least is not None:
             return values >= self.least, values
-        answers = stored.task.predict(probabilities, range(len(model.labels)), stored.calibration)
+        answers = stored.task.predict(outputs, range(outputs.shape[1]), stored.calibration)
         wanted = set(self.columns)
         return np.array([not wanted.isdisjoint(listed(x)) for x in answers], bool), values
 
     def step(self, stored: StoredModel) -> float:
         """The width of a bin of values: a power of ten, so that thresholds are round."""
-        if self.columns:
+        if self.columns or self._is_of_familiarity:
             return _PROBABILITY_STEP
         return float(10 ** round(math.log10(stored.task.share_unit(stored.calibration) / 50)))
 

@@ -3,11 +3,11 @@
 import json
 import numbers
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from tiercnn.tasks.targets import Label
 from tiercnn.tasks.task import Task
 from tiercnn.text.documents import chunks
 from tiercnn.text.inputs import as_texts, is_missing
+
+if TYPE_CHECKING:
+    from tiercnn.inference.familiarity import Familiarity
 
 Texts = Iterable[str | None]
 
@@ -67,18 +70,25 @@ class Model:
         return self._task.predict(self._outputs(texts), labels, self._calibration)
 
     def classify(
-        self, texts: Texts, top_k: int = 1, min_probability: float = 0.0
+        self,
+        texts: Texts,
+        top_k: int = 1,
+        min_probability: float = 0.0,
+        min_familiarity: float | None = None,
     ) -> list[dict[str, Any]]:
         """For each text its `label` and `probability`, and `candidates` if `top_k` is above 1.
 
         `label` is None below `min_probability`. From a multi-label model both are lists. A
-        regression model gives only `score`.
+        regression model gives only `score`. `min_familiarity` adds `familiarity`, from 0 to 1, and
+        gives no label or score below it.
         """
         if not isinstance(top_k, numbers.Integral) or top_k < 1:
             raise TiercnnError(f"top_k must be a whole number from 1, not {top_k!r}.")
-        if not isinstance(min_probability, numbers.Real) or not 0 <= min_probability <= 1:
-            raise TiercnnError(f"min_probability must be from 0 to 1, not {min_probability!r}.")
-        return records(self, texts, top_k, min_probability)
+        shares = {"min_probability": min_probability, "min_familiarity": min_familiarity or 0}
+        for name, share in shares.items():
+            if not isinstance(share, numbers.Real) or not 0 <= float(share) <= 1:
+                raise TiercnnError(f"{name} must be from 0 to 1, not {share!r}.")
+        return records(self, texts, top_k, min_probability, (), min_familiarity)
 
     def embed(self, texts: Texts) -> Floats:
         """(texts, features): each text's paragraph vector, as float32."""
@@ -100,8 +110,16 @@ class Model:
         return self._task.explained(labels[column], float(outputs[column]), parts)
 
     def _outputs(self, texts: Texts) -> Array:
-        logits = self._map(self._predictor.logits, texts).astype(np.float64)
-        return self._task.output(logits / self._calibration.temperature)
+        return self._from_logits(logits_of(self, texts))
+
+    def _from_logits(self, logits: Floats) -> Array:
+        return self._task.output(logits.astype(np.float64) / self._calibration.temperature)
+
+    @cached_property
+    def _familiarity(self) -> "Familiarity":
+        from tiercnn.inference.familiarity import Familiarity
+
+        return Familiarity(self._stored)
 
     def _map(self, finish: Callable[[Floats], Floats], texts: Texts) -> Floats:
         """`finish` of the texts' vectors, a chunk at a time."""
@@ -133,13 +151,26 @@ def label_name(label: Label) -> str:
 
 
 def records(
-    model: Model, texts: Texts, top_k: int, min_probability: float, shown: Sequence[int] = ()
+    model: Model,
+    texts: Texts,
+    top_k: int,
+    min_probability: float,
+    shown: Sequence[int] = (),
+    min_familiarity: float | None = None,
 ) -> list[dict[str, Any]]:
     """Those of `classify`, with the `probabilities` of the labels in the columns `shown`."""
     if top_k > 1 or min_probability:
         check_has_labels(model._task, "top_k" if top_k > 1 else "min_probability")
-    outputs, labels = model._outputs(texts), model._stored.manifest.labels
+    labels, shares = model._stored.manifest.labels, []
+    if min_familiarity is None:
+        outputs = model._outputs(texts)
+    else:
+        outputs, shares = outputs_and_familiarity(model, texts)
     found = model._task.records(outputs, labels, model._calibration, min_probability)
+    for record, share in zip(found, shares, strict=False):
+        if share < (min_familiarity or 0):
+            record |= model._task.no_answer()
+        record["familiarity"] = share
     for record, row in zip(found, outputs, strict=True) if top_k > 1 or shown else ():
         if top_k > 1:
             ranked = np.argsort(-row, kind="stable")[:top_k]
@@ -149,6 +180,31 @@ def records(
         if shown:
             record["probabilities"] = {label_name(labels[i]): float(row[i]) for i in shown}
     return found
+
+
+def logits_of(model: Model, texts: Texts) -> Floats:
+    """(texts, labels), before the temperature."""
+    return model._map(model._predictor.logits, texts)
+
+
+def outputs_of(model: Model, texts: Texts) -> Array:
+    """(texts, labels): probabilities, or a column of scores."""
+    return model._outputs(texts)
+
+
+def outputs_and_familiarity(model: Model, texts: Texts) -> tuple[Array, list[float]]:
+    from tiercnn.inference.familiarity import CHARACTERS_READ
+
+    judge, given = model._familiarity, [text or "" for text in as_texts(texts)]
+    logits, shares = logits_of(model, given), list[float]()
+    for group in chunks((text[:CHARACTERS_READ] for text in given), *_CHUNK_LIMITS):
+        whole, own = model._predictor.encoder.whole(group), logits[len(shares) :][: len(group)]
+        shares += judge.of(whole.tokens, whole.sentence_offsets, own).tolist()
+    return model._from_logits(logits), shares
+
+
+def margins(model: Model, texts: Texts) -> Array:
+    return model._task.margins(model._outputs(texts), model._calibration)
 
 
 def evaluate(

@@ -5,6 +5,7 @@ from tiercnn.readers.labelled import LabelledData, read, read_labelled
 from tiercnn.readers.labels.spellings import label_key
 from tiercnn.readers.layout import Layout
 from tiercnn.readers.options import FORMATS, ReadOptions
+from tiercnn.readers.origins import Origins
 from tiercnn.readers.raw_text import raw_texts, wordnet_files
 from tiercnn.readers.records import Record, RecordStream, open_records
 
@@ -12,6 +13,7 @@ __all__ = [
     "FORMATS",
     "LabelledData",
     "Layout",
+    "Origins",
     "ReadOptions",
     "Record",
     "RecordStream",

@@ -21,6 +21,7 @@ from tiercnn.readers.labels.scores import are_scores, scores_of
 from tiercnn.readers.labels.spellings import label_key, merge_spellings, respeller
 from tiercnn.readers.layout import Layout
 from tiercnn.readers.options import WORKBOOK_FORMATS, Column, ReadOptions, as_columns
+from tiercnn.readers.origins import Origins
 from tiercnn.readers.sources.shards import Location, Part, parts
 from tiercnn.readers.table import Request, is_blank
 
@@ -98,6 +99,7 @@ def read_labelled(
     texts: TextSink | None = None,
     unlabelled: TextSink | None = None,  # for the texts with no label, which are else skipped
     scores: bool | None = False,  # whether the labels are numbers; None: as they look
+    origins: Origins | None = None,
 ) -> LabelledData:
     """Append each usable text to `texts`, and return the labels with an account of the reading."""
     if not sources:
@@ -106,12 +108,13 @@ def read_labelled(
     remembered = remembered or Layout()
     separator = options.label_separator or remembered.label_separator
     request = Request(options, remembered, needs_labels=True, scores=bool(scores))
+    request = request._replace(among_several=len(sources) > 1)
     found: list[tuple[FileLabels, FileReading, Layout]] = []
     for source in sources:
         first = len(found)
         for part in parts(source, of_one_split=True):
             with announcements_off() if found[first:] else nullcontext():
-                found += _read_part(part, request, separator, sinks)
+                found += _read_part(part, request, separator, sinks, origins)
             if found and not request.remembered.text_columns:  # later files follow the first
                 request = request._replace(remembered=found[0][2])
         _check_usable(os.fspath(source), [x for x, _, _ in found[first:]], len(sinks) > 1)
@@ -147,14 +150,14 @@ def read_labelled(
 
 
 def _read_part(
-    part: Part, request: Request, separator: str | None, sinks: list[Any]
+    part: Part, request: Request, separator: str | None, sinks: list[Any], origins: Origins | None
 ) -> list[tuple[FileLabels, FileReading, Layout]]:
     """Nothing if it has no rows."""
     with open_table(part, request) as table:
         # A fault that kept rows out of the sample is raised here.
         if not (table.fixed or table.sample) and all(is_blank(cells) for _, cells in table.rows):
             return []
-        choice, labels = choose_columns(table, request), FileLabels()
+        choice, labels = choose_columns(table, request), FileLabels(origins)
         announce(describe(table, choice))
         text, columns = (tuple(table.columns[at] for at in chosen) for chosen in choice)
         marks = len(columns) > 1 or columns[0] in request.remembered.label_columns

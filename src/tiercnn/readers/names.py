@@ -58,6 +58,11 @@ def is_label(name: str) -> bool:
     return any(key(name) in group for group in LABEL)
 
 
+def is_ours(name: str) -> bool:
+    """Whether a table with this column may have been written by tiercnn."""
+    return key(name) == "label" or name == "row" or name.startswith("predicted_")
+
+
 def split_in(name: str) -> str | None:
     return next((word for word in words(name) if word in SPLITS), None)
 

@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 from tiercnn.errors import TiercnnError, announce, listing, warn
+from tiercnn.readers import names
 from tiercnn.readers.columns.choice import choose_columns, describe, locate
 from tiercnn.readers.formats.detection import open_table
+from tiercnn.readers.labels.spellings import label_key
 from tiercnn.readers.layout import Layout
 from tiercnn.readers.options import ReadOptions
 from tiercnn.readers.sources.shards import Location, Part, parts
-from tiercnn.readers.table import Choice, Request, Table
+from tiercnn.readers.table import Choice, Request, Table, cell_text
 
 
 @dataclass(slots=True)
@@ -20,6 +22,7 @@ class Record:
     text: str
     cells: dict[str, object]  # one for each of the stream's columns
     number: int = 0  # of its first line, or its row
+    is_labelled: bool | None = None  # None if that was not asked, or there is no column of labels
 
 
 class RecordStream:
@@ -29,11 +32,16 @@ class RecordStream:
             Choice((0,), ()) if table.format == "lines" else choose_columns(table, request)
         )
         self.text_columns = [table.columns[position] for position in self.choice.text]
+        own = [at for at, name in enumerate(self.columns) if names.key(name) == "label"]
+        own = [at for at in own if at not in self.choice.text][:1]
+        self.own_label_column = self.columns[own[0]] if own else None
+        labels = [*self.choice.labels, *own] if request.marks_labelled else []
         self.records: Iterator[Record] = (
             Record(
                 table.text_of(number, cells, self.choice.text) or "",
                 dict(zip(self.columns, cells, strict=False)),
                 number,
+                any(_holds_label(cells[at]) for at in labels) if labels else None,
             )
             for number, cells in table.rows
         )
@@ -46,18 +54,24 @@ class RecordStream:
         return self.records
 
 
+def _holds_label(cell: object) -> bool:
+    """An empty list does: it says that no label applies."""
+    return cell == [] or bool(label_key(cell_text(cell) or ""))
+
+
 @contextmanager
 def open_records(
     source: Location | Sequence[Location],
     options: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)
     remembered: Layout | None = None,
     text_only: bool = False,  # the cells will not be used
+    marks_labelled: bool = False,
 ) -> Iterator[RecordStream]:
     """Open files, folders, patterns, a pipe or "-" (standard input), as one stream.
 
     Labels are not needed, and never in the text.
     """
-    request = Request(options, remembered or Layout(), needs_labels=False, text_only=text_only)
+    request = Request(options, remembered or Layout(), False, False, text_only, marks_labelled)
     sources = [source] if isinstance(source, str | os.PathLike) else source
     every_part = [part for name in sources for part in parts(name)]
     for place, part in enumerate(every_part, 1):

@@ -31,6 +31,8 @@ class Request(NamedTuple):
     needs_labels: bool
     scores: bool = False  # the labels are known to be numbers
     text_only: bool = False  # the other cells will not be used
+    marks_labelled: bool = False  # each record is to say whether it has a label
+    among_several: bool = False  # other labelled files were named beside it
 
     @property
     def wanted_names(self) -> list[str]:

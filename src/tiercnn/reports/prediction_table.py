@@ -23,12 +23,14 @@ class PredictionTable:
 
     def add(self, text: str, record: dict[str, Any]) -> None:
         if "score" in record:
-            answers = [amount(record["score"])]
+            answers = [] if record["score"] is None else [amount(record["score"])]
         else:
             answers = list(
                 map(_answer, listed(record["label"]) or [None], listed(record["probability"]))
             )
         self._print(", ".join(answers) or "-", " ".join(text[:1000].split()))
+        if "familiarity" in record:
+            print(f"  familiarity {record['familiarity']:.1%}")
         others = [_answer(**candidate) for candidate in record.get("candidates", [])]
         for other in dict.fromkeys(
             [*others, *starmap(_answer, record.get("probabilities", {}).items())]

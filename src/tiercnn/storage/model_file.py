@@ -19,6 +19,7 @@ from tiercnn.tasks.task import Calibration, Task
 
 FORMAT_VERSION = 1
 INT8_VECTORS = "int8-vectors"
+TOKEN_COUNTS, REFERENCE_SIGNALS = "familiarity.counts", "familiarity.reference"
 
 # A release refuses, by name, a file whose features, task or activation it does not know.
 _KNOWN_FEATURES = {INT8_VECTORS}
@@ -133,6 +134,11 @@ def _check_consistency(model: StoredModel) -> None:
     if INT8_VECTORS in manifest.features:
         expected["words.vectors"] = (vocabulary, depth), np.int8
         expected["words.scales"] = (vocabulary,), np.float32
+    if TOKEN_COUNTS in tensors:
+        rows, signals = (reference := tensors[REFERENCE_SIGNALS]).shape
+        is_sound = np.isfinite(reference).all() and (tensors[TOKEN_COUNTS] >= 0).all()
+        _require(rows and signals in (2, 3) and is_sound, "familiarity")
+        expected[TOKEN_COUNTS] = (vocabulary,), np.int64
     for name, shape in model.architecture.parameter_shapes(depth, len(labels)).items():
         expected[name] = shape, np.float32
     for name, (shape, dtype) in expected.items():

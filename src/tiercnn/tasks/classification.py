@@ -55,6 +55,9 @@ class Classification(LabelTask):
         best = zip(self.predict(outputs, labels, fitted), outputs.max(axis=1).tolist(), strict=True)
         return [{"label": x if p >= min_probability else None, "probability": p} for x, p in best]
 
+    def margins(self, outputs: Array, fitted: Calibration) -> Array:
+        return np.asarray(np.ptp(np.partition(outputs, -2)[:, -2:], axis=1))
+
     def for_sklearn(self, column: list[Any], classes: Array) -> Any:
         return np.array(column, classes.dtype)
 

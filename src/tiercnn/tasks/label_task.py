@@ -52,6 +52,13 @@ class LabelTask(Task):
     def explained(self, label: Label, output: float, parts: Record) -> Record:
         return {"label": label, "probability": output, **parts}
 
+    def fit_of(self, outputs: Array, column: Sequence[Any], labels: Sequence[Label]) -> Array:
+        """The probability of the row's label; or of the least likely of its yes-or-no choices."""
+        given = self.targets(column, labels, None).matrix(np.arange(len(column)))
+        return np.asarray(
+            np.where(given, outputs, 1 if self.exclusive else 1 - outputs).min(axis=1)
+        )
+
     @abstractmethod
     def marks(self, logits: Floats, held: Validation) -> Array:
         """(rows, labels), boolean: the labels that validation rows are given."""

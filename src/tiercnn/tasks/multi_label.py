@@ -58,6 +58,14 @@ class MultiLabel(LabelTask):
             records.append({"label": chosen, "probability": row[passing].tolist()})
         return records
 
+    def no_answer(self) -> Record:
+        """Not an empty list, which says that no label applies."""
+        return {"label": None, "probability": None}
+
+    def margins(self, outputs: Array, fitted: Calibration) -> Array:
+        thresholds = np.array(fitted.thresholds)
+        return np.asarray((abs(outputs - thresholds) / thresholds).min(axis=1))
+
     def calibration(self, logits: Floats, held: Validation, temperature: float) -> Calibration:
         """The thresholds move with the temperature, so that no decision does."""
         unscaled = self.prior_logits(self._thresholds(logits, held))

@@ -16,6 +16,7 @@ from tiercnn.tasks.task import Calibration, Task, Validation
 
 _UNITS = "output.units"  # the tensor of (mean, deviation)
 _TAIL, _FENCE = 0.005, 5  # a score is an outlier this many ranges past all but those tails
+_MEDIAN_ERROR = 0.6745  # of a normal distribution, in deviations
 _LIKE_UNITS = 5  # new scores within this factor of a model's own keep its units
 
 
@@ -123,6 +124,19 @@ class Regression(Task):
         self, outputs: Array, labels: Sequence[Label], fitted: Calibration, min_probability: float
     ) -> list[Record]:
         return [{"score": score} for score in self.predict(outputs, labels, fitted)]
+
+    def no_answer(self) -> Record:
+        return {"score": None}
+
+    def fit_of(self, outputs: Array, column: Sequence[Any], labels: Sequence[Label]) -> Array:
+        return np.asarray(abs(outputs[:, 0] - column))
+
+    def probability_of_fit(self, fit: Array) -> Array:
+        """The chance of so large an error, were errors normal with the same median size."""
+        from scipy.special import ndtr
+
+        deviation = np.median(fit) / _MEDIAN_ERROR or self.deviation
+        return np.asarray(2 * ndtr(-fit / deviation))
 
     def choose_metric(self, counts: Array, weighted: bool) -> str:
         return "pearson"

@@ -137,6 +137,10 @@ class Task(ABC):
     ) -> list[Record]:
         """Each row's record, as `tiercnn predict` prints it."""
 
+    def no_answer(self) -> Record:
+        """What replaces the answer in a record, for a text that is refused."""
+        return {"label": None}
+
     def for_sklearn(self, column: list[Any], classes: Array) -> Any:
         """Predictions in the container that a classifier returns."""
         return column
@@ -144,6 +148,20 @@ class Task(ABC):
     def absent_label_penalty(self, logits: Floats, absent: Array) -> Any:
         """What to take off the bias of each label that training had no row of."""
         return 0
+
+    # Choosing and checking labels
+
+    def margins(self, outputs: Array, fitted: Calibration) -> Array:
+        """How far each row is from another answer. All zero if the task cannot tell."""
+        return np.zeros(len(outputs))
+
+    @abstractmethod
+    def fit_of(self, outputs: Array, column: Sequence[Any], labels: Sequence[Label]) -> Array:
+        """A number for how each row's entry agrees with its outputs."""
+
+    def probability_of_fit(self, fit: Array) -> Array:
+        """From all rows' `fit_of`, the probability of each entry."""
+        return fit
 
     # Calibration
 

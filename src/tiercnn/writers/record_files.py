@@ -1,31 +1,38 @@
 """Writing records to CSV, TSV, JSON Lines or Parquet, a batch at a time."""
 
+import codecs
 import csv
 import io
 import json
 import math
 import pickle
-import re
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from tiercnn.errors import TiercnnError, counted, warn
+from tiercnn.errors import TiercnnError, counted, listing, warn
+from tiercnn.readers.formats.formulas import escaped
 from tiercnn.storage.output_file import replacing
 from tiercnn.text.sentences import well_formed
 
 Batch = list[dict[str, Any]]
 SUFFIXES = ".csv", ".tsv", ".jsonl", ".parquet"
 
-# What a spreadsheet would run as a formula. A plain signed number is safe.
-_FORMULA = re.compile(r"(?![-+]\d*\.?\d+(?:[eE][-+]?\d+)?\Z)(?:\s*[-+=@]|[\t\r])")
 _ALIKE: list[set[object]] = [{int, float}, {int, "long"}]  # kinds of value that share a column
 
 
 def check_suffix(path: Path, allowed: Iterable[str]) -> None:
     if path.suffix.lower() not in allowed:
         raise TiercnnError(f"The name of the output {path} must end in {' or '.join(allowed)}.")
+
+
+def check_kept(kept: Iterable[str], own: Collection[str]) -> None:
+    """Refuse a column of --keep that has the name of one of the output's own."""
+    if taken := [name for name in kept if name in own]:
+        raise TiercnnError(
+            f"The output has its own column {listing(taken)}. Rename yours to keep it."
+        )
 
 
 def json_line(value: object) -> str:
@@ -51,7 +58,11 @@ def _cell_text(value: object) -> str:
 
 
 def write_records(
-    path: Path, columns: list[str], batches: Iterable[Batch], types: Mapping[str, Any] | None = None
+    path: Path,
+    columns: list[str],
+    batches: Iterable[Batch],
+    types: Mapping[str, Any] | None = None,
+    byte_order_mark: bool = False,  # without one, Excel does not read CSV as UTF-8
 ) -> None:
     """The format follows the suffix. `types` gives Arrow types for the columns that have one."""
     suffix = path.suffix.lower()
@@ -63,22 +74,22 @@ def write_records(
         elif suffix == ".parquet":
             _write_parquet(file, columns, batches, dict(types or {}))
         else:
+            file.write(codecs.BOM_UTF8 * byte_order_mark)
             _write_delimited(file, columns, batches, "\t" if suffix == ".tsv" else ",")
 
 
 def _write_delimited(
     file: BinaryIO, columns: list[str], batches: Iterable[Batch], delimiter: str
 ) -> None:
-    escaped = 0
+    marked = 0
 
     def write(rows: Iterable[Iterable[object]]) -> None:
-        nonlocal escaped
+        nonlocal marked
         texts = [[_cell_text(cell) for cell in row] for row in rows]
         for row in texts:
             for i, text in enumerate(row):
-                if _FORMULA.match(text):
-                    row[i] = "'" + text
-                    escaped += 1
+                row[i] = escaped(text)
+                marked += row[i] is not text
         buffer = io.StringIO()
         csv.writer(buffer, delimiter=delimiter).writerows(texts)
         file.write(buffer.getvalue().encode())
@@ -86,10 +97,10 @@ def _write_delimited(
     write([columns])
     for batch in batches:
         write([record.get(column) for column in columns] for record in batch)
-    if escaped:
+    if marked:
         warn(
-            f"Put ' before {counted(escaped, 'cell')} that a spreadsheet would run as a formula. "
-            "Write .jsonl or .parquet to keep them unchanged."
+            f"Put ' before {counted(marked, 'cell')} that a spreadsheet would run as a formula. "
+            "tiercnn reads them back without it; for other programs, write .jsonl or .parquet."
         )
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from tiercnn.arrays import unit_length
-from tiercnn.errors import TiercnnError, listing, warn
+from tiercnn.errors import warn
 from tiercnn.inference.model import Model, embed_sentences, label_name, records
 from tiercnn.readers import Record, RecordStream, full_batches
-from tiercnn.writers.record_files import Batch, write_records
+from tiercnn.writers.record_files import Batch, check_kept, write_records
 from tiercnn.writers.vector_files import VectorBatch, write_vectors
 
 
@@ -18,18 +18,22 @@ class Predictions:
     top_k: int
     min_probability: float
     shown: Sequence[int] = ()  # the columns of the labels whose probabilities are added
+    min_familiarity: float | None = None
+
+    def _records(self, model: Model, texts: list[str]) -> list[dict[str, Any]]:
+        asked = self.top_k, self.min_probability, self.shown, self.min_familiarity
+        return records(model, texts, *asked)
 
     def answered(
         self, model: Model, stream: Iterable[Record | None]
     ) -> Iterator[list[tuple[Record, dict[str, Any]]]]:
         for batch in full_batches(stream):
-            texts = [record.text for record in batch]
-            answers = records(model, texts, self.top_k, self.min_probability, self.shown)
+            answers = self._records(model, [record.text for record in batch])
             yield list(zip(batch, answers, strict=True))
 
     def write(self, model: Model, stream: RecordStream, output: Path) -> int:
         added = {}
-        for key in records(model, [""], self.top_k, self.min_probability, self.shown)[0]:
+        for key in self._records(model, [""])[0]:
             name = wanted = f"predicted_{key}"
             while name in stream.columns:
                 name += "_new"
@@ -59,7 +63,7 @@ class Predictions:
         import pyarrow as pa
 
         if not model.labels:
-            return {"score": pa.float64()}
+            return dict.fromkeys(["score", "familiarity"], pa.float64())
         try:
             label = pa.array(model.labels).type
         except (pa.ArrowException, OverflowError, UnicodeError):  # they are written as text
@@ -69,7 +73,11 @@ class Predictions:
         if isinstance(model.predict([""])[0], list):
             types = {key: pa.list_(kind) for key, kind in types.items()}
         shown = pa.struct({label_name(model.labels[i]): pa.float64() for i in self.shown})
-        return types | {"candidates": candidates, "probabilities": shown}
+        return types | {
+            "candidates": candidates,
+            "probabilities": shown,
+            "familiarity": pa.float64(),
+        }
 
 
 @dataclass(frozen=True)
@@ -82,10 +90,7 @@ class Vectors:
     def write(self, model: Model, stream: RecordStream, output: Path) -> int:
         places = ["row", "start", "end"] if self.by_sentence else ["row"]
         kept = list(dict.fromkeys(stream.column(name, "--keep") for name in self.keep))
-        if taken := [name for name in kept if name in (*places, "vector")]:
-            raise TiercnnError(
-                f"The output has its own column {listing(taken)}. Rename yours to keep it."
-            )
+        check_kept(kept, [*places, "vector"])
 
         def batches() -> Iterator[VectorBatch]:
             first = 0

@@ -1,6 +1,7 @@
 """The columns to use: as asked, as remembered, as a labelling tool has them, or as detected."""
 
 import re
+from dataclasses import replace
 
 from tiercnn.errors import TiercnnError, listing, warn
 from tiercnn.readers import names
@@ -8,7 +9,7 @@ from tiercnn.readers.columns.detection import detect_labels, detect_text
 from tiercnn.readers.columns.nested import Fields
 from tiercnn.readers.columns.profiles import Profile, profile_columns
 from tiercnn.readers.options import Column
-from tiercnn.readers.table import Choice, NoLabelsError, Request, Table, numbered_columns
+from tiercnn.readers.table import Choice, NoLabelsError, Request, Table, is_blank, numbered_columns
 
 _DELIMITER_NAMES = {";": "semicolon", "|": "pipe"}
 Positions = tuple[int, ...]
@@ -76,6 +77,11 @@ class _Chooser:
 
     def choose(self) -> Choice:
         table, (options, _, needs_labels, *_) = self._table, self._request
+        if needs_labels and self._has_handed_in_labels():
+            is_by_position = self._request.remembered.column_count and "text" in table.columns
+            options = replace(
+                options, label="label", text=("text",) if is_by_position else options.text
+            )
         asked = [x for x in options.labels if needs_labels or self._found(x)]
         text, labels = (
             tuple(dict.fromkeys(locate(table, column, flag, self._fields) for column in columns))
@@ -92,6 +98,20 @@ class _Chooser:
                 "Set --text and --label to different columns."
             )
         return Choice(text, labels)
+
+    def _has_handed_in_labels(self) -> bool:
+        """Whether `label` stands in for the other files' column, as it does from `suggest`."""
+        table, options, layout = self._table, self._request.options, self._request.remembered
+        if "label" not in table.columns or (options.labels and not self._request.among_several):
+            return False
+        if layout.column_count:  # the others have no header, and their positions mean nothing here
+            return bool(options.labels) and {*table.columns} >= {"text", "label"}
+        expected = options.labels or layout.label_columns or [layout.label_column]
+        if not (found := self._found(*expected)):
+            return bool(options.labels)
+        return all(is_blank([cells[at] for at in found]) for cells in table.sample) and not all(
+            is_blank([cells[table.columns.index("label")]]) for cells in table.sample
+        )
 
     def _found(self, *columns: Column | None) -> Positions:
         found = (_find(self._table, column, self._fields) for column in columns if column)

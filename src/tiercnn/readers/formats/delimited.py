@@ -7,6 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from tiercnn.readers import names
+from tiercnn.readers.formats.formulas import unescape
 from tiercnn.readers.formats.grid import find_start, grid_table
 from tiercnn.readers.formats.quoting import Dialect, split_rows
 from tiercnn.readers.layout import Layout
@@ -154,6 +155,8 @@ def read_delimited(stream: TextStream, trial: Trial, request: Request) -> Table:
     table = grid_table(stream.name, format, head, rows, request, "line")
     table.sample_is_all = stream.head_is_all and len(stream.head_lines()) < SAMPLE_ROWS
     table.delimiter = dialect.delimiter
+    if table.named and any(map(names.is_ours, table.columns)):
+        unescape(table)
     return table
 
 

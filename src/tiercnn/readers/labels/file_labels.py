@@ -10,6 +10,7 @@ from tiercnn.readers.labels import cells
 from tiercnn.readers.labels.cells import Labels
 from tiercnn.readers.labels.class_names import NameList
 from tiercnn.readers.labels.spellings import label_key
+from tiercnn.readers.origins import Origins
 from tiercnn.readers.table import Choice, Table, Tally, is_blank
 
 
@@ -18,7 +19,8 @@ class TextSink(Protocol):
 
 
 class FileLabels:
-    def __init__(self) -> None:
+    def __init__(self, origins: Origins | None) -> None:
+        self._origins = origins
         self.distinct: list[Labels] = []
         self.first_places: list[str] = []  # of those
         self.codes = array("I")  # each row's place in `distinct`
@@ -44,7 +46,9 @@ class FileLabels:
         seen: dict[Hashable, Any] = {}
         code_of: dict[Labels, int] = {}
         labels: Any
-        for number, row in table.rows:
+        if self._origins:
+            self._origins.begin(table)
+        for count, (number, row) in enumerate(table.rows, 1):
             cell = [row[at] for at in choice.labels] if marks else row[at]
             if (labels := seen.get(key := cell if type(cell) is str else (repr(cell),))) is None:
                 try:
@@ -75,6 +79,8 @@ class FileLabels:
                 self.first_places.append(table.place(number))
             self.codes.append(code)
             sinks[0].append(text)
+            if self._origins:
+                self._origins.add(count, number, row)
         self._finish(table, keeps_unlabelled=len(sinks) > 1)
 
     def _finish(self, table: Table, keeps_unlabelled: bool) -> None:

@@ -35,6 +35,7 @@ class StartingPoint:
     labels: Sequence[Label] = ()  # those that `parameters` already knows
     calibration: Calibration = field(default_factory=Calibration)  # stands unless fitted anew
     task: Task | None = None  # that `parameters` were trained for
+    base: StoredModel | None = None  # the model that is trained further
 
     def architecture(self, settings: ResolvedSettings) -> Architecture:
         """The inherited tiers, and above them those of the settings."""
@@ -105,6 +106,7 @@ def from_model(model: StoredModel, examples: Examples, settings: Settings) -> St
         labels=manifest.labels,
         calibration=calibration,
         task=model.task,
+        base=model,
     )
 
 

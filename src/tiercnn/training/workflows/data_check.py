@@ -27,7 +27,7 @@ def check_data(data: LabelledData, task: str) -> dict[str, Any]:
     labels = () if data.has_scores else examples.task.all_labels(examples.labels)
     counts = dict(Counter(labels).most_common())
     words = np.fromiter((len(text.split()) for text in data.texts), np.int64)
-    repeated, conflicts = _duplicates(examples)
+    repeated, conflicts = duplicates(examples)
     coverage = _coverage(examples)
     shown = {rows[0]: rows for rows in conflicts[:5]}
     report = {
@@ -76,7 +76,7 @@ def _class_problems(examples: Examples, counts: dict[Any, int]) -> list[str | No
     return problems
 
 
-def _duplicates(examples: Examples) -> tuple[int, list[list[int]]]:
+def duplicates(examples: Examples) -> tuple[int, list[list[int]]]:
     """How many rows repeat an earlier text, and the rows of each text whose labels disagree."""
     keys = text_keys(examples.texts)
     order = np.argsort(keys, kind="stable")

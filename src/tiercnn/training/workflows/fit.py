@@ -27,6 +27,7 @@ from tiercnn.training.loop.job import Job
 from tiercnn.training.loop.trainer import Trainer
 from tiercnn.training.randomness import Stream, generator
 from tiercnn.training.workflows import output_layer, packaging
+from tiercnn.training.workflows.familiarity import familiarity_tensors
 from tiercnn.training.workflows.run import Run
 from tiercnn.training.workflows.second_tier import without_idle_second_tier
 from tiercnn.training.workflows.teaching import prepare_teaching
@@ -120,7 +121,8 @@ def train(
     if settings.classifier == "liblinear":
         output_layer.fit_svm(network, state, data)
     output_layer.penalise_absent_labels(network, state, data)
-    scores, calibration = packaging.score_and_calibrate(network, state, data, start.calibration)
+    scored = packaging.score_and_calibrate(network, state, data, start.calibration)
+    scores, calibration, held_logits = scored
     given = {"rows": len(examples.labels), **({"teacher": taught.record} if taught else {})}
     manifest = Manifest(
         task=examples.task.name,
@@ -137,6 +139,10 @@ def train(
         state.parameters.pop(WORDS, None)  # those were the sentences' vectors
     parameters = start.parameters | state.parameters
     tensors = packaging.tensors(ops, architecture.bottom, parameters, start.words, words)
+    own_rows = len(examples.labels) + (len(pool) if taught else 0)
+    tensors |= familiarity_tensors(
+        words, own_rows, tensors["words.vectors"], held_logits, start.base
+    )
     return StoredModel(manifest, tensors | examples.task.tensors())
 
 

@@ -2,10 +2,11 @@
 
 import json
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from tiercnn.arrays import Floats
 from tiercnn.inference.table import table_scales
 from tiercnn.network.architecture import Tier
 from tiercnn.network.layers import Parameters
@@ -47,24 +48,30 @@ def run_record(
     return record | ({"class_weights": job.data.class_weights.tolist()} if weighted else {})
 
 
+class Scored(NamedTuple):
+    scores: dict[str, Any] | None
+    calibration: Calibration
+    logits: Floats | None = None  # of the validation rows, on the scale of the finished model
+
+
 def score_and_calibrate(
     network: Network, state: State, data: TrainingData, earlier: Calibration
-) -> tuple[dict[str, Any] | None, Calibration]:
+) -> Scored:
     """Validation scores and calibration, from the best epoch, which never saw those rows."""
     task, held = data.task, data.validation
-    default = task.default_calibration(earlier, data.targets.class_count)
+    calibration = task.default_calibration(earlier, data.targets.class_count)
     if held is None:
-        return None, default
+        return Scored(None, calibration)
     logits = data.weighted_logits(network, state.best, held.rows)
     scores = {"rows": len(logits), "metric": held.metric, **task.scores(logits, held)}
     temperature = task.temperature(logits, held)
     # Unlike the plain loss, this does not count label smoothing against a model.
     scores["calibrated_loss"] = task.validation_loss(logits / np.float32(temperature), held)
-    if len(logits) < _ROWS_FOR_CALIBRATION:
-        return scores, default
-    fitted = task.calibration(logits, held, temperature)
     growth = _growth_of_logits(network, state, data) if len(data.final_rows) else 1.0
-    return scores, fitted._replace(temperature=fitted.temperature * growth)
+    if len(logits) >= _ROWS_FOR_CALIBRATION:
+        fitted = task.calibration(logits, held, temperature)
+        calibration = fitted._replace(temperature=fitted.temperature * growth)
+    return Scored(scores, calibration, logits * np.float32(growth))
 
 
 def _growth_of_logits(network: Network, state: State, data: TrainingData) -> float:
