@@ -89,6 +89,22 @@ COMMANDS = [
         "--epochs 1",
         "Wrote 150 rows",
     ),
+    ("train rows.csv -o m --config small.toml --ignore-label pear", "2 labels"),
+    ("tune rows.csv -o m --config small.toml --minutes 1e-6 --ignore-label plum", "Saved"),
+    ("check rows.csv --ignore-label pear --keep text", "100 usable"),
+    ("audit rows.csv -o a.csv --config small.toml --ignore-label pear", "Wrote 100 rows"),
+    (
+        "evaluate model odd.dat --against model --target-accuracy 0.9 --keep 2 --ignore-label pear "
+        "--text 3 --label 1 --no-header",
+        "Rows fixed: 0",
+    ),
+    ("predict model rows.csv --keep text", '{"text": '),
+    (
+        "explain model --data odd.dat --keep 2 --format csv --delimiter ; --encoding cp1252 "
+        "--no-header --text 3",
+        '{"row": 150, "column_2": ',
+    ),
+    ("explain model --data book.xlsx --sheet rows --header", '{"row": 150, '),
     ("info model --json", '"task": "single-label"'),
     ("export model -o small --format int8", "Wrote small"),
     ("export model --output m.onnx --format onnx", "Wrote m.onnx"),
@@ -244,6 +260,13 @@ def test_the_estimator(tmp_path):
     assert classifier.transform(TEXTS).shape == (150, 20)
     assert classifier.score(texts=TEXTS, labels=LABELS, sample_weight=weights) == 1
     classifier.save(path=tmp_path / "model")
+    asked = {"top_k": 1, "min_probability": 0, "min_familiarity": None}
+    assert classifier.classify(texts=TEXTS, **asked)[0]["label"] == LABELS[0]
+    assert classifier.explain(text="ripe", label="apple")["label"] == "apple"
+    assert classifier.thresholds_ is load(tmp_path / "model").thresholds is None
+    assert (
+        TextClassifier(start_from=tmp_path / "model").fit(TEXTS, LABELS).score(TEXTS, LABELS) == 1
+    )
     expected = load(tmp_path / "model").predict_proba(TEXTS)
     assert_array_equal(classifier.predict_proba(texts=TEXTS), expected)
 

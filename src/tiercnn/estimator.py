@@ -19,11 +19,14 @@ from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from tiercnn.arrays import Array, Floats
 from tiercnn.errors import TiercnnError
-from tiercnn.inference.model import Model, Texts
+from tiercnn.inference.model import Model, Texts, stored_of
+from tiercnn.readers import label_key
+from tiercnn.readers.labels.cells import split_into_known
 from tiercnn.reports.notices import announcements_shown, progress_bar
 from tiercnn.settings.resolve import requested_settings
 from tiercnn.settings.schema import TYPES, Settings, check_settings
-from tiercnn.tasks import REGRESSION
+from tiercnn.storage.model_file import StoredModel, read_model
+from tiercnn.tasks import MULTI_LABEL, REGRESSION
 from tiercnn.tasks.targets import Label, listed
 from tiercnn.teachers.choice import may_teach
 from tiercnn.training.data.examples import Examples
@@ -34,6 +37,7 @@ from tiercnn.training.data.from_python import (
     score_rows,
     unlabelled_texts,
 )
+from tiercnn.training.data.starting_point import from_model
 from tiercnn.training.data.unlabelled import Unlabelled
 from tiercnn.training.workflows.fit import train
 from tiercnn.training.workflows.run import Run
@@ -44,6 +48,20 @@ class _TextEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         """(texts, features): each text's paragraph vector."""
         return self._fitted().embed(texts)
 
+    def classify(
+        self,
+        texts: Texts,
+        top_k: int = 1,
+        min_probability: float = 0.0,
+        min_familiarity: float | None = None,
+    ) -> list[dict[str, Any]]:
+        """As a loaded model's `classify`."""
+        return self._fitted().classify(texts, top_k, min_probability, min_familiarity)
+
+    def explain(self, text: str | None, label: Label | None = None) -> dict[str, Any]:
+        """As a loaded model's `explain`."""
+        return self._fitted().explain(text, label)
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file that `tiercnn.load` and the command line read."""
         check_is_fitted(self)
@@ -52,6 +70,7 @@ class _TextEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     def _train(
         self,
         settings: Settings,
+        base: StoredModel | None,
         texts: Texts,
         labels: Any,
         sample_weight: Any,
@@ -62,25 +81,27 @@ class _TextEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         """Returns the names of the columns, if `labels` is an indicator matrix."""
         pool = unlabelled_texts(unlabeled)
         rest = pool if may_teach(settings) else None
-        examples, indicator_names = examples_from(
-            texts, labels, sample_weight, rest=rest, task=settings.task
-        )
+        known = base.manifest.labels if base else []
+        is_multi_label = base and base.task == MULTI_LABEL and settings.task == "auto"
+        task = MULTI_LABEL.name if is_multi_label else settings.task
+        examples, indicator_names = examples_from(texts, labels, sample_weight, known, rest, task)
         unlabelled = Unlabelled(pool or None, described_classes(classes, examples, indicator_names))
         validation = None
         if validation_data is not None:
             if not isinstance(validation_data, tuple | list) or len(validation_data) != 2:
                 raise TiercnnError("validation_data must be a pair: (texts, labels).")
-            validation, _ = examples_from(
-                validation_data[0], validation_data[1], None, indicator_names, task=settings.task
-            )
+            names = indicator_names or examples.label_set(known)
+            held_texts, held_labels = validation_data
+            validation, _ = examples_from(held_texts, held_labels, None, names, task=task)
         with ExitStack() as stack:
             on_step = None
             if self.verbose:
                 stack.enter_context(announcements_shown())
                 on_step = stack.enter_context(progress_bar("Training"))
-            run = Run(self.n_jobs, on_step=on_step)
+            run = Run(self.n_jobs, on_step=on_step, layout=base.manifest.layout if base else {})
+            start = from_model(base, examples, settings) if base else None
             self._stored = train(
-                examples, settings, run, validation, None, indicator_names, unlabelled
+                examples, settings, run, validation, start, indicator_names, unlabelled
             )
         self._model = Model(self._stored, self.n_jobs)
         self._n_features_out = self._stored.architecture.top.shape.features
@@ -91,7 +112,16 @@ class _TextEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         check_is_fitted(self)
         return self._model
 
-    def _settings(self) -> Settings:
+    def _base(self) -> StoredModel | None:
+        given = self.start_from
+        if isinstance(given, str | PathLike):
+            return read_model(Path(given))
+        given = given._fitted() if isinstance(given, _TextEstimator) else given
+        if not isinstance(given, Model | None):
+            raise TiercnnError("start_from must be a model file's path, or a model from `load`.")
+        return stored_of(given) if given else None
+
+    def _settings(self, base: StoredModel | None) -> Settings:
         seed: Any = self.random_state
         if seed is None or isinstance(seed, np.random.RandomState):
             seed = check_random_state(seed).randint(2**31 - 1)
@@ -103,7 +133,7 @@ class _TextEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         for name in ("recipe", "tiers", "teacher", "seed"):
             if arguments[name] == getattr(Settings, name):
                 del arguments[name]
-        return requested_settings(check_settings(self.settings or {}, arguments))
+        return requested_settings(check_settings(self.settings or {}, arguments), base)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -137,6 +167,7 @@ class TextClassifier(ClassifierMixin, _TextEstimator):  # type: ignore[misc]
     n_jobs: int | None = None
     verbose: bool = False
     teacher: str | PathLike[str] = "auto"
+    start_from: str | PathLike[str] | Model | None = None
 
     def fit(
         self,
@@ -151,12 +182,18 @@ class TextClassifier(ClassifierMixin, _TextEstimator):  # type: ignore[misc]
 
         A teacher labels `unlabeled` and the texts whose label is None. `classes` describes labels.
         """
-        if (settings := self._settings()).task == REGRESSION.name:
+        base = self._base()
+        if (settings := self._settings(base)).task == REGRESSION.name:
             raise TiercnnError("For regression, use TextRegressor.")
         given = texts, labels, sample_weight, validation_data, unlabeled, classes
-        self._as_indicator = bool(self._train(settings, *given))
+        self._as_indicator = bool(self._train(settings, base, *given))
         self.classes_ = np.array(self._model.labels)
         return self
+
+    @property
+    def thresholds_(self) -> dict[Label, float] | None:
+        """As a loaded model's `thresholds`."""
+        return self._fitted().thresholds
 
     def predict(self, texts: Texts) -> Any:
         """Labels in the form that `fit` was given: an array, lists, or a 0/1 matrix."""
@@ -173,8 +210,11 @@ class TextClassifier(ClassifierMixin, _TextEstimator):  # type: ignore[misc]
     def score(self, texts: Texts, labels: Any, sample_weight: Any = None) -> float:
         """Accuracy. With several labels a text, the share of texts that have them all right."""
         predicted = self._fitted().predict(texts)
-        names = self._model.labels if self._as_indicator else []
-        actual = Examples.of((), label_rows(labels, names)[0], self._stored.task).labels
+        task, known = self._stored.task, self._model.labels
+        actual = Examples.of((), label_rows(labels, known)[0], task).labels
+        if not task.exclusive:
+            keys = {label_key(str(label)) for label in known}
+            actual = [list(split_into_known(row, keys)) for row in actual]
         pairs = zip(predicted, actual, strict=True)
         right = [set(listed(a)) == set(listed(b)) for a, b in pairs]
         return float(np.average(right, weights=sample_weight))
@@ -203,6 +243,7 @@ class TextRegressor(RegressorMixin, _TextEstimator):  # type: ignore[misc]
     n_jobs: int | None = None
     verbose: bool = False
     teacher: str | PathLike[str] = "auto"
+    start_from: str | PathLike[str] | Model | None = None
 
     def fit(
         self,
@@ -213,11 +254,11 @@ class TextRegressor(RegressorMixin, _TextEstimator):  # type: ignore[misc]
         unlabeled: Texts | None = None,
     ) -> Self:
         """A teacher scores `unlabeled` and the texts whose score is None or NaN."""
-        settings = self._settings()
+        settings = self._settings(base := self._base())
         if settings.task not in ("auto", REGRESSION.name):
             raise TiercnnError(f"For the task {settings.task}, use TextClassifier.")
         settings = replace(settings, task="regression")
-        self._train(settings, texts, scores, sample_weight, validation_data, unlabeled, None)
+        self._train(settings, base, texts, scores, sample_weight, validation_data, unlabeled, None)
         return self
 
     def predict(self, texts: Texts) -> Array:

@@ -107,7 +107,7 @@ def test_from_learns_new_labels_and_words_and_keeps_absent_ones(tiercnn, train, 
     write_csv(tmp_path / "more.csv", ["review", "kind"], texts, [x.title() for x in labels])
     said = tiercnn("train", "more.csv", "--from", "model", "-o", "model").err
     assert "New labels: 'Plum'" in said
-    assert "no row of 'mango', 'pear'" in said
+    assert "rehearses what it knows" in said
     model = load("model")
     assert model.labels == ["apple", "mango", "pear", "Plum"]
     for name in ("plum", "apple", "mango", "pear"):

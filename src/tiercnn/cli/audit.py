@@ -3,7 +3,7 @@
 import tempfile
 
 from tiercnn.cli import training_flags as flags
-from tiercnn.cli.options import Keep, Labelled, RecordOutput, Threads, check_output, reads_data
+from tiercnn.cli.options import Keep, Labelled, RecordOutput, Threads, check_output, reads_labels
 from tiercnn.errors import counted
 from tiercnn.readers import Origins, ReadOptions, read_labelled
 from tiercnn.reports.notices import printable, progress_bar
@@ -12,7 +12,7 @@ from tiercnn.writers.record_files import SUFFIXES, check_kept, check_suffix
 _SUSPECT = 0.05  # the probability below which the summary counts a row
 
 
-@reads_data
+@reads_labels
 @flags.has_settings("class_weight")
 def audit(
     *,

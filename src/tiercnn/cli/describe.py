@@ -3,14 +3,20 @@
 import tempfile
 from dataclasses import asdict
 
-from tiercnn.cli.options import AsJson, Labelled, ModelPath, reads_data
+from tiercnn.cli.options import AsJson, Keep, Labelled, ModelPath, reads_labels
 from tiercnn.cli.training_flags import Task
-from tiercnn.readers import Layout, ReadOptions, read_labelled
+from tiercnn.readers import Layout, Origins, ReadOptions, read_labelled
+from tiercnn.writers.record_files import check_kept
 
 
-@reads_data
+@reads_labels
 def check(
-    *, data: Labelled, task: Task = None, as_json: AsJson = False, reading: ReadOptions
+    *,
+    data: Labelled,
+    task: Task = None,
+    keep: Keep = None,
+    as_json: AsJson = False,
+    reading: ReadOptions,
 ) -> None:
     """Show how a file is read, and what in it would hurt training."""
     from tiercnn.reports.terminal import print_data_check, print_json
@@ -21,15 +27,21 @@ def check(
 
     asked = check_settings({"task": task or "auto"})["task"]
     with tempfile.TemporaryFile() as file:
-        found = read_labelled(data, reading, None, TextSpool(file), scores=expects_scores(asked))
-        (print_json if as_json else print_data_check)(check_data(found, asked))
+        origins, scores = Origins(keep or ()), expects_scores(asked)
+        found = read_labelled(data, reading, None, TextSpool(file), None, scores, origins)
+        check_kept(origins.kept, ["row", "line", "file", "label"])
+        (print_json if as_json else print_data_check)(check_data(found, asked, origins))
 
 
 def info(model: ModelPath, as_json: AsJson = False) -> None:
-    """Describe a model."""
-    from tiercnn.reports.terminal import print_description, print_json
+    """Describe a model, or name the one that a Parquet file of vectors came from."""
+    from tiercnn.reports.terminal import print_description, print_json, print_table
     from tiercnn.storage.model_file import read_model
+    from tiercnn.writers.vector_files import origin_of_vectors
 
+    if origin := origin_of_vectors(model):
+        print_json(origin) if as_json else print_table(None, origin.items(), left=2)
+        return
     stored = read_model(model)
     report = asdict(stored.manifest)
     vocabulary, word_dimensions = stored.tensors["words.vectors"].shape

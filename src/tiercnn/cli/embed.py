@@ -41,6 +41,7 @@ def embed(
     stored, by_sentence = read_model(model), level == "sentence"
     tier = stored.architecture.bottom if by_sentence else stored.architecture.top
     dimensions = tier.shape.features
-    vectors = Vectors(dimensions, by_sentence, keep or [], normalize)
-    count = write_results(vectors, stored, [data], reading, output, place)
+    origin = {"name": model.name, "checksum": stored.checksum()}
+    vectors = Vectors(dimensions, by_sentence, keep or [], normalize, origin)
+    count = write_results(vectors, stored, [data], reading, output, place).total
     announce(f"Wrote {counted(count, 'vector')} of {dimensions} dimensions to {output}.")

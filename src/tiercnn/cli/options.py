@@ -87,13 +87,21 @@ _READ_FLAGS = {
     "sheet": _flag(str, "NAME", "The sheet of a workbook, or the split of a JSON file."),
     "label_separator": _flag(str, "TEXT", "What separates several labels in one cell."),
 }
+_IGNORE_FLAG = {"ignore_label": _flag(list[str], "LABEL", "Treat it as no label. Repeatable.")}
 
 
-def _read_options(text: list[str] | None, label: list[str] | None, **others: Any) -> ReadOptions:
-    return ReadOptions(text=tuple(text or ()), label=tuple(label or ()) or None, **others)
+def _read_options(**flags: Any) -> ReadOptions:
+    text, label, ignored = (
+        tuple(flags.pop(x, None) or ()) for x in ("text", "label", "ignore_label")
+    )
+    return ReadOptions(text, label or None, ignored_labels=ignored, **flags)
 
 
 reads_data = flag_group("reading", _READ_FLAGS, _read_options)
+reads_labels = flag_group("reading", _READ_FLAGS | _IGNORE_FLAG, _read_options)
+reads_texts = flag_group(
+    "reading", {k: v for k, v in _READ_FLAGS.items() if "label" not in k}, _read_options
+)
 _on_ray = functools.partial(flag, "On a cluster")
 _PLACE_FLAGS = {
     "threads": Threads,

@@ -1,13 +1,15 @@
 """`tiercnn predict`."""
 
 import sys
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from tiercnn.cli.options import (
+    Keep,
     MinFamiliarity,
     ModelPath,
     check_familiarity,
@@ -19,8 +21,12 @@ from tiercnn.cli.options import (
 from tiercnn.cli.result_files import write_results
 from tiercnn.errors import TiercnnError, announce, counted
 from tiercnn.integrations.ray_cluster import Placement
-from tiercnn.readers import Layout, ReadOptions, as_they_arrive, open_records
-from tiercnn.writers.record_files import SUFFIXES, check_suffix, json_line
+from tiercnn.readers import Layout, ReadOptions, RecordStream, as_they_arrive, open_records
+from tiercnn.writers.record_files import SUFFIXES, check_kept, check_suffix, json_line
+
+if TYPE_CHECKING:
+    from tiercnn.storage.model_file import StoredModel
+    from tiercnn.writers.results import Predictions, Written
 
 
 @reads_data
@@ -49,6 +55,7 @@ def predict(
         typer.Option(metavar="LABEL", help="Add this label's probability. Repeatable."),
     ] = None,
     min_familiarity: MinFamiliarity = None,
+    keep: Keep = None,
     place: Placement,
     reading: ReadOptions,
 ) -> None:
@@ -61,7 +68,7 @@ def predict(
     elif place.ray is not None:
         raise TiercnnError("--ray writes a folder of results. Name it, as in -o labelled.parquet.")
 
-    from tiercnn.inference.model import Model, check_has_labels
+    from tiercnn.inference.model import check_has_labels
     from tiercnn.inference.predictor import largest_kernels
     from tiercnn.ops.second_compiler import compiling
     from tiercnn.storage.model_file import read_model
@@ -72,31 +79,57 @@ def predict(
         check_has_labels(stored.task, "--top-k" if top_k > 1 else "--min-probability")
     check_familiarity(stored, min_familiarity)
     shown = label_columns(stored, probability_of or [])
-    predictions = Predictions(top_k, min_probability, shown, min_familiarity)
+    predictions = Predictions(top_k, min_probability, shown, min_familiarity, keep or ())
     if data == ["-"] and sys.stdin.isatty() and reading == ReadOptions() and place.ray is None:
         announce("Type one text a line, and end with Ctrl-D.")
         reading = ReadOptions(format="lines")
-    if output:
-        with compiling(largest_kernels(stored)):
-            rows = write_results(predictions, stored, data, reading, output, place)
-        announce(f"Wrote {counted(rows, 'row')} to {output}.")
-        return
+    with compiling(largest_kernels(stored)):
+        if output:
+            written = write_results(predictions, stored, data, reading, output, place)
+            announce(f"Wrote {counted(written.total, 'row')} to {output}.")
+        else:
+            written = _print_results(predictions, stored, data, reading, place.threads)
+    if predictions.may_decline and written.total:
+        share = written.declined / written.total
+        announce(f"Declined {written.declined:,} of {counted(written.total, 'row')} ({share:.1%}).")
+
+
+def _print_results(
+    predictions: "Predictions",
+    stored: "StoredModel",
+    data: list[str],
+    reading: ReadOptions,
+    threads: int | None,
+) -> "Written":
+    from tiercnn.inference.model import Model
+    from tiercnn.writers.results import Written, is_declined
+
     show = _print_json_line
     if sys.stdout.isatty():
         from tiercnn.reports.prediction_table import PredictionTable
 
-        show = PredictionTable(stored.manifest.labels, stored.task, top_k).add
-    open_stream = partial(open_records, data, reading, Layout.of(stored.manifest))
+        show = PredictionTable(stored.manifest.labels, stored.task, predictions.top_k).add
+    model, kept, rows, declined = Model(stored, threads), list[str](), 0, 0
+    own = predictions.keys(model) if predictions.keep else []
+
+    @contextmanager
+    def opened() -> Iterator[RecordStream]:
+        with open_records(data, reading, Layout.of(stored.manifest)) as stream:
+            kept.extend(stream.kept(predictions.keep))
+            check_kept(kept, own)
+            yield stream
+
     try:
-        with compiling(largest_kernels(stored)):
-            loaded = Model(stored, place.threads)
-            for batch in predictions.answered(loaded, as_they_arrive(open_stream)):
-                for record, answer in batch:
-                    show(record.text, answer)
-                sys.stdout.flush()
+        for batch in predictions.answered(model, as_they_arrive(opened)):
+            for record, answer in batch:
+                show(record.text, answer, {name: record.cells.get(name) for name in kept})
+                declined += is_declined(answer)
+            rows += len(batch)
+            sys.stdout.flush()
     except BrokenPipeError:  # as in `| head`: the reader has all that it wants
         raise typer.Exit from None
+    return Written(rows, declined)
 
 
-def _print_json_line(text: str, record: dict[str, Any]) -> None:
-    sys.stdout.write(json_line(record) + "\n")
+def _print_json_line(text: str, record: dict[str, Any], kept: dict[str, Any]) -> None:
+    sys.stdout.write(json_line(kept | record) + "\n")

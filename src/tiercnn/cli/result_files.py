@@ -8,7 +8,7 @@ from tiercnn.readers import Layout, ReadOptions, open_records
 
 if TYPE_CHECKING:
     from tiercnn.storage.model_file import StoredModel
-    from tiercnn.writers.results import Results
+    from tiercnn.writers.results import Results, Written
 
 
 def write_results(
@@ -18,8 +18,8 @@ def write_results(
     reading: ReadOptions,
     output: Path,
     place: Placement,
-) -> int:
-    """Write a file here or on a cluster, and return the number of rows or vectors."""
+) -> "Written":
+    """Write a file here, or a folder on a cluster."""
     if place.ray is not None:
         from tiercnn.integrations.ray_data import write_on_cluster
 

@@ -10,14 +10,14 @@ from typing import Annotated
 import typer
 
 from tiercnn.cli import training_flags as flags
-from tiercnn.cli.options import Labelled, check_output, has_placement, reads_data
+from tiercnn.cli.options import Labelled, check_output, has_placement, reads_labels
 from tiercnn.errors import TiercnnError
 from tiercnn.integrations.ray_cluster import Placement, connected
 from tiercnn.readers import ReadOptions
 from tiercnn.reports.notices import progress_bar
 
 
-@reads_data
+@reads_labels
 @has_placement
 @flags.has_settings()
 def train(
@@ -59,10 +59,12 @@ def train(
     from tiercnn.storage.model_file import StoredModel, read_model
     from tiercnn.text.corpus import TextSpool
     from tiercnn.training.data.examples import Examples
+    from tiercnn.training.data.split import text_keys
     from tiercnn.training.data.starting_point import from_model
     from tiercnn.training.data.with_teacher import TrainingFiles
     from tiercnn.training.workflows.cross_validation import cross_validate
     from tiercnn.training.workflows.fit import train
+    from tiercnn.training.workflows.overlap import doubt_of_base
     from tiercnn.training.workflows.run import Run
 
     base = read_model(from_) if from_ else None
@@ -100,7 +102,7 @@ def train(
             scores = cross_validate(
                 given.examples, cv, settings.seed, lambda x: Model(fit(x, run), threads)
             )
-            print_cross_validation(scores)
+            print_cross_validation(scores, doubt_of_base(base, text_keys(given.examples.texts)))
         if not output:
             return
         run = Run(threads, work, layout=given.layout.to_json(), cluster=cluster)

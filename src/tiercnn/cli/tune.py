@@ -9,14 +9,14 @@ from typing import Annotated
 import typer
 
 from tiercnn.cli import training_flags as flags
-from tiercnn.cli.options import Labelled, Threads, check_output, reads_data
+from tiercnn.cli.options import Labelled, Threads, check_output, reads_labels
 from tiercnn.errors import TiercnnError, needs_extra
 from tiercnn.readers import ReadOptions, read_labelled
 from tiercnn.reports.notices import printable
 from tiercnn.storage.output_file import replacing
 
 
-@reads_data
+@reads_labels
 @flags.has_settings("recipe", "variant", "sentence_tier", "epochs", "teacher")
 def tune(
     *,

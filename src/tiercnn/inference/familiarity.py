@@ -34,7 +34,7 @@ class WordUse:
         bags = csr_array((np.ones(len(tokens), np.float32), columns, offsets), shape)
         frequency = bags @ np.log1p(2.0 * self.counts[distinct]) / np.diff(offsets).clip(min=1)
         sums = unit_length(bags @ self.vectors[distinct].astype(np.float32))
-        return np.c_[frequency, np.einsum("ij,j->i", sums, self._centre)]
+        return np.column_stack([frequency, np.einsum("ij,j->i", sums, self._centre)])
 
 
 def logit_signal(task: Task, logits: Array) -> Array:

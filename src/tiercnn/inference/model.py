@@ -59,6 +59,12 @@ class Model:
         """The labels, in the order of `predict_proba`'s columns. A regression model has none."""
         return list(self._stored.manifest.labels) if self._task.has_labels else []
 
+    @property
+    def thresholds(self) -> dict[Label, float] | None:
+        """The probability from which a multi-label model gives each label. None for others."""
+        least = self._calibration.thresholds
+        return None if least is None else dict(zip(self.labels, least, strict=True))
+
     def predict_proba(self, texts: Texts) -> Array:
         """(texts, labels). Rows sum to 1, except in a multi-label model."""
         check_has_labels(self._task, "predict_proba")
@@ -131,6 +137,10 @@ class Model:
         return np.concatenate(self._pool.run_in_stages(groups, *stages))
 
 
+def stored_of(model: Model) -> StoredModel:
+    return model._stored
+
+
 def check_has_labels(task: Task, asked: str) -> None:
     if not task.has_labels:
         raise TiercnnError(
@@ -161,7 +171,7 @@ def records(
     """Those of `classify`, with the `probabilities` of the labels in the columns `shown`."""
     if top_k > 1 or min_probability:
         check_has_labels(model._task, "top_k" if top_k > 1 else "min_probability")
-    labels, shares = model._stored.manifest.labels, []
+    labels, shares = model._stored.manifest.labels, list[float]()
     if min_familiarity is None:
         outputs = model._outputs(texts)
     else:

@@ -10,6 +10,7 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import add
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,7 +21,7 @@ from tiercnn.readers import Layout, ReadOptions, open_records
 from tiercnn.readers.sources.shards import shards
 from tiercnn.storage.model_file import StoredModel
 from tiercnn.storage.output_file import new_folder
-from tiercnn.writers.results import Results
+from tiercnn.writers.results import Results, Written
 
 
 class _Job(NamedTuple):
@@ -39,8 +40,8 @@ def write_on_cluster(
     reading: ReadOptions,
     output: Path,
     place: Placement,
-) -> int:
-    """Make the folder `output`, with a file for each of `data`. Returns the results' count."""
+) -> Written:
+    """Make the folder `output`, with a file for each of `data`."""
     files = [path for name in data for path in shards(name, every_file=True)]
     layout = Layout.of(stored.manifest)
     if any(output.resolve().is_relative_to(Path(name).resolve()) for name in data):
@@ -71,13 +72,13 @@ def write_on_cluster(
             ),
             num_cpus=sized.threads,
         )
-        total, said = 0, Counter[str]()
+        total, said = Written(0), Counter[str]()
         try:
             for row in outcomes.iter_rows():
                 count, mistake, messages = json.loads(row["outcome"])
                 if mistake:
                     raise TiercnnError(mistake)
-                total += count
+                total = Written(*map(add, total, count))
                 said.update(messages)
         except ray.exceptions.RayError as error:
             raise TiercnnError(
@@ -100,7 +101,7 @@ class _FileWorker:
         self._model, self._layout = Model(stored, threads), Layout.of(stored.manifest)
 
     def __call__(self, row: dict[str, int]) -> dict[str, Any]:
-        job, count, error = self._job, 0, ""
+        job, count, error = self._job, Written(0), ""
         source, target = job.sources[row["item"]], job.targets[row["item"]]
         with warnings.catch_warnings(record=True, action="always") as caught:
             try:

@@ -10,13 +10,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tiercnn.errors import TiercnnError, announce, announcements_off
+from tiercnn.errors import TiercnnError, announce, announcements_off, listing, warn
 from tiercnn.readers.columns.choice import choose_columns, describe
 from tiercnn.readers.formats.detection import open_table
 from tiercnn.readers.labels import class_names
-from tiercnn.readers.labels.cells import warn_of_joined_labels
+from tiercnn.readers.labels.cells import joined_labels_problem
 from tiercnn.readers.labels.class_names import NameList
-from tiercnn.readers.labels.file_labels import FileLabels, TextSink
+from tiercnn.readers.labels.file_labels import CellReader, FileLabels, TextSink
 from tiercnn.readers.labels.scores import are_scores, scores_of
 from tiercnn.readers.labels.spellings import label_key, merge_spellings, respeller
 from tiercnn.readers.layout import Layout
@@ -107,6 +107,8 @@ def read_labelled(
     sinks: list[Any] = [[] if texts is None else texts, *[unlabelled] * (unlabelled is not None)]
     remembered = remembered or Layout()
     separator = options.label_separator or remembered.label_separator
+    ignored = tuple(dict.fromkeys(options.ignored_labels + remembered.ignored_labels))
+    cell_reader = CellReader(separator, ignored, remembered)
     request = Request(options, remembered, needs_labels=True, scores=bool(scores))
     request = request._replace(among_several=len(sources) > 1)
     found: list[tuple[FileLabels, FileReading, Layout]] = []
@@ -114,11 +116,13 @@ def read_labelled(
         first = len(found)
         for part in parts(source, of_one_split=True):
             with announcements_off() if found[first:] else nullcontext():
-                found += _read_part(part, request, separator, sinks, origins)
+                found += _read_part(part, request, cell_reader, sinks, origins)
             if found and not request.remembered.text_columns:  # later files follow the first
                 request = request._replace(remembered=found[0][2])
         _check_usable(os.fspath(source), [x for x, _, _ in found[first:]], len(sinks) > 1)
     files, readings, layouts = map(list, zip(*found, strict=True))
+    if unmet := [x for x in options.ignored_labels if label_key(x) not in cell_reader.met]:
+        warn(f"No row has the label {listing(unmet)} of --ignore-label. Check its spelling.")
 
     multi_label = separator is not None or any(len(x) != 1 for p in files for x in p.distinct)
     is_plain = not multi_label and not any(file.soft for file in files)
@@ -138,7 +142,7 @@ def read_labelled(
         sinks[0],
         labels,
         multi_label,
-        replace(layouts[0], label_separator=separator, class_names=names),
+        replace(layouts[0], label_separator=separator, class_names=names, ignored_labels=ignored),
         readings,
         unlabelled_rows=sum(file.unlabelled.count for file in files),
         null_texts=sum(file.null_texts.count for file in files),
@@ -150,7 +154,7 @@ def read_labelled(
 
 
 def _read_part(
-    part: Part, request: Request, separator: str | None, sinks: list[Any], origins: Origins | None
+    part: Part, request: Request, reader: CellReader, sinks: list[Any], origins: Origins | None
 ) -> list[tuple[FileLabels, FileReading, Layout]]:
     """Nothing if it has no rows."""
     with open_table(part, request) as table:
@@ -161,7 +165,7 @@ def _read_part(
         announce(describe(table, choice))
         text, columns = (tuple(table.columns[at] for at in chosen) for chosen in choice)
         marks = len(columns) > 1 or columns[0] in request.remembered.label_columns
-        labels.read(table, choice, marks, separator, sinks)
+        labels.read(table, choice, marks, reader, sinks)
     if class_names.are_numbers(labels.keys) and not marks:
         stored = NameList(tuple(table.class_names.get(columns[0], ())), 0, part.path)
         labels.name_list = stored if stored.names else class_names.list_beside(part.path)
@@ -249,8 +253,8 @@ def _scores(files: list[FileLabels], readings: list[FileReading]) -> list[Any]:
 
 def _tidy(files: list[FileLabels], multi_label: bool) -> tuple[list[Any], dict[str, list[str]]]:
     kept_for, merged = merge_spellings(_counts(files))
-    if not multi_label:
-        warn_of_joined_labels(kept_for.values())
+    if not multi_label and (problem := joined_labels_problem(kept_for.values())):
+        warn(problem)
     rows: list[Any] = []
     for file in files:
         tidied = [list(dict.fromkeys(map(kept_for.get, labels))) for labels in file.distinct]

@@ -19,17 +19,21 @@ class Layout(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     delimiter: Annotated[str, msgspec.Meta(pattern=r'^[^"\r\n]\Z')] | None = None
     label_lines: bool = False  # the file was lines of `label text`
     label_columns: tuple[str, ...] = ()  # of 0 and 1, one a label
-    labels: tuple[str, ...] = ()  # the model's own, which its file holds elsewhere
+    ignored_labels: tuple[str, ...] = ()
+    # Of the model itself, whose file holds them elsewhere.
+    labels: tuple[str, ...] = ()
+    multi_label: bool = False
 
     def to_json(self) -> dict[str, Any]:
         """Keys at their default are left out."""
-        content = msgspec.structs.asdict(self) | {"labels": None}
+        content = msgspec.structs.asdict(self) | {"labels": None, "multi_label": None}
         return {key: list(x) if type(x) is tuple else x for key, x in content.items() if x}
 
     @classmethod
     def of(cls, manifest: Any) -> "Layout":
         """That of a model file's manifest, with the model's labels."""
-        return cls.from_json(manifest.layout, manifest.labels)
+        layout = cls.from_json(manifest.layout, manifest.labels)
+        return msgspec.structs.replace(layout, multi_label=manifest.task == "multi-label")
 
     @classmethod
     def from_json(cls, content: Any, labels: Iterable[object] = ()) -> "Layout":

@@ -63,6 +63,11 @@ def is_ours(name: str) -> bool:
     return key(name) == "label" or name == "row" or name.startswith("predicted_")
 
 
+def is_answer(name: str) -> bool:
+    """Whether tiercnn writes a model's answers under this name."""
+    return words(name)[:1] == ["predicted"] or key(name) in ("suggestedlabel", "otherlabels")
+
+
 def split_in(name: str) -> str | None:
     return next((word for word in words(name) if word in SPLITS), None)
 

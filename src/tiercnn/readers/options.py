@@ -27,6 +27,7 @@ class ReadOptions:
     encoding: str | None = None
     sheet: str | None = None
     label_separator: str | None = None
+    ignored_labels: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.format is not None:

@@ -42,6 +42,13 @@ class Origins:
     def file(self, entry: int) -> str:
         return self._file(entry)[1]
 
+    def place(self, entry: int) -> dict[str, Any]:
+        """Its `row`, its `line` in a text file, its `file` among several, and the kept cells."""
+        _, name, unit = self._file(entry)
+        found: dict[str, Any] = {"row": self._rows[entry]}
+        found |= {"line": self._lines[entry]} if unit == "line" else {}
+        return found | ({"file": name} if self.has_several_files else {}) | self.cells(entry)
+
     def cells(self, entry: int) -> dict[str, Any]:
         return dict(zip(self.kept, self._cells[entry], strict=False)) if self.kept else {}
 

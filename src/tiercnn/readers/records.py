@@ -1,7 +1,7 @@
 """Read input for prediction: one record out for each record in, as soon as it arrives."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -36,12 +36,13 @@ class RecordStream:
         own = [at for at in own if at not in self.choice.text][:1]
         self.own_label_column = self.columns[own[0]] if own else None
         labels = [*self.choice.labels, *own] if request.marks_labelled else []
+        none = {"", *map(label_key, request.remembered.ignored_labels)}
         self.records: Iterator[Record] = (
             Record(
                 table.text_of(number, cells, self.choice.text) or "",
                 dict(zip(self.columns, cells, strict=False)),
                 number,
-                any(_holds_label(cells[at]) for at in labels) if labels else None,
+                any(_holds_label(cells[at], none) for at in labels) if labels else None,
             )
             for number, cells in table.rows
         )
@@ -50,13 +51,17 @@ class RecordStream:
         """The name of the column that a user means, found as `--text` finds its own."""
         return self.columns[locate(replace(self.table, columns=self.columns), asked, flag)]
 
+    def kept(self, asked: Iterable[str]) -> list[str]:
+        """The names of the columns of --keep."""
+        return list(dict.fromkeys(self.column(name, "--keep") for name in asked))
+
     def __iter__(self) -> Iterator[Record]:
         return self.records
 
 
-def _holds_label(cell: object) -> bool:
+def _holds_label(cell: object, none: set[str]) -> bool:
     """An empty list does: it says that no label applies."""
-    return cell == [] or bool(label_key(cell_text(cell) or ""))
+    return cell == [] or label_key(cell_text(cell) or "") not in none
 
 
 @contextmanager

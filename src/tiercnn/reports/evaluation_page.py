@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tiercnn.inference.model import Model
+from tiercnn.readers import Origins
 from tiercnn.reports.charts import Chart, Scale, confusion_matrix, flat_map, learning_curves
 from tiercnn.reports.intervals import intervals
 from tiercnn.reports.pages import LONGEST_EXPLAINED, write_page
@@ -29,18 +30,18 @@ def write_report(
     stored: StoredModel,
     texts: Sequence[str],
     scored: Evaluation | ScoreEvaluation,
-    sources: dict[str, str],
+    origins: Origins,
+    **shown: Any,  # the `report`, and the names of its `sources`
 ) -> None:
     if isinstance(scored, ScoreEvaluation):
-        write_score_report(path, model, stored, texts, scored, sources)
+        write_score_report(path, model, stored, texts, scored, origins, **shown)
         return
     labels = [each["label"] for each in scored.report["classes"]]
     order = np.random.default_rng(0).permutation(len(texts)).tolist()
     write_page(
         path,
         "report.html",
-        sources=sources,
-        report=scored.report,
+        **shown,
         task=stored.task,
         intervals=intervals(scored.actual, scored.predicted),
         matrix=confusion_matrix(scored, labels),
@@ -48,7 +49,7 @@ def write_report(
         **_confidence_charts(scored.answers),
         map=_map(model, texts, scored.actual, order[:_MAPPED_ROWS], labels),
         phrases=_strongest_phrases(model, texts, scored, order),
-        mistakes=_mistakes(model, texts, scored),
+        mistakes=_mistakes(model, texts, scored, origins),
     )
 
 
@@ -119,7 +120,9 @@ def _strongest_run(words: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [words[i] for i in near if shares[i] >= shares[top] / 3]
 
 
-def _mistakes(model: Model, texts: Sequence[str], scored: Evaluation) -> list[dict[str, Any]]:
+def _mistakes(
+    model: Model, texts: Sequence[str], scored: Evaluation, origins: Origins
+) -> list[dict[str, Any]]:
     answers = scored.answers
     labels = [label for row in scored.predicted for label in row]  # one for each answer
     short = np.array([len(text) <= LONGEST_EXPLAINED for text in texts])
@@ -128,5 +131,6 @@ def _mistakes(model: Model, texts: Sequence[str], scored: Evaluation) -> list[di
     for answer in wrong[np.argsort(-answers.probabilities[wrong], kind="stable")[:_MISTAKES]]:
         row = int(answers.rows[answer])
         explanation = model.explain(texts[row], labels[answer])
-        mistakes.append({"text": texts[row], "actual": scored.actual[row], **explanation})
+        found = {"text": texts[row], "actual": scored.actual[row], "place": origins.place(row)}
+        mistakes.append(found | explanation)
     return mistakes

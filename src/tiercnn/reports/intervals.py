@@ -1,9 +1,9 @@
 """95% confidence intervals of the headline scores, over the choice of test rows."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
-from scipy.stats import binomtest
 
 from tiercnn.arrays import Array
 from tiercnn.tasks.evaluation import LabelLists
@@ -11,45 +11,69 @@ from tiercnn.tasks.metrics import Counts
 from tiercnn.tasks.score_evaluation import agreement
 from tiercnn.tasks.targets import Label
 
-_DRAWS = 1000
+DRAWS = 1000
 _MOST_DRAWN_ROWS = 10_000  # with more, a draw of this size is scaled down
 
 
-def score_intervals(actual: Array, predicted: Array) -> dict[str, tuple[float, float]]:
-    """A bootstrap."""
-    rng, rows, whole = np.random.default_rng(0), len(actual), agreement(actual, predicted)
+def score_intervals(
+    actual: Array, predicted: Array, less: Array | None = None
+) -> dict[str, list[float]]:
+    """A bootstrap of the scores, or of their difference from those of the predictions `less`."""
+
+    def scores(rows: Array | slice) -> dict[str, float]:
+        other = {} if less is None else agreement(actual[rows], less[rows])
+        own = agreement(actual[rows], predicted[rows])
+        return {name: value - other.get(name, 0) for name, value in own.items()}
+
+    rng, rows, whole = np.random.default_rng(0), len(actual), scores(slice(None))
     size = min(rows, _MOST_DRAWN_ROWS)
-    chosen = (rng.integers(rows, size=size) for _ in range(_DRAWS))
-    draws, found = [agreement(actual[x], predicted[x]) for x in chosen], {}
-    for name, value in whole.items():
-        ends = np.quantile([draw[name] - value for draw in draws], [0.025, 0.975])
-        low, high = (value + ends * (size / rows) ** 0.5).tolist()
-        found[name] = low, high
-    return found
+    draws, scale = (
+        [scores(rng.integers(rows, size=size)) for _ in range(DRAWS)],
+        (size / rows) ** 0.5,
+    )
+    return {
+        name: middle(np.array([value + (draw[name] - value) * scale for draw in draws]))
+        for name, value in whole.items()
+    }
 
 
-def intervals(actual: LabelLists, predicted: LabelLists) -> dict[str, tuple[float, float]]:
-    """Wilson's for accuracy, which has width even if all is right. A bootstrap for F1."""
+def wilson(right: int, count: int) -> list[float]:
+    """For a share. It has width even if all is right."""
+    from scipy.stats import binomtest
+
+    return list(map(float, binomtest(right, count).proportion_ci(method="wilson")))
+
+
+def intervals(actual: LabelLists, predicted: LabelLists) -> dict[str, list[float]]:
+    right = sum({*a} == {*p} for a, p in zip(actual, predicted, strict=True))
+    found = {name: middle(draws[0]) for name, draws in drawn_f1(actual, predicted).items()}
+    return found | {"accuracy": wilson(right, len(actual))}
+
+
+def middle(draws: Array) -> list[float]:
+    return list(np.quantile(draws, [0.025, 0.975]).tolist())
+
+
+def drawn_f1(actual: LabelLists, *models: LabelLists) -> dict[str, Array]:
+    """A bootstrap of macro- and micro-F1, (models, draws), with the same rows for each model."""
     # Rows with the same labels and answers are drawn together, so the cost follows their kinds.
-    kinds = Counter(zip(map(frozenset, actual), map(frozenset, predicted), strict=True))
+    kinds = Counter(zip(*(map(frozenset, side) for side in (actual, *models)), strict=True))
     column: dict[Label, int] = {}
 
-    def marks(sets: list[frozenset[Label]]) -> tuple[np.ndarray, np.ndarray]:
+    def marks(sets: Iterable[frozenset[Label]]) -> Array:
         pairs = [(i, column.setdefault(x, len(column))) for i, s in enumerate(sets) for x in s]
-        kind, label = np.array(pairs, int).reshape(-1, 2).T
-        return kind, label
+        return np.array(pairs, int).reshape(-1, 2).T
 
-    sides = [a & p for a, p in kinds], [p for _, p in kinds], [a for a, _ in kinds]
-    marked, rows = list(map(marks, sides)), len(actual)
+    truth, *answers = zip(*kinds, strict=True)
+    marked = [
+        [marks(map(frozenset.intersection, truth, x)), marks(x), marks(truth)] for x in answers
+    ]
+    rows, rng, draws = len(actual), np.random.default_rng(0), []
     shares = np.array(list(kinds.values())) / rows
-    rng, draws = np.random.default_rng(0), []
-    for _ in range(_DRAWS):
+    for _ in range(DRAWS):
         drawn = rng.multinomial(rows, shares)
-        by_label = (np.bincount(label, drawn[kind], len(column)) for kind, label in marked)
-        draws.append(Counts(rows, 0, *by_label).scores())
-    right = binomtest(sum(n for (a, p), n in kinds.items() if a == p), rows)
-    found = {"accuracy": tuple(right.proportion_ci(method="wilson"))}
-    for name in ("macro_f1", "micro_f1"):
-        low, high = np.quantile([draw[name] for draw in draws], [0.025, 0.975]).tolist()
-        found[name] = low, high
-    return found
+        for sides in marked:
+            by_label = (np.bincount(label, drawn[kind], len(column)) for kind, label in sides)
+            draws.append(Counts(rows, 0, *by_label).scores())
+    names = "macro_f1", "micro_f1"
+    return {x: np.reshape([draw[x] for draw in draws], (DRAWS, -1)).T for x in names}

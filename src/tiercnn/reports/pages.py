@@ -5,8 +5,11 @@ from typing import Any
 
 import jinja2
 
+from tiercnn.reports.comparison import change, place_of, verdict
+from tiercnn.reports.evaluation_tables import target_line
 from tiercnn.reports.highlights import amount, highlights, signed
 from tiercnn.reports.notices import printable, printable_lines
+from tiercnn.reports.terminal import place_line
 from tiercnn.storage.output_file import replacing
 from tiercnn.tasks.metrics import METRIC_NAMES, figure
 
@@ -16,6 +19,11 @@ LONGEST_EXPLAINED = 20_000  # characters of a text on a report
 def _clipped(label: object, most: int) -> str:
     name = printable(label)
     return name if len(name) <= most else name[: most - 1] + "…"
+
+
+def _place(place: dict[str, Any]) -> str:
+    """Without the file's folder: a page is for sharing."""
+    return place_line({k: Path(str(v)).name if k == "file" else v for k, v in place.items()})
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:
@@ -30,9 +38,14 @@ def write_page(path: Path, template: str, **values: Any) -> None:
         "highlights": highlights,
         "metric_names": METRIC_NAMES,
         "figure": figure,
+        "change": change,
+        "verdict": verdict,
+        "target_line": target_line,
     }
     environment.filters |= {
         "name": printable,
+        "place": _place,
+        "place_of": place_of,
         "lines": printable_lines,
         "clipped": _clipped,
         "percent": lambda share: "–" if share is None else f"{share:.1%}",

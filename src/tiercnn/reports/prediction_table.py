@@ -21,14 +21,15 @@ class PredictionTable:
         self._width = max((longest + 9) * (task.labels_shown if top_k == 1 else 1), 18)
         self._print("label (probability)" if task.has_labels else "score", "text")
 
-    def add(self, text: str, record: dict[str, Any]) -> None:
+    def add(self, text: str, record: dict[str, Any], kept: dict[str, Any]) -> None:
         if "score" in record:
             answers = [] if record["score"] is None else [amount(record["score"])]
         else:
             answers = list(
                 map(_answer, listed(record["label"]) or [None], listed(record["probability"]))
             )
-        self._print(", ".join(answers) or "-", " ".join(text[:1000].split()))
+        text = "".join(f"[{cell}] " for cell in kept.values()) + text[:1000]
+        self._print(", ".join(answers) or "-", " ".join(text.split()))
         if "familiarity" in record:
             print(f"  familiarity {record['familiarity']:.1%}")
         others = [_answer(**candidate) for candidate in record.get("candidates", [])]

@@ -48,7 +48,14 @@ def scores_line(scores: Report, task: Task) -> str:
     figures = ", ".join(
         f"{METRIC_NAMES[name]} {figure(name, scores[name])}" for name in task.headline_metrics
     )
-    return f"{figures} on {counted(scores['rows'], 'row')}"
+    doubt = f" (may be inflated: {scores['inflated']})" if scores.get("inflated") else ""
+    return f"{figures} on {counted(scores['rows'], 'row')}{doubt}"
+
+
+def place_line(place: Report) -> str:
+    """Where a row is, and its kept cells. A line is easier to find than a row."""
+    shown = {k: v for k, v in place.items() if k != "row" or "line" not in place}
+    return printable(", ".join(f"{name} {cell}" for name, cell in shown.items()))
 
 
 def teacher_line(record: Report) -> str:
@@ -60,27 +67,15 @@ def teacher_line(record: Report) -> str:
     )
 
 
-def print_evaluation(report: Report, task: Task) -> None:
-    if not task.has_labels:
-        print(scores_line(report, task))
-        return
-    print(f"{scores_line(report, task)}; calibration error {report['calibration_error']:.1%}\n")
-    figures, classes = ("precision", "recall", "f1"), report["classes"]
-    rows = [[c["label"], *(f"{c[k]:.1%}" for k in figures), f"{c['rows']:,}"] for c in classes]
-    print_table(["label", "precision", "recall", "F1", "rows"], rows)
-    if report["confusions"]:
-        print("\nCommonest confusions")
-        confusions = [[c["label"], c["predicted"], f"{c['rows']:,}"] for c in report["confusions"]]
-        print_table(["label", "predicted as", "rows"], confusions, left=2)
-
-
-def print_cross_validation(scores: Report) -> None:
+def print_cross_validation(scores: Report, doubt: str | None) -> None:
     rows = []
     for name, score in scores.items():
         figures = score["mean"], score["spread"], min(score["folds"]), max(score["folds"])
         rows.append([METRIC_NAMES[name], *(figure(name, x) for x in figures)])
     folds = counted(len(score["folds"]), "fold")
     print_table([folds, "mean", "standard deviation", "lowest", "highest"], rows)
+    if doubt:
+        print(f"These may be inflated: {doubt}.")
 
 
 def print_filter_summary(tally: "Tally", files: int, output: Path, flag: str, step: float) -> None:
@@ -121,6 +116,7 @@ def print_description(report: Report) -> None:
         ["language", report["language"]],
         ["text columns", listing(report["text_columns"]) or "none remembered"],
         ["trained on", counted(training.get("rows", 0), "row")],
+        ["started from", training.get("from", "no other model")],
         ["teacher", teacher_line(training["teacher"]) if "teacher" in training else "none"],
         ["best epoch", f"{training.get('best_epoch')} of {report['settings'].get('epochs')}"],
         ["validation", scores_line(validation, TASKS[report["task"]]) if validation else "none"],
@@ -152,6 +148,7 @@ def print_data_check(report: Report) -> None:
         rows.append(["respelled", f"{listing(others)} as {kept!r}"])
     for conflict in report["conflicts"]:
         rows.append(["conflict", f"{conflict['text'][:60]!r} is {listing(conflict['labels'])}"])
+        rows += [["", f"  {place_line(place)}"] for place in conflict["rows"]]
     if "scores" in report:
         spread = "{least:.6g} to {most:.6g}, median {median:.6g}, mean {mean:.6g}"
         rows.append(["scores", spread.format(**report["scores"])])

@@ -20,6 +20,7 @@ from tiercnn.tasks.task import Calibration, Task
 FORMAT_VERSION = 1
 INT8_VECTORS = "int8-vectors"
 TOKEN_COUNTS, REFERENCE_SIGNALS = "familiarity.counts", "familiarity.reference"
+SEEN_TEXTS = "training.seen"
 
 # A release refuses, by name, a file whose features, task or activation it does not know.
 _KNOWN_FEATURES = {INT8_VECTORS}
@@ -139,6 +140,8 @@ def _check_consistency(model: StoredModel) -> None:
         is_sound = np.isfinite(reference).all() and (tensors[TOKEN_COUNTS] >= 0).all()
         _require(rows and signals in (2, 3) and is_sound, "familiarity")
         expected[TOKEN_COUNTS] = (vocabulary,), np.int64
+    if SEEN_TEXTS in tensors:
+        expected[SEEN_TEXTS] = (max(tensors[SEEN_TEXTS].size, 1),), np.uint8
     for name, shape in model.architecture.parameter_shapes(depth, len(labels)).items():
         expected[name] = shape, np.float32
     for name, (shape, dtype) in expected.items():

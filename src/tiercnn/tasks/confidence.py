@@ -11,6 +11,7 @@ from tiercnn.arrays import Array
 
 BINS = 15
 THRESHOLDS = 0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99
+_LEVELS = np.arange(10_001) / 10_000
 
 
 @dataclass(frozen=True)
@@ -44,3 +45,16 @@ class Answers:
             "coverage": len(np.unique(self.rows[kept])) / self.row_count,
             "accuracy": float(self.right[kept].mean()) if kept.any() else None,
         }
+
+    def lowest_threshold(self, accuracy: float, weights: Array | None = None) -> float | None:
+        """The one that keeps most at that accuracy, to four places. `weights` are of answers."""
+        weights = np.ones(len(self.right)) if weights is None else weights
+        levels = np.searchsorted(_LEVELS, self.probabilities, side="right") - 1
+        given, right = (
+            np.bincount(levels, x, len(_LEVELS))[::-1].cumsum()[::-1]
+            for x in (weights, weights * self.right)
+        )
+        occurs = np.bincount(levels, weights, len(_LEVELS)) > 0
+        if not len(reaching := np.flatnonzero(occurs & (right >= accuracy * given - 1e-9))):
+            return None
+        return float(_LEVELS[reaching[0]]) if given[reaching[0]] < given[0] else 0.0

@@ -24,7 +24,7 @@ def write_audit(
     origins: Origins,
 ) -> None:
     probabilities, suggested = verdicts
-    labels_of_copies = {}
+    labels_of_copies: dict[int, list[tuple[frozenset[Any], Any]]] = {}
     for rows in conflicts:
         distinct = {frozenset(listed(labels[row])): labels[row] for row in rows}
         labels_of_copies |= dict.fromkeys(rows, list(distinct.items())[: _MOST_OTHER_LABELS + 1])

@@ -63,6 +63,7 @@ def write_records(
     batches: Iterable[Batch],
     types: Mapping[str, Any] | None = None,
     byte_order_mark: bool = False,  # without one, Excel does not read CSV as UTF-8
+    metadata: dict[str, str] | None = None,  # for Parquet
 ) -> None:
     """The format follows the suffix. `types` gives Arrow types for the columns that have one."""
     suffix = path.suffix.lower()
@@ -72,7 +73,7 @@ def write_records(
                 lines = "".join(json_line(record) + "\n" for record in batch)
                 file.write(lines.encode(errors="backslashreplace"))
         elif suffix == ".parquet":
-            _write_parquet(file, columns, batches, dict(types or {}))
+            _write_parquet(file, columns, batches, dict(types or {}), metadata)
         else:
             file.write(codecs.BOM_UTF8 * byte_order_mark)
             _write_delimited(file, columns, batches, "\t" if suffix == ".tsv" else ",")
@@ -109,7 +110,11 @@ def _kind(value: object) -> object:
 
 
 def _write_parquet(
-    file: BinaryIO, columns: list[str], batches: Iterable[Batch], types: dict[str, Any]
+    file: BinaryIO,
+    columns: list[str],
+    batches: Iterable[Batch],
+    types: dict[str, Any],
+    metadata: dict[str, str] | None,
 ) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -138,7 +143,7 @@ def _write_parquet(
         # A column with no value may have some in a file beside this one, and any fit in strings.
         as_text |= {column for column, kind in seen.items() if kind == pa.null()}
         types |= seen | dict.fromkeys(as_text, pa.string())
-        schema = pa.schema([(well_formed(column), types[column]) for column in columns])
+        schema = pa.schema([(well_formed(column), types[column]) for column in columns], metadata)
         waiting.seek(0)
         with pq.ParquetWriter(file, schema) as writer:
             for _ in range(count):

@@ -1,9 +1,9 @@
 """A model's answers for a file of texts, written to another file."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tiercnn.arrays import unit_length
 from tiercnn.errors import warn
@@ -13,12 +13,29 @@ from tiercnn.writers.record_files import Batch, check_kept, write_records
 from tiercnn.writers.vector_files import VectorBatch, write_vectors
 
 
+class Written(NamedTuple):
+    total: int  # rows or vectors
+    declined: int = 0
+
+
+def is_declined(answer: dict[str, Any]) -> bool:
+    return answer.get("label", answer.get("score")) in (None, [])
+
+
 @dataclass(frozen=True)
 class Predictions:
     top_k: int
     min_probability: float
     shown: Sequence[int] = ()  # the columns of the labels whose probabilities are added
     min_familiarity: float | None = None
+    keep: Sequence[str] = ()
+
+    @property
+    def may_decline(self) -> bool:
+        return bool(self.min_probability) or self.min_familiarity is not None
+
+    def keys(self, model: Model) -> list[str]:
+        return list(self._records(model, [""])[0])
 
     def _records(self, model: Model, texts: list[str]) -> list[dict[str, Any]]:
         asked = self.top_k, self.min_probability, self.shown, self.min_familiarity
@@ -31,21 +48,34 @@ class Predictions:
             answers = self._records(model, [record.text for record in batch])
             yield list(zip(batch, answers, strict=True))
 
-    def write(self, model: Model, stream: RecordStream, output: Path) -> int:
+    def write(self, model: Model, stream: RecordStream, output: Path) -> Written:
+        stream.kept(self.keep)  # every column is, so only the names are checked
+        # A spreadsheet cannot look into a cell of JSON, or see what a declined row nearly was.
+        is_flat = output.suffix.lower() in (".csv", ".tsv") and (self.top_k > 1 or self.may_decline)
+        guesses = min(self.top_k, len(model.labels)) * is_flat
+        asked = replace(self, top_k=max(self.top_k, 2)) if guesses else self
+        ranked = {
+            f"{key}_{rank + 1}": (rank, key)
+            for rank in range(guesses)
+            for key in ("label", "probability")
+        }
         added = {}
-        for key in self._records(model, [""])[0]:
+        for key in [*self.keys(model), *ranked]:
             name = wanted = f"predicted_{key}"
             while name in stream.columns:
                 name += "_new"
-            if name != wanted:
+            if name != wanted and key not in ranked:
                 warn(f"The input has a column {wanted!r}, which is kept. The new one is {name!r}.")
             added[name] = key
-        rows = 0
+        rows = declined = 0
 
         def batches() -> Iterator[Batch]:
-            nonlocal rows
-            for batch in self.answered(model, stream):
+            nonlocal rows, declined
+            for batch in asked.answered(model, stream):
                 rows += len(batch)
+                for _, answer in batch if self.may_decline or ranked else ():
+                    declined += is_declined(answer)
+                    answer |= {x: answer["candidates"][at][key] for x, (at, key) in ranked.items()}
                 yield [
                     record.cells | {name: answer[key] for name, key in added.items()}
                     for record, answer in batch
@@ -56,7 +86,7 @@ class Predictions:
             answer_types = self._arrow_types(model)
             types |= {name: answer_types[key] for name, key in added.items() if key in answer_types}
         write_records(output, [*stream.columns, *added], batches(), types)
-        return rows
+        return Written(rows, declined)
 
     def _arrow_types(self, model: Model) -> dict[str, Any]:
         """The result columns' types. They come from the model, so empty files have them too."""
@@ -86,10 +116,11 @@ class Vectors:
     by_sentence: bool
     keep: list[str]
     normalize: bool
+    origin: dict[str, str]
 
-    def write(self, model: Model, stream: RecordStream, output: Path) -> int:
+    def write(self, model: Model, stream: RecordStream, output: Path) -> Written:
         places = ["row", "start", "end"] if self.by_sentence else ["row"]
-        kept = list(dict.fromkeys(stream.column(name, "--keep") for name in self.keep))
+        kept = stream.kept(self.keep)
         check_kept(kept, [*places, "vector"])
 
         def batches() -> Iterator[VectorBatch]:
@@ -109,7 +140,8 @@ class Vectors:
                 first += len(batch)
 
         types = {field.name: field.type for field in stream.schema or () if field.name in kept}
-        return write_vectors(output, self.dimensions, [*places, *kept], batches(), types)
+        shape = self.dimensions, [*places, *kept]
+        return Written(write_vectors(output, *shape, batches(), types, self.origin))
 
 
-Results = Predictions | Vectors  # `write` returns the number of rows or vectors written
+Results = Predictions | Vectors

@@ -9,9 +9,12 @@ import numpy as np
 from tiercnn.arrays import Floats
 from tiercnn.errors import announce, warn
 from tiercnn.storage.output_file import replacing
+from tiercnn.text.sentences import well_formed
 from tiercnn.writers.record_files import Batch, write_records
 
 VectorBatch = tuple[Floats, Batch]
+
+_ORIGIN = "tiercnn.model."  # begins the keys in a Parquet file's metadata
 
 
 def write_vectors(
@@ -20,6 +23,7 @@ def write_vectors(
     columns: list[str],
     batches: Iterable[VectorBatch],
     types: Mapping[str, Any],
+    origin: dict[str, str],  # the model's `name` and `checksum`
 ) -> int:
     """Write Parquet, or .npy with the records beside it if they say more than the row."""
     count = 0
@@ -38,7 +42,8 @@ def write_vectors(
         import pyarrow as pa
 
         types = {**types, "row": pa.int64(), "vector": pa.list_(pa.float32(), dimensions)}
-        write_records(path, [*columns, "vector"], records(None), types)
+        metadata = {_ORIGIN + key: well_formed(value) for key, value in origin.items()}
+        write_records(path, [*columns, "vector"], records(None), types, metadata=metadata)
         return count
     index = path.with_name(path.name + ".csv")
     with replacing(path) as file:
@@ -54,6 +59,21 @@ def write_vectors(
         file.seek(0)
         _write_npy_header(file, count, dimensions)  # numpy leaves room for the count to grow
     return count
+
+
+def origin_of_vectors(path: Path) -> dict[str, str]:
+    """Empty for any other kind of file."""
+    if path.suffix.lower() != ".parquet":
+        return {}
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        stored = pq.read_schema(path).metadata or {}
+    except (OSError, pa.ArrowException):
+        return {}
+    ours = (key for key in stored if key.startswith(_ORIGIN.encode()))
+    return {key.decode()[len(_ORIGIN) :]: stored[key].decode() for key in ours}
 
 
 def _write_npy_header(file: BinaryIO, rows: int, dimensions: int) -> None:

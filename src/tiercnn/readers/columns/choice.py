@@ -9,7 +9,15 @@ from tiercnn.readers.columns.detection import detect_labels, detect_text
 from tiercnn.readers.columns.nested import Fields
 from tiercnn.readers.columns.profiles import Profile, profile_columns
 from tiercnn.readers.options import Column
-from tiercnn.readers.table import Choice, NoLabelsError, Request, Table, is_blank, numbered_columns
+from tiercnn.readers.table import (
+    Choice,
+    NoLabelsError,
+    Request,
+    Table,
+    cell_text,
+    is_blank,
+    numbered_columns,
+)
 
 _DELIMITER_NAMES = {";": "semicolon", "|": "pipe"}
 Positions = tuple[int, ...]
@@ -119,9 +127,8 @@ class _Chooser:
 
     def _profiles(self, among: list[int], taken: Positions) -> list[Profile]:
         profiles = profile_columns(self._table, self._fields.names)
-        return [
-            c for c in profiles if c.position not in taken and (c.position in among or not among)
-        ]
+        free = (c for c in profiles if c.position not in taken and not names.is_answer(c.name))
+        return [c for c in free if c.position in among or not among]
 
     def _by_name(self) -> Choice:
         """The remembered columns."""
@@ -131,7 +138,8 @@ class _Chooser:
         if text and missing and not self._request.options.text:
             warn(f"{name} lacks the text column {listing(missing)} that training had.")
             text = () if layout.text_columns[-1] in missing else text  # a title alone will not do
-        labels = self._found(*layout.label_columns or [layout.label_column])
+        remembered = layout.label_columns or [layout.label_column or ""]
+        labels = self._found(*(column for column in remembered if not names.is_answer(column)))
         if 0 < len(labels) < len(layout.label_columns) and self._request.needs_labels:
             lacked = [column for column in layout.label_columns if not self._found(column)]
             warn(f"{name} lacks the label column {listing(lacked)} that training had.")
@@ -178,7 +186,12 @@ class _Chooser:
         table, scores = self._table, self._request.scores
         if len(self._answers) == 1:
             return tuple(self._answers)
-        found = detect_labels(table, self._profiles(self._answers, text), scores)
+        free = self._profiles(self._answers, text)
+        if answers := [column for column in table.columns if names.is_answer(column)]:
+            return self._detect_beside_answers(free, answers)
+        if table.format == "jsonl" and table.columns[-2:] == ["label", "probability"]:
+            warn(f"{table.name} looks like the output of `predict`, whose labels are guesses.")
+        found = detect_labels(table, free, scores)
         if not found and (nested := self._found(*self._fields.named(names.is_label))):
             found = detect_labels(table, self._profiles([*nested], text), scores)
         if not found and len(table.columns) == 1:
@@ -189,4 +202,25 @@ class _Chooser:
         if not found:
             among = f"found no column of labels among {listing(table.columns, 20)}"
             raise NoLabelsError(f"{table.name}: {among}. Name it with --label.")
+        return tuple(column.position for column in found)
+
+    def _detect_beside_answers(self, free: list[Profile], answers: list[str]) -> Positions:
+        """A reviewer's column has a label's name, or some of the same labels as the model gave."""
+        table = self._table
+
+        def values(*positions: int) -> set[str]:
+            cells = (cell_text(row[at]) or "" for row in table.sample for at in positions)
+            return {names.key(x) for cell in cells for x in re.split(r'[][",;|]', cell[:500])}
+
+        said = values(*(at for at in self._found(*answers) if "label" in table.columns[at])) - {""}
+        named = [c for c in free if any(map(names.is_label, names.words(c.name))) and c.count]
+        alike = [c for c in free if said & values(c.position) and not c.is_bookkeeping]
+        marks = [c for c in free if names.key(c.name) in said and c.is_mark]
+        possible = sorted({*named, *alike, *marks})
+        found = alike if len(alike) == 1 and not (named or marks) else None
+        if not (found := found or detect_labels(table, possible, self._request.scores)):
+            raise NoLabelsError(
+                f"{table.name}: {answers[0]!r} holds a model's answers, which are never taken for "
+                f"labels unasked. Name the true ones with --label: {listing(table.columns, 20)}."
+            )
         return tuple(column.position for column in found)

@@ -5,11 +5,11 @@ import json
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from typing import Any
 
-from tiercnn.errors import TiercnnError, listing, warn
+from tiercnn.errors import TiercnnError, listing
 from tiercnn.readers.labels.spellings import label_key
 from tiercnn.readers.names import MARKS, is_label
 from tiercnn.readers.table import cell_text
@@ -111,8 +111,20 @@ def positions_of_ones(rows: list[Labels]) -> list[Labels] | None:
     return [tuple(str(at) for at, key in enumerate(row) if key == "1") for row in keys]
 
 
-def warn_of_joined_labels(labels: Iterable[str]) -> None:
-    """Warn if labels such as 'a,b' are made of parts that are labels, or parts of others, too."""
+def split_into_known(labels: Iterable[Any], known: Container[str]) -> tuple[Any, ...]:
+    """Split a label such as 'a,b' unless its key is `known`, if a part's is."""
+    found: list[Any] = []
+    for label in labels:
+        parts = [label]
+        if isinstance(label, str) and label_key(label) not in known:
+            splits = ([x.strip() for x in label.split(mark) if x.strip()] for mark in ",;|\n\t")
+            parts = next((x for x in splits if any(label_key(y) in known for y in x)), parts)
+        found += parts
+    return tuple(found)
+
+
+def joined_labels_problem(labels: Iterable[str], in_python: bool = False) -> str | None:
+    """A warning if labels such as 'a,b' have parts that are labels, or parts of others, too."""
     distinct = set(labels)
     marks = Counter(x for label in distinct for x in re.findall(r"[^\w\s.]+|[\n\t]| and ", label))
     for separator in [*dict(marks.most_common(10)), " "]:
@@ -130,8 +142,10 @@ def warn_of_joined_labels(labels: Iterable[str]) -> None:
             )
         )
         if joined:
-            warn(
+            remedy = f"set --label-separator {separator!r}"
+            return (
                 f"Labels such as {listing(joined, 2)} look like lists, but each was read as one "
-                f"class. If a row can have several labels, set --label-separator {separator!r}."
+                "class. If a row can have several labels, "
+                f"{f'give lists: label.split({separator!r})' if in_python else remedy}."
             )
-            return
+    return None

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any, Protocol
 
 from tiercnn.errors import TiercnnError, announce, counted
@@ -10,12 +10,42 @@ from tiercnn.readers.labels import cells
 from tiercnn.readers.labels.cells import Labels
 from tiercnn.readers.labels.class_names import NameList
 from tiercnn.readers.labels.spellings import label_key
+from tiercnn.readers.layout import Layout
 from tiercnn.readers.origins import Origins
 from tiercnn.readers.table import Choice, Table, Tally, is_blank
 
 
 class TextSink(Protocol):
     def append(self, text: str, /) -> None: ...
+
+
+class CellReader:
+    """Reads label cells, less the ignored labels. A row that has only those has no label."""
+
+    def __init__(self, separator: str | None, ignored: Iterable[str], model: Layout) -> None:
+        self._separator, self._ignored = separator, set(map(label_key, ignored))
+        known = [*model.labels, *model.class_names] if model.multi_label and not separator else []
+        self._known = set(map(label_key, known))
+        self.met: set[str] = set()  # the keys of the ignored labels that occur
+
+    def read(self, cell: Any, marked_columns: list[str] | None) -> Labels | dict[str, float] | None:
+        if marked_columns:
+            given = cells.marked_labels(marked_columns, cell)
+        else:
+            given = cells.read_cell(cell, self._separator)
+        if self._known and isinstance(given, tuple):
+            given = cells.split_into_known(given, self._known)
+        if not (given and self._ignored and (met := self._ignored & {*map(label_key, given)})):
+            return given
+        self.met |= met
+        kept = tuple(label for label in given if label_key(label) not in met)
+        if isinstance(given, tuple):
+            return kept or None
+        if max(given, key=given.__getitem__) not in kept:
+            return None
+        total, left = sum(given.values()), sum(given[label] for label in kept)
+        scale = total / left if abs(total - 1) < 0.02 else 1  # one distribution stays one
+        return {label: min(given[label] * scale, 1.0) for label in kept}
 
 
 class FileLabels:
@@ -39,7 +69,7 @@ class FileLabels:
         return counts
 
     def read(
-        self, table: Table, choice: Choice, marks: bool, separator: str | None, sinks: list[Any]
+        self, table: Table, choice: Choice, marks: bool, reader: CellReader, sinks: list[Any]
     ) -> None:
         """`sinks` take the labelled texts, and any second one the others."""
         columns, at = [table.columns[at] for at in choice.labels], choice.labels[0]
@@ -52,11 +82,7 @@ class FileLabels:
             cell = [row[at] for at in choice.labels] if marks else row[at]
             if (labels := seen.get(key := cell if type(cell) is str else (repr(cell),))) is None:
                 try:
-                    read = (
-                        cells.marked_labels(columns, cell)
-                        if marks
-                        else cells.read_cell(cell, separator)
-                    )
+                    read = reader.read(cell, columns if marks else None)
                 except TiercnnError as error:
                     raise TiercnnError(f"{table.place(number)}: {error}") from None
                 labels = read if isinstance(read, dict) else seen.setdefault(key, read)

@@ -39,7 +39,8 @@ def examples_of(
     held = None
     if validation_file:
         # Phrases are for learning from; trees are scored on whole sentences.
-        whole = replace(reading, format=reading.format and reading.format.removesuffix("-phrases"))
+        form = reading.format and reading.format.removesuffix("-phrases")
+        whole = replace(reading, format=form, ignored_labels=())  # the layout has those
         held = read_labelled([validation_file], whole, data.layout, scores=data.has_scores)
     default = base.task if base else CLASSIFICATION
     task = task_of(data, task_name, held.labels if held else [], default=default)

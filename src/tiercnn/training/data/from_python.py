@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tiercnn.errors import TiercnnError, counted, listing, warn
+from tiercnn.readers.labels.cells import joined_labels_problem
 from tiercnn.readers.labels.scores import scores_of
 from tiercnn.tasks import REGRESSION, choose_task
 from tiercnn.tasks.targets import Label
@@ -57,6 +58,9 @@ def examples_from(
     examples = Examples.of([texts[row] for row in kept], column, choose_task(column, asked=task))
     if len({isinstance(label, str) for label in examples.all_labels()}) > 1:
         raise TiercnnError("The labels mix strings and numbers. Convert them to one type.")
+    plain = (label for label in column if isinstance(label, str))
+    if task != REGRESSION.name and (problem := joined_labels_problem(plain, in_python=True)):
+        warn(problem)
     return replace(examples, weights=None if weights is None else weights[kept]), indicator_names
 
 
@@ -104,14 +108,16 @@ def score_rows(scores: Any) -> list[Any]:
 def label_rows(labels: Any, names: Sequence[Label] = ()) -> tuple[list[Any], list[Label]]:
     """Each row's label, soft label, list of labels, or None; and a matrix's column names.
 
-    `names` are those of an earlier matrix, which this one matches by position.
+    `names` are a model's labels. A matrix matches them by position, unless it names them all.
     """
     shape: tuple[int, ...] = getattr(labels, "shape", ())
     if len(shape) == 2 and shape[1] > 1:
         matrix = labels.toarray() if hasattr(labels, "toarray") else np.asarray(labels)
         if not np.isin(matrix, (0, 1)).all():
             raise TiercnnError("A matrix of labels must hold only 0 and 1, a column a label.")
-        names = [_plain(name) for name in names or getattr(labels, "columns", range(shape[1]))]
+        own = list(getattr(labels, "columns", range(shape[1])))
+        is_named = hasattr(labels, "columns") and {*own} >= {*names}
+        names = [_plain(name) for name in (own if is_named or not names else names)]
         if len(names) != shape[1]:
             raise TiercnnError(f"The labels have {shape[1]} columns; training had {len(names)}.")
         return [[names[i] for i in np.flatnonzero(row)] for row in matrix], names

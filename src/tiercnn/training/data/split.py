@@ -50,17 +50,22 @@ def rows_to_hold(rows: int, share: float) -> float:
     return wanted if wanted >= FEWEST_VALIDATION_ROWS else 0
 
 
-def hold_out(keys: Array, targets: Targets, share: float, rng: np.random.Generator) -> Array:
-    """Marks the validation rows. Every class keeps at least one row for training."""
-    wanted = rows_to_hold(len(targets), share)
+def hold_out(
+    keys: Array, targets: Targets, share: float, rng: np.random.Generator, free: Array | None = None
+) -> Array:
+    """Marks the validation rows, among the `free` ones. Each class keeps a row for training."""
+    free = np.ones(len(keys), bool) if free is None else free
+    wanted = rows_to_hold(int(free.sum()), share)
     if not wanted:
         return np.zeros(len(targets), bool)
     group_of_row, sizes, by_stratum = _shuffled_groups(keys, targets, rng)
     held = np.zeros(len(sizes), bool)
+    is_free = np.bincount(group_of_row, free) > 0
     for groups in by_stratum:
+        groups = groups[is_free[groups]]
         rows = sizes[groups].sum()
         # Rounded at random, so that many small classes still add up to the share.
-        quota = min(int(rows * wanted / len(targets) + rng.random()), rows - 1)
+        quota = min(int(rows * wanted / free.sum() + rng.random()), rows - 1)
         groups = groups[sizes[groups] <= quota]
         held[groups[np.cumsum(sizes[groups]) <= quota]] = True
     held_rows: Array = held[group_of_row]

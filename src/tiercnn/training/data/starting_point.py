@@ -76,18 +76,8 @@ def from_model(model: StoredModel, examples: Examples, settings: Settings) -> St
             f"The data is {examples.task.name}, and the --from model is {model.task.name}. Train a "
             "new model; --vectors MODEL starts it from this one's word vectors."
         )
-    if len(present) == 1 < model.task.fewest_labels:
-        raise TiercnnError(
-            f"Every row has the label {listing(present)}, so there is nothing to tell it from. "
-            "Add some rows of the model's other labels."
-        )
     if new := sorted(present - set(manifest.labels), key=str):
         announce(f"New labels: {listing(new)}.")
-    if absent := [label for label in manifest.labels if label not in present]:
-        warn(
-            f"The new data has no row of {listing(absent)}. The model keeps them, but cannot "
-            "learn to tell them from new labels: add some of their rows for that."
-        )
     words = _inherited_words(model, examples.texts, settings)
     learnt = {k: v for k, v in model.tensors.items() if k.endswith((".weight", ".bias"))}
     # The stored bias includes the class weights, and this run will add its own.

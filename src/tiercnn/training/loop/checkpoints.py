@@ -90,9 +90,9 @@ class WorkFolder:
         announce(f"Resuming from step {saved.step:,}.")
         return saved
 
-    def resumes_release(self, release: str) -> bool:
+    def resumes_release(self, *releases: str) -> bool:
         resumes = self._resume and self._checkpoint.exists()
-        return resumes and read_checkpoint(self._checkpoint)[1].get(_RELEASE) == release
+        return resumes and read_checkpoint(self._checkpoint)[1].get(_RELEASE) in releases
 
     def read_teacher(self, key: str) -> tuple[dict[str, Any], Tensors] | None:
         """What `save_teacher` kept under that key, if this run resumes and it is whole."""

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from tiercnn.errors import TiercnnError, counted, listing, warn
-from tiercnn.readers import LabelledData
+from tiercnn.readers import LabelledData, Origins
+from tiercnn.readers.labels.cells import joined_labels_problem
 from tiercnn.settings.schema import ENGLISH_VECTORS
 from tiercnn.tasks.targets import listed
 from tiercnn.text.tokenizer import Tokenizer
@@ -21,7 +22,7 @@ from tiercnn.vectors.transformer import hub_tokenizer
 _LOPSIDED = 10  # the largest class over the smallest
 
 
-def check_data(data: LabelledData, task: str) -> dict[str, Any]:
+def check_data(data: LabelledData, task: str, origins: Origins) -> dict[str, Any]:
     """The report that `tiercnn check --json` prints."""
     examples = Examples.of(data.texts, data.spelled_as([], soft=True), task_of(data, task))
     labels = () if data.has_scores else examples.task.all_labels(examples.labels)
@@ -29,7 +30,7 @@ def check_data(data: LabelledData, task: str) -> dict[str, Any]:
     words = np.fromiter((len(text.split()) for text in data.texts), np.int64)
     repeated, conflicts = duplicates(examples)
     coverage = _coverage(examples)
-    shown = {rows[0]: rows for rows in conflicts[:5]}
+    shown = {rows[0]: rows for rows in conflicts}
     report = {
         "rows": len(data.labels),
         "labels": counts,
@@ -42,7 +43,11 @@ def check_data(data: LabelledData, task: str) -> dict[str, Any]:
         "repeated_rows": repeated,
         "conflicting_texts": len(conflicts),
         "conflicts": [
-            {"text": text[:200], "labels": sorted({str(data.labels[i]) for i in shown[row]})}
+            {
+                "text": text[:200],
+                "labels": sorted({str(data.labels[i]) for i in shown[row]}),
+                "rows": [origins.place(i) | {"label": data.labels[i]} for i in shown[row]],
+            }
             for row, text in enumerate(data.texts if shown else ())
             if row in shown
         ],
@@ -54,6 +59,8 @@ def check_data(data: LabelledData, task: str) -> dict[str, Any]:
         figures = *np.quantile(data.labels, [0, 0.5, 1]), np.mean(data.labels)
         report["scores"] = dict(zip(["least", "median", "most", "mean"], figures, strict=True))
     problems = [*_class_problems(examples, counts), coverage and coverage.advice()]
+    if not data.multi_label:
+        problems.append(joined_labels_problem(map(str, counts)))
     if conflicts:
         problems.append(f"Copies of {counted(len(conflicts), 'text')} have different labels.")
     if data.blank_texts:

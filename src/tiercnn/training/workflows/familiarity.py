@@ -1,5 +1,7 @@
 """What a model keeps of its training texts, to tell how familiar another is."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from tiercnn.arrays import Array, Ids, Offsets, take_ragged
@@ -9,6 +11,7 @@ from tiercnn.storage.tensor_file import Tensors
 from tiercnn.training.data.training_data import TrainingData
 
 _MOST_REFERENCE_ROWS, _FEWEST_VALIDATION_ROWS = 2000, 20
+_FEWEST_TAUGHT_ROWS = 1000
 _FOLDS = 10
 _TOKENS_AT_ONCE = 1 << 22
 
@@ -18,6 +21,8 @@ def familiarity_tensors(
     own_rows: int,  # this many first rows are the user's texts; a teacher made the rest
     vectors: Array,
     held_logits: Array | None,  # of the validation rows, on the scale of the finished model
+    pool: Array,  # the rows of the unlabelled texts that a teacher labelled
+    logits_of: Callable[[Array], Array],  # rows, by the finished model
     base: StoredModel | None,
 ) -> Tensors:
     """Nothing for a model that is trained further from one which has none."""
@@ -48,9 +53,14 @@ def familiarity_tensors(
         reference = as_if_unseen(held[chosen])
         if data.task.has_labels:
             reference = np.c_[reference, logit_signal(data.task, held_logits[chosen])]
-    else:  # the logits of rows that were learnt say nothing of new texts
-        rows = _spread(own_rows)
-        reference = np.concatenate([as_if_unseen(rows[i::_FOLDS]) for i in range(_FOLDS)])
+    else:
+        # The logits of rows that were learnt say nothing of new texts, unless the targets are soft.
+        has_logits = data.task.has_labels and len(pool) >= _FEWEST_TAUGHT_ROWS
+        rows = pool[_spread(len(pool))] if has_logits else _spread(own_rows)
+        folds = [rows[i::_FOLDS] for i in range(_FOLDS)]
+        reference = np.concatenate(list(map(as_if_unseen, folds)))
+        if has_logits:
+            reference = np.c_[reference, logit_signal(data.task, logits_of(np.concatenate(folds)))]
     return {TOKEN_COUNTS: counts, REFERENCE_SIGNALS: reference.astype(np.float32)}
 
 

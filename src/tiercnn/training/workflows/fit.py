@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -26,8 +28,9 @@ from tiercnn.training.data.unlabelled import Unlabelled
 from tiercnn.training.loop.job import Job
 from tiercnn.training.loop.trainer import Trainer
 from tiercnn.training.randomness import Stream, generator
-from tiercnn.training.workflows import output_layer, packaging
+from tiercnn.training.workflows import output_layer, overlap, packaging
 from tiercnn.training.workflows.familiarity import familiarity_tensors
+from tiercnn.training.workflows.further import check_needs_no_rehearsal, prepare_rehearsal
 from tiercnn.training.workflows.run import Run
 from tiercnn.training.workflows.second_tier import without_idle_second_tier
 from tiercnn.training.workflows.teaching import prepare_teaching
@@ -53,27 +56,37 @@ def train(
     _check_settings_suit(examples.task, requested, unlabelled)
     task = examples.task.fitted_to(examples.labels, start.task if start else None)
     examples = replace(examples, task=task)
-    known = classes or (start.labels if start else ())
-    teaching = prepare_teaching(examples, validation, unlabelled, known, requested, threads)
-    labels = teaching.labels if teaching else examples.label_set(known)
-    examples = replace(examples, task=teaching.task) if teaching else examples
-    targets = examples.targets(labels)
-    needs_rows = not teaching or not (teaching.knows_the_classes or unlabelled.classes)
-    if needs_rows and (problem := examples.task.check_targets(targets, labels)):
+    base = start.base if start else None
+    known = list(dict.fromkeys([*(start.labels if start else ()), *(classes or ())]))
+    labels, teaching, rehearsal = examples.label_set(known), None, None
+    is_older = run.work and run.work.resumes_release("0.1.0", "0.2.0")  # which did not rehearse
+    if start and examples.labels and requested.teacher == "none" and not is_older:
+        rehearsal = prepare_rehearsal(start, examples, labels, unlabelled, requested, threads)
+    if not rehearsal:
+        if base:
+            check_needs_no_rehearsal(base, examples)
+        teaching = prepare_teaching(examples, validation, unlabelled, known, requested, threads)
+    if teaching:
+        labels, examples = teaching.labels, replace(examples, task=teaching.task)
+    own = targets = examples.targets(labels)
+    is_guided = rehearsal or (teaching and (teaching.knows_the_classes or unlabelled.classes))
+    if not is_guided and (problem := examples.task.check_targets(targets, labels)):
         warn(problem)
     if validation and validation.task != examples.task:
         raise TiercnnError("Training and validation data must both have one label a row, or lists.")
-    held = np.zeros(len(targets), bool)
-    if validation is None:
-        rng = generator(requested.seed, Stream.SPLIT)
-        held = hold_out(text_keys(examples.texts), targets, requested.validation_share, rng)
+    keys, held = text_keys(examples.texts), np.zeros(len(targets), bool)
+    if validation is None and not (rehearsal and rehearsal.is_news):
+        rng, free = generator(requested.seed, Stream.SPLIT), overlap.surely_unseen(base, keys)
+        held = hold_out(keys, targets, requested.validation_share, rng, free)
+    doubt = overlap.doubt_of_validation(base, keys, held, validation)
 
     pool = teaching.pool if teaching else []
     if not start:
         texts = Texts(lambda: chain(examples.texts, pool))
         start = starting_point(texts, len(targets) + len(pool), requested)
     shown = ~held | bool(teaching and teaching.needs_every_row(len(targets)))
-    taught = teaching.answers(examples.subset(shown), start.words, run) if teaching else None
+    answers = teaching.answers(examples.subset(shown), start.words, run) if teaching else None
+    taught = rehearsal.taught if rehearsal else answers
     more_texts = taught.texts if taught else []
     if taught:
         targets = taught.joined(targets, examples.task.exclusive)
@@ -83,9 +96,12 @@ def train(
     settings = resolve(
         requested, DataSize(rows, len(labels), with_rows, start.sentences, bool(taught)), workers
     )
+    settings = rehearsal.sized(requested, settings, own) if rehearsal else settings
     architecture = start.architecture(settings)
     learnt = replace(examples, texts=Texts(lambda: chain(examples.texts, more_texts)))
     data = words = prepare_data(learnt, validation, held, targets, labels, start, settings, folder)
+    if rehearsal:
+        data = words = rehearsal.arranged(data, requested.label_smoothing)
     frozen, trained = architecture.split(0 if settings.sentence_training == "joint" else 1)
     if frozen.tiers:
         tuned = settings.sentence_training == "vectors"
@@ -102,9 +118,10 @@ def train(
             "number of workers": str(workers),
         }
         state = run.work.begin(fingerprint, state)
+    learnt_rows = rows - (len(more_texts) if rehearsal else 0)
     outputs = counted(len(labels), "label") if examples.task.has_labels else "scores"
     announce(
-        f"Training {counted(settings.tiers, 'tier')} on {counted(rows, 'row')} with "
+        f"Training {counted(settings.tiers, 'tier')} on {counted(learnt_rows, 'row')} with "
         f"{outputs} for {counted(settings.epochs, 'epoch')}; "
         f"{counted(len(data.validation.rows) if data.validation else 0, 'row')} for validation."
     )
@@ -113,6 +130,8 @@ def train(
     else:
         Trainer(job, device).run(state, run.work, run.on_step, run.on_epoch)
     state.optimizer.clear()
+    if rehearsal and not data.validation:
+        rehearsal.settle(state.parameters, job.initial_state(start.parameters).parameters)
     if requested.tiers == "auto" and settings.tiers == 2:
         job, state = without_idle_second_tier(job, state, device)
         architecture, data, settings = job.architecture, job.data, job.settings
@@ -123,7 +142,11 @@ def train(
     output_layer.penalise_absent_labels(network, state, data)
     scored = packaging.score_and_calibrate(network, state, data, start.calibration)
     scores, calibration, held_logits = scored
-    given = {"rows": len(examples.labels), **({"teacher": taught.record} if taught else {})}
+    if scores and doubt:
+        scores["inflated"] = doubt
+    origin: dict[str, Any] = {"rows": len(examples.labels)}
+    origin |= {"teacher": answers.record} if answers else {}
+    origin |= {"from": base.checksum()} if base else {}
     manifest = Manifest(
         task=examples.task.name,
         labels=labels,
@@ -133,17 +156,24 @@ def train(
         thresholds=calibration.thresholds,
         layout=run.layout,
         settings=packaging.settings_record(requested, settings),
-        training=given | packaging.run_record(state, job, workers, data_hash, scores),
+        training=origin | packaging.run_record(state, job, workers, data_hash, scores),
     )
+    finished = dict(state.parameters)
     if frozen.tiers:
         state.parameters.pop(WORDS, None)  # those were the sentences' vectors
     parameters = start.parameters | state.parameters
     tensors = packaging.tensors(ops, architecture.bottom, parameters, start.words, words)
-    own_rows = len(examples.labels) + (len(pool) if taught else 0)
-    tensors |= familiarity_tensors(
-        words, own_rows, tensors["words.vectors"], held_logits, start.base
+    own_rows = len(examples.labels) + (
+        rehearsal.real_texts if rehearsal else len(pool) * bool(taught)
     )
-    return StoredModel(manifest, tensors | examples.task.tensors())
+    pool_rows = len(examples.labels) + np.arange(len(pool) * bool(answers))
+    logits_of = partial(data.weighted_logits, network, finished)
+    tensors |= familiarity_tensors(
+        words, own_rows, tensors["words.vectors"], held_logits, pool_rows, logits_of, base
+    )
+    return StoredModel(
+        manifest, tensors | examples.task.tensors() | overlap.seen_tensors(base, keys)
+    )
 
 
 def _check_settings_suit(task: Task, settings: Settings, unlabelled: Unlabelled) -> None:

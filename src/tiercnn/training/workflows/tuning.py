@@ -110,6 +110,7 @@ class Search:
                 study.tell(trial, outcome.loss)
                 announce(f"Trial {outcome.trial}: {_described(outcome)}")
                 if outcome.loss < best.loss and outcome.score >= first.score:
+                    outcome.scores.setdefault("inflated", "the trial was chosen on these rows")
                     yield (best := outcome)
 
     def _train(self, changes: dict[str, Any], run: Run) -> StoredModel:
