@@ -87,7 +87,7 @@ def thresholded(size: int, teacher: str, seed: int) -> list[float]:
 
 def small_multi_label() -> None:
     """GoEmotions: micro-F1 at the model's threshold, and at the best one for the test file."""
-    sizes, teachers = (100, 200, 500, 900, 1100, 2000), ("auto", "none")
+    sizes, teachers = (50, 100, 200, 500, 900, 1100, 2000, 3100), ("auto", "none")
     jobs = [(size, teacher, SEEDS[0]) for teacher in teachers for size in sizes]
     found = iter(measure(thresholded, jobs))
     lines = [[x, *("{:.3f} of {:.3f}".format(*next(found)) for _ in sizes)] for x in teachers]

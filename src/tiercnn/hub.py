@@ -3,7 +3,63 @@
 from pathlib import Path
 from typing import Any
 
+from tiercnn.errors import TiercnnError, announce
+
 _PATIENCE = 10  # seconds
+
+
+class NoSuchFileError(TiercnnError):
+    """The model exists, and lacks the file."""
+
+
+def cached(model_id: str, name: str, revision: str | None = None) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    found = try_to_load_from_cache(model_id, name, revision=revision)
+    return Path(found) if isinstance(found, str) else None
+
+
+def download(model_id: str, name: str, revision: str | None, remedy: str) -> Path:
+    """A model's file in the hub's cache, which is asked first."""
+    from huggingface_hub import errors
+
+    try:
+        if path := cached(model_id, name, revision):
+            return path
+        announce(f"Downloading {name} of {model_id} from the Hugging Face hub (once).")
+        return fetch(model_id, name, revision=revision)
+    except Exception as error:  # which errors come depends on the hub client's HTTP library
+        is_offline = isinstance(error, errors.LocalEntryNotFoundError)
+        is_missing = isinstance(error, errors.EntryNotFoundError) and not is_offline
+        raise (NoSuchFileError if is_missing else TiercnnError)(
+            f"Cannot get {name} of {model_id}: {cause_of(error)}. {remedy}"
+        ) from error
+
+
+def cause_of(error: BaseException) -> str:
+    """Why a model could not be had, in words. Other libraries wrap the hub's errors."""
+    from huggingface_hub import errors
+
+    for each in (error, error.__cause__):
+        status = getattr(getattr(each, "response", None), "status_code", None)
+        if isinstance(each, errors.GatedRepoError):
+            return "the model is gated. Accept its terms on its page, and set HF_TOKEN"
+        # Without a token, the hub gives the same 401 for a mistyped name as for a private one.
+        if isinstance(each, errors.RepositoryNotFoundError) or status in (401, 403):
+            return (
+                "no file or folder has that name, and no hub model that is open to you. Check the "
+                "spelling. If it is private or gated, set HF_TOKEN to a token that can read it"
+            )
+        if isinstance(each, errors.LocalEntryNotFoundError) and not _was_refused(each):
+            return "the hub cannot be reached"
+    if isinstance(error, errors.EntryNotFoundError):
+        return "the model has no such file"
+    return str(error).strip().split("\n")[0].rstrip(".")
+
+
+def _was_refused(error: BaseException) -> bool:
+    """The client reports a 403 as a file that is not cached."""
+    return getattr(getattr(error.__cause__, "response", None), "status_code", None) in (401, 403)
 
 
 def fetch(repository: str, name: str, kind: str = "model", revision: str | None = None) -> Path:

@@ -12,7 +12,7 @@ from support import FIXTURES, any_text, item_lengths, ragged, random_model, seed
 
 from tiercnn import TiercnnError, load
 from tiercnn.arrays import offsets_of
-from tiercnn.inference.explanation import token_shares
+from tiercnn.inference.shares import token_shares
 from tiercnn.text.alignment import words_of
 from tiercnn.text.documents import Documents
 from tiercnn.text.tokenizer import Tokenizer

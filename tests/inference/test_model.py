@@ -136,10 +136,10 @@ def test_classify(model):
 
 def test_sentence_vectors_come_with_their_place(model):
     texts = [*TEXTS[:300], "", "  Très ripe.\n\nA cider!  "]
-    vectors, places = embed_sentences(model, texts)
+    [(vectors, places)] = embed_sentences(model, texts)
     assert [texts[row][a:b] for row, a, b in places[-2:]] == ["Très ripe.", "A cider!"]
     assert len(vectors) == len(places) == 602
-    assert_array_equal(vectors[-1], embed_sentences(model, ["A cider!"])[0][0])
+    assert_array_equal(vectors[-1], next(embed_sentences(model, ["A cider!"]))[0][0])
 
 
 def test_eight_threads_with_tiny_caches_agree_with_one(model_path):

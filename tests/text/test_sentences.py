@@ -2,7 +2,13 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from tiercnn.text.sentences import LONGEST_SENTENCE, sentence_spans, split_sentences, well_formed
+from tiercnn.text.sentences import (
+    LONGEST_SENTENCE,
+    placed_sentences,
+    span_of,
+    split_sentences,
+    well_formed,
+)
 
 # Saved models depend on these boundaries. If a new splitter moves one, it needs a new format.
 BOUNDARIES = [
@@ -29,7 +35,7 @@ def test_boundaries_stay_where_they_are(language, pieces):
 @given(st.text() | st.lists(st.sampled_from(PIECES)).map("".join))
 @example("J\xa0.")
 def test_spans_cover_every_character_but_white_space(text):
-    spans = sentence_spans(text, "en")
+    spans = [span_of(*placed) for placed in placed_sentences(text, "en")]
     assert "".join("".join(text[a:b].split()) for a, b in spans) == "".join(text.split())
     assert "".join(split_sentences(well_formed(text), "en")) == well_formed(text)
 

@@ -136,7 +136,7 @@ def test_building_on_a_sentence_tier(sentence_tier, tmp_path, recipe, reading, f
     model = load(tmp_path / "model")
     assert np.mean(np.array(model.predict(TEST[0])) == TEST[1]) > 0.9
     assert len(read_model(tmp_path / "model").manifest.tiers) == 2
-    before, after = (embed_sentences(m, TEST[0])[0] for m in (load(sentence_tier), model))
+    before, after = (next(embed_sentences(m, TEST[0]))[0] for m in (load(sentence_tier), model))
     assert (before != after).any() == first_tier_moves
 
 

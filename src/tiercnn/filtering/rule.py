@@ -8,7 +8,7 @@ from itertools import accumulate
 import numpy as np
 
 from tiercnn.arrays import Array
-from tiercnn.inference.model import Model, outputs_and_familiarity, outputs_of
+from tiercnn.inference.model import Model, Texts, affordable, outputs_and_familiarity, outputs_of
 from tiercnn.storage.model_file import StoredModel
 from tiercnn.tasks.targets import listed
 
@@ -37,6 +37,11 @@ class Rule:
 
     def judge(self, model: Model, stored: StoredModel, texts: list[str]) -> tuple[Array, Array]:
         """Whether each text passes, and the values of those that some threshold would pass."""
+        judged = [self._judge(model, stored, batch) for batch in affordable(model, texts)]
+        passes, values = map(np.concatenate, zip(*judged, strict=True))
+        return passes, values
+
+    def _judge(self, model: Model, stored: StoredModel, texts: Texts) -> tuple[Array, Array]:
         if self.min_familiarity is None:
             return self._by_outputs(outputs_of(model, texts), stored)
         outputs, shares = outputs_and_familiarity(model, texts)

@@ -2,9 +2,9 @@
 
 import json
 import numbers
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
-from itertools import accumulate
+from itertools import compress, islice
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,6 +22,7 @@ from tiercnn.tasks.targets import Label
 from tiercnn.tasks.task import Task
 from tiercnn.text.documents import chunks
 from tiercnn.text.inputs import as_texts, is_missing
+from tiercnn.text.sentences import placed_sentences, span_of
 
 if TYPE_CHECKING:
     from tiercnn.inference.familiarity import Familiarity
@@ -30,6 +31,8 @@ Texts = Iterable[str | None]
 
 # Texts and characters: enough to repay Python's overhead, and few enough to share among threads.
 _CHUNK_LIMITS = 512, 120_000
+_SENTENCES_AT_ONCE = 8192
+_OUTPUTS_AT_ONCE = 2_000_000  # texts times labels
 
 
 def load(path: str | PathLike[str], threads: int | None = None) -> "Model":
@@ -72,8 +75,10 @@ class Model:
 
     def predict(self, texts: Texts) -> list[Any]:
         """For each text a label, a score, or from a multi-label model a list, likeliest first."""
-        labels = self._stored.manifest.labels
-        return self._task.predict(self._outputs(texts), labels, self._calibration)
+        labels, found = self._stored.manifest.labels, []
+        for batch in affordable(self, texts):
+            found += self._task.predict(self._outputs(batch), labels, self._calibration)
+        return found
 
     def classify(
         self,
@@ -137,6 +142,12 @@ class Model:
         return np.concatenate(self._pool.run_in_stages(groups, *stages))
 
 
+def affordable(model: Model, texts: Texts) -> list[list[str | None]]:
+    """The texts in one or more batches, whose outputs take little memory whatever the labels."""
+    given, most = list(as_texts(texts)), _OUTPUTS_AT_ONCE // len(model._stored.manifest.labels) + 1
+    return [given[first : first + most] for first in range(0, len(given) or 1, most)]
+
+
 def stored_of(model: Model) -> StoredModel:
     return model._stored
 
@@ -171,6 +182,18 @@ def records(
     """Those of `classify`, with the `probabilities` of the labels in the columns `shown`."""
     if top_k > 1 or min_probability:
         check_has_labels(model._task, "top_k" if top_k > 1 else "min_probability")
+    asked = top_k, min_probability, shown, min_familiarity
+    return [each for batch in affordable(model, texts) for each in _records(model, batch, *asked)]
+
+
+def _records(
+    model: Model,
+    texts: Texts,
+    top_k: int,
+    min_probability: float,
+    shown: Sequence[int],
+    min_familiarity: float | None,
+) -> list[dict[str, Any]]:
     labels, shares = model._stored.manifest.labels, list[float]()
     if min_familiarity is None:
         outputs = model._outputs(texts)
@@ -214,7 +237,8 @@ def outputs_and_familiarity(model: Model, texts: Texts) -> tuple[Array, list[flo
 
 
 def margins(model: Model, texts: Texts) -> Array:
-    return model._task.margins(model._outputs(texts), model._calibration)
+    outputs = map(model._outputs, affordable(model, texts))
+    return np.concatenate([model._task.margins(each, model._calibration) for each in outputs])
 
 
 def evaluate(
@@ -225,11 +249,16 @@ def evaluate(
     return model._task.evaluate(found, labels, model.labels)
 
 
-def embed_sentences(model: Model, texts: list[str]) -> tuple[Floats, list[list[int]]]:
-    """A vector for each sentence, and its [text's position, start, end]."""
-    groups = list(chunks(texts, *_CHUNK_LIMITS))
-    parts = model._pool.run([partial(model._predictor.sentence_vectors, group) for group in groups])
-    for (_, places), first in zip(parts, accumulate(map(len, groups), initial=0), strict=False):
-        places[:, 0] += first
-    vectors, places = map(np.concatenate, zip(*parts, strict=True))
-    return vectors, places.tolist()
+def embed_sentences(model: Model, texts: list[str]) -> Iterator[tuple[Floats, list[list[int]]]]:
+    """Some sentences at a time: the vector of each, and its [text's position, start, end]."""
+    predictor = model._predictor
+    placed = (
+        (piece, [row, *span_of(start, piece)])
+        for row, text in enumerate(texts)
+        for start, piece in placed_sentences(text, predictor.encoder.language)
+    )
+    while some := list(islice(placed, _SENTENCES_AT_ONCE)):
+        groups = chunks((piece for piece, _ in some), *_CHUNK_LIMITS)
+        parts = model._pool.run([partial(predictor.sentence_vectors, group) for group in groups])
+        vectors, kept = map(np.concatenate, zip(*parts, strict=True))
+        yield vectors, [place for _, place in compress(some, kept)]

@@ -19,7 +19,6 @@ from tiercnn.inference.tiers import (
 from tiercnn.ops.products import float_panels, multiply_floats, short_panels
 from tiercnn.storage.model_file import StoredModel
 from tiercnn.text.documents import Encoder, Pieces
-from tiercnn.text.sentences import sentence_spans
 from tiercnn.text.tokenizer import CACHED_WORDS, Tokenizer
 
 
@@ -49,22 +48,17 @@ class Predictor:
     def prepared(self, pieces: Pieces) -> Callable[[], Floats]:
         """Tokenise and look up. What is returned gives the documents' vectors, free of the GIL."""
         if not self._upper:
-            tokens, offsets = self.encoder.tokenizer.encode(pieces.texts)
+            tokens, offsets = self.encoder.tokens(pieces.texts)
             return partial(one_tier, self._table.look_up(tokens, offsets), self._filters)
         documents, _ = self.encoder.in_pieces(pieces)
         batch = self._table.look_up(documents.tokens, documents.sentence_offsets)
         return partial(two_tiers, batch, self._filters, documents.document_offsets, *self._upper[0])
 
-    def sentence_vectors(self, texts: Sequence[str]) -> tuple[Floats, Array]:
-        """A vector for each sentence, and its (text's position, start, end)."""
-        documents, kept = self.encoder.in_sentences(texts)
-        places = [
-            (row, *span)
-            for row, text in enumerate(texts)
-            for span in sentence_spans(text, self.encoder.language)
-        ]
+    def sentence_vectors(self, sentences: list[str]) -> tuple[Floats, Array]:
+        """A vector for each sentence that has a token, and a mask of those."""
+        documents, kept = self.encoder.in_pieces(Pieces(sentences, [0, len(sentences)]))
         batch = self._table.look_up(documents.tokens, documents.sentence_offsets)
-        return one_tier(batch, self._filters), np.array(places, np.int64).reshape(-1, 3)[kept]
+        return one_tier(batch, self._filters), kept
 
     def logits(self, vectors: Floats) -> Floats:
         out = np.empty((len(vectors), len(self._bias)), np.float32)

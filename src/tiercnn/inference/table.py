@@ -10,7 +10,7 @@ import numpy as np
 
 from tiercnn.arrays import Array, Floats, Ids, Offsets
 from tiercnn.inference.tiers import LookedUp
-from tiercnn.network.architecture import Tier, TierShape
+from tiercnn.network.architecture import Tier
 from tiercnn.ops.cpu import CpuOps
 from tiercnn.ops.kernel import FloatMatrix, ShortMatrix, kernel
 from tiercnn.ops.lanes import WIDE_SHORTS, aligned_empty, rounded_up
@@ -35,18 +35,13 @@ with np.errstate(invalid="ignore"):  # some are NaN
     _HALVES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)  # by their bits
 
 
-def _feature_of_column(shape: TierShape) -> Array:
-    features = np.arange(shape.features).reshape(len(shape.widths), shape.filters)
-    return np.repeat(features, shape.widths, axis=0).ravel()
-
-
 def table_scales(ops: CpuOps, vectors: Array, tensors: Tensors, tier: Tier) -> Floats:
     """For each filter, the smallest step at which no window of any tokens overflows int16."""
     weight, peaks = tensors[tier.weight], np.zeros(tier.shape.columns, np.float32)
     for start in range(0, len(vectors), _ROWS_AT_ONCE):
         projected = ops.matmul(vectors[start : start + _ROWS_AT_ONCE].astype(np.float32), weight)
         peaks = np.maximum(peaks, np.abs(projected).max(axis=0))
-    largest = np.bincount(_feature_of_column(tier.shape), peaks)
+    largest = np.bincount(tier.shape.feature_of_column, peaks)
     return (np.maximum(largest, 1e-12) / _LARGEST_SUM).astype(np.float32)
 
 
@@ -68,7 +63,7 @@ class Table:
         # Each slot is padded to whole vectors: AVX2 cannot load part of one of int16.
         padded = rounded_up(shape.filters, WIDE_SHORTS)
         slots = np.zeros((sum(shape.widths), padded, weight.shape[1]), np.float32)
-        in_steps = weight / self._scales[_feature_of_column(shape), None]
+        in_steps = weight / self._scales[shape.feature_of_column, None]
         slots[:, : shape.filters] = in_steps.reshape(len(slots), shape.filters, -1)
         self._weight = short_panels(slots.reshape(-1, weight.shape[1]))
         # Threads that meet a new token at once each fill a row for it.

@@ -4,6 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
+from tiercnn.arrays import Array
+
 
 @dataclass(frozen=True)
 class TierShape:
@@ -19,6 +23,11 @@ class TierShape:
     def columns(self) -> int:
         """One for each slot of each filter."""
         return sum(self.widths) * self.filters
+
+    @property
+    def feature_of_column(self) -> Array:
+        features = np.arange(self.features).reshape(len(self.widths), self.filters)
+        return np.repeat(features, self.widths, axis=0).ravel()
 
 
 class Tier(NamedTuple):

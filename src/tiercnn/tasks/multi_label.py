@@ -16,6 +16,8 @@ from tiercnn.tasks.task import Calibration, Validation
 
 _THRESHOLDS = np.arange(0.02, 0.99, 0.02)
 _ROWS_FOR_OWN_THRESHOLD = 10
+# On fewer validation rows, the threshold with the best score is mostly luck.
+_ROWS_FOR_SEARCH = {"micro_f1": 300, "macro_f1": 100}
 
 
 class MultiLabel(LabelTask):
@@ -27,6 +29,7 @@ class MultiLabel(LabelTask):
         "confusions": "A mistake pairs a label that was missed with one that was wrongly given.",
     }
     labels_shown = 2
+    rows_for_calibration = 15  # each has an answer for every label
 
     def conformed(self, column: list[Any]) -> list[Any]:
         return list(map(listed, column))
@@ -73,7 +76,8 @@ class MultiLabel(LabelTask):
 
     def default_calibration(self, earlier: Calibration, label_count: int) -> Calibration:
         known = earlier.thresholds or []
-        return Calibration(earlier.temperature, known + [0.5] * (label_count - len(known)))
+        usual = float(np.median(known or 0.5))
+        return Calibration(earlier.temperature, known + [usual] * (label_count - len(known)))
 
     def choose_metric(self, counts: Array, weighted: bool) -> str:
         return "macro_f1" if weighted else "micro_f1"
@@ -83,6 +87,8 @@ class MultiLabel(LabelTask):
 
     def _thresholds(self, logits: Floats, held: Validation) -> Array:
         """One threshold for all labels; for macro-F1, its own for each label with enough rows."""
+        if len(logits) < _ROWS_FOR_SEARCH[held.metric]:
+            return np.full(logits.shape[1], break_even(logits, float(held.targets.sum())))
         probabilities = sigmoid(logits)
         # Of equally good thresholds, the first is taken: the one nearest to a half.
         candidates = _THRESHOLDS[np.argsort(np.abs(_THRESHOLDS - 0.5), kind="stable")]
@@ -91,3 +97,12 @@ class MultiLabel(LabelTask):
         own = candidates[np.argmax([count.f1 for count in counts], axis=0)]
         enough = held.targets.sum(axis=0) >= _ROWS_FOR_OWN_THRESHOLD
         return np.asarray(np.where(enough & (held.metric == "macro_f1"), own, shared))
+
+
+def break_even(logits: Array, labels: float) -> float:
+    """The threshold that gives so many labels in all. If they are the true ones' count, precision
+    equals recall there, which is near the best F1 and hardly depends on single rows."""
+    ranked, count = np.sort(logits.astype(np.float64), axis=None)[::-1], round(labels)
+    if not 0 < count < len(ranked):
+        return 0.5
+    return float(sigmoid(ranked[count - 1 : count + 1].mean(keepdims=True))[0].clip(1e-4, 0.99))

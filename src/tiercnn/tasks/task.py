@@ -41,6 +41,7 @@ class Task(ABC):
     exclusive: ClassVar[bool] = False  # a row's probabilities sum to 1
     fewest_labels: ClassVar[int] = 1
     labels_shown: ClassVar[int] = 1  # that a table of predictions leaves room for
+    rows_for_calibration: ClassVar[int] = 100
 
     # What a task learns of the data, and keeps in the model file
 

@@ -6,16 +6,12 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from tiercnn.errors import TiercnnError
-from tiercnn.settings.schema import ENGLISH_VECTORS, MULTILINGUAL_VECTORS, Settings
+from tiercnn.settings.schema import ENGLISH_VECTORS, Settings
 from tiercnn.teachers.interface import Classifier, Encoder
+from tiercnn.vectors.transformer import REVISIONS
 
 MOST_ROWS = 2000  # labelled ones, for `auto`
 MOST_ROWS_A_CLASS_ALONE = 32  # likewise, if the unlabelled texts are fewer than those
-
-_REVISIONS = {
-    ENGLISH_VECTORS: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
-    MULTILINGUAL_VECTORS: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
-}
 
 
 def has_extra() -> bool:
@@ -30,7 +26,7 @@ def reason_for_none(settings: Settings, rows: int, classes: int, has_pool: bool)
         return None
     if settings.recipe != "default" or settings.sentence_tier:
         return "only the default recipe gets one unasked"
-    if settings.vectors not in _REVISIONS or settings.variant == "rand":
+    if settings.vectors not in REVISIONS or settings.variant == "rand":
         return "only the default and multilingual vectors get one unasked"
     if rows > MOST_ROWS or (not has_pool and rows > MOST_ROWS_A_CLASS_ALONE * classes):
         return "there are enough labelled rows"
@@ -60,7 +56,7 @@ def open_teacher(settings: Settings, threads: int) -> Encoder | Classifier:
 
         folder = Path(source).expanduser()
         teacher = torch_models.load(
-            str(folder) if folder.is_dir() else source, _REVISIONS.get(source), device, threads
+            str(folder) if folder.is_dir() else source, REVISIONS.get(source), device, threads
         )
     # On a CPU the frozen pass is quicker in bytes, and then equals that of the base install.
     if frozen and device == "cpu" and isinstance(teacher, Encoder):

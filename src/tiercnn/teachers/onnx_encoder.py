@@ -7,10 +7,11 @@ import numpy as np
 
 from tiercnn.arrays import Floats, unit_length
 from tiercnn.errors import TiercnnError, needs_extra
+from tiercnn.hub import download
 from tiercnn.ops.threads import Pool
 from tiercnn.teachers.interface import Progress, Vectors, batches, in_order
 from tiercnn.text.tokenizer import Tokenizer
-from tiercnn.vectors.transformer import definition_in, download
+from tiercnn.vectors.transformer import definition_in
 
 _REPOSITORY, _REVISION = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
 _START, _END, _MOST_TOKENS = 101, 102, 256  # [CLS], [SEP], and the model's max_seq_length

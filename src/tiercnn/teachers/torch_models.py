@@ -11,6 +11,7 @@ import numpy as np
 
 from tiercnn.arrays import Floats, unit_length
 from tiercnn.errors import TiercnnError, needs_extra
+from tiercnn.hub import cause_of
 from tiercnn.teachers.interface import (
     Classifier,
     Encode,
@@ -46,10 +47,9 @@ def load(source: str, revision: str | None, device: str, threads: int) -> Encode
             _check_encoder(source, config, revision)
             model = SentenceTransformer(source, device=device, **options).float()
     except (OSError, ValueError, RuntimeError, KeyError, ImportError) as error:
-        cause = str(error).strip().split("\n")[0].rstrip(".")
         raise TiercnnError(
-            f"Cannot use {source} as a teacher: {cause}. Name a sentence encoder or a sequence "
-            "classifier on the hub or in a folder."
+            f"Cannot use {source} as a teacher: {cause_of(error)}. Name a sentence encoder or a "
+            "sequence classifier on the hub or in a folder."
         ) from error
     return Encoder(source, partial(_encode, model, run), partial(_fine_tuned, model, run))
 

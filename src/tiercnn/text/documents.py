@@ -1,5 +1,6 @@
 """Documents as token ids, and the encoder that makes them from texts."""
 
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,8 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tiercnn.arrays import Array, Ids, Offsets, filter_ragged
-from tiercnn.text.sentences import split_sentences, well_formed
+from tiercnn.text.sentences import each_sentence, split_sentences, well_formed
 from tiercnn.text.tokenizer import Tokenizer
+
+# More than this is tokenised in parts. It is above any ordinary chunk of texts.
+_PIECES_AT_ONCE, _CHARACTERS_AT_ONCE = 50_000, 250_000
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,8 @@ class Documents:
 class Pieces(NamedTuple):
     """Texts that are split for a first tier, and not yet tokenised."""
 
-    texts: list[str]  # some may be blank
-    offsets: Sequence[int]  # of each document's
+    texts: Iterable[str]  # some may be blank; those of long documents are made as they are read
+    offsets: Sequence[int]  # of each document's, once `texts` has been read
 
 
 @dataclass(frozen=True)
@@ -45,14 +49,38 @@ class Encoder:
         if tiers == 1:
             return Pieces(texts, range(len(texts) + 1))
         pieces, offsets = [], [0]
+        if max(map(len, texts), default=0) > _CHARACTERS_AT_ONCE:
+            return Pieces(self._as_they_are_read(texts, offsets), offsets)
         for text in texts:
             pieces += split_sentences(text, self.language)
             offsets.append(len(pieces))
         return Pieces(pieces, offsets)
 
+    def _as_they_are_read(self, texts: Sequence[str], offsets: list[int]) -> Iterator[str]:
+        for text in texts:
+            offsets.append(offsets[-1])
+            for piece in each_sentence(text, self.language):
+                offsets[-1] += 1
+                yield piece
+
+    def tokens(self, texts: Iterable[str]) -> tuple[Ids, Offsets]:
+        """As the tokenizer's `encode`, with no more memory for long texts than their ids take."""
+        if isinstance(texts, list) and sum(map(len, texts)) <= _CHARACTERS_AT_ONCE:
+            return self.tokenizer.encode(texts)
+        tokens, offsets = array("i"), array("q", [0])
+        for *others, last in chunks(texts, _PIECES_AT_ONCE, _CHARACTERS_AT_ONCE):
+            parts = _parts(last)  # only a chunk's last text can be over the limit
+            ids, ends = self.tokenizer.encode([*others, next(parts)])
+            offsets.frombytes((ends[1:] + len(tokens)).tobytes())
+            tokens.frombytes(ids.tobytes())
+            for part in parts:
+                tokens.frombytes(self.tokenizer.encode([part])[0].tobytes())
+            offsets[-1] = len(tokens)
+        return np.frombuffer(tokens, np.int32), np.frombuffer(offsets, np.int64)
+
     def whole(self, texts: Sequence[str]) -> Documents:
         """Each text as a single sentence."""
-        tokens, offsets = self.tokenizer.encode(self.split(texts, 1).texts)
+        tokens, offsets = self.tokens(self.split(texts, 1).texts)
         return Documents(tokens, offsets, np.arange(len(offsets)))
 
     def in_sentences(self, texts: Sequence[str]) -> tuple[Documents, Array]:
@@ -61,7 +89,7 @@ class Encoder:
 
     def in_pieces(self, pieces: Pieces) -> tuple[Documents, Array]:
         """As `in_sentences`, for texts that are split already."""
-        tokens, offsets = self.tokenizer.encode(pieces.texts)
+        tokens, offsets = self.tokens(pieces.texts)
         kept, documents = offsets[1:] > offsets[:-1], np.array(pieces.offsets, np.int64)
         if np.count_nonzero(kept) < len(kept):
             offsets, documents = offsets[np.append(kept, True)], filter_ragged(documents, kept)
@@ -69,6 +97,18 @@ class Encoder:
 
     def for_tiers(self, texts: Sequence[str], tiers: int) -> Documents:
         return self.whole(texts) if tiers == 1 else self.in_sentences(texts)[0]
+
+
+def _parts(text: str) -> Iterator[str]:
+    """Cut before a space or line break, where no token changes, if there is one within reach."""
+    start = 0
+    while len(text) - start > _CHARACTERS_AT_ONCE:
+        reach = start + _CHARACTERS_AT_ONCE
+        cuts = (text.rfind(space, start + 1, reach) for space in " \n")
+        stop = next((cut for cut in cuts if cut > 0), reach)
+        yield text[start:stop]
+        start = stop
+    yield text[start:]
 
 
 def chunks(texts: Iterable[str], most_texts: int, most_characters: int) -> Iterator[list[str]]:

@@ -1,6 +1,7 @@
 """Sentence boundaries. They are part of a saved model's meaning: a change needs a new format."""
 
 import re
+from collections.abc import Iterator
 from itertools import accumulate, pairwise
 
 import sentencex
@@ -28,7 +29,11 @@ def split_sentences(text: str, language: str) -> list[str]:
     """Pieces that join up to the well-formed text. Some may be blank."""
     if len(text) <= LONGEST_SENTENCE:
         return _segment(text, language)
-    pieces: list[str] = []
+    return list(each_sentence(text, language))
+
+
+def each_sentence(text: str, language: str) -> Iterator[str]:
+    """The same, one at a time: a list of tiny sentences takes twenty times their text's memory."""
     start = 0
     while len(text) - start > LONGEST_SENTENCE:
         window = text[start : start + LONGEST_SENTENCE]
@@ -37,10 +42,9 @@ def split_sentences(text: str, language: str) -> list[str]:
         if not finished:
             words = _UP_TO_LAST_SPACE.match(window)
             finished = [words.group() if words else window]
-        pieces += finished
+        yield from finished
         start += sum(map(len, finished))
-    pieces += _segment(text[start:], language)
-    return pieces
+    yield from _segment(text[start:], language)
 
 
 def _segment(text: str, language: str) -> list[str]:
@@ -52,18 +56,15 @@ def _segment(text: str, language: str) -> list[str]:
     return [text[start:stop] for start, stop in pairwise(accumulate(lengths, initial=0))]
 
 
-def placed_sentences(text: str, language: str) -> list[tuple[int, str]]:
+def placed_sentences(text: str, language: str) -> Iterator[tuple[int, str]]:
     """The pieces of the stripped text, each after the place in `text` at which it begins."""
-    pieces = split_sentences(well_formed(text).strip(), language)
-    starts = accumulate(map(len, pieces), initial=len(text) - len(text.lstrip()))
-    return list(zip(starts, pieces, strict=False))
+    start = len(text) - len(text.lstrip())
+    for piece in each_sentence(well_formed(text).strip(), language):
+        yield start, piece
+        start += len(piece)
 
 
 def span_of(start: int, piece: str) -> tuple[int, int]:
     """A piece's (start, end), without its outer white space."""
     start += len(piece) - len(piece.lstrip())
     return start, start + len(piece.strip())
-
-
-def sentence_spans(text: str, language: str) -> list[tuple[int, int]]:
-    return [span_of(*placed) for placed in placed_sentences(text, language)]

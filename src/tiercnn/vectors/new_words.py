@@ -28,7 +28,7 @@ def with_new_words(
             return words
         drawn = random_vectors(len(ids), words.vectors.shape[1], words, settings, rng)
         rows = [words.vectors[: ids.start], drawn.astype(np.float16)]
-        return WordTier(definition, np.vstack(rows), len(ids))
+        return WordTier(definition, np.vstack(rows), len(ids), words.revision)
     rules, known = made_by
     counts = WordSplitter(rules).count(texts)
     row_of_word = {word: row for row, word in enumerate(known, 1)}

@@ -17,7 +17,7 @@ from tiercnn.vectors.files import open_vectors
 from tiercnn.vectors.new_words import random_vectors, with_new_words
 from tiercnn.vectors.word_tier import WordTier, standardised
 
-_HUB_ID = re.compile(r"[\w-][\w.-]*/[\w.-]+")
+_HUB_ID = re.compile(r"(?:\w[\w.-]*/)?\w[\w.-]*", re.ASCII)  # older models have no owner
 _FILE_SUFFIXES = ".bin", ".vec", ".txt", ".gz", ".bz2", ".xz", ".zip", ".tiercnn"
 
 

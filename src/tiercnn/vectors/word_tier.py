@@ -13,10 +13,12 @@ class WordTier:
     tokenizer_definition: str  # the text of a tokenizer.json, without padding or truncation
     vectors: Array  # (token ids, depth), float16 as in a model file
     new_words: int = 0  # this many last rows were made up for words of the training data
+    revision: str | None = None  # the commit of the hub model that they come from
 
     @classmethod
     def of(cls, model: StoredModel) -> "WordTier":
-        return cls(model.tokenizer_definition, model.word_vectors)
+        revision = model.manifest.training.get("vectors_revision")
+        return cls(model.tokenizer_definition, model.word_vectors, revision=revision)
 
     @property
     def pretrained(self) -> int:

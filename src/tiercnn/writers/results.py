@@ -127,16 +127,18 @@ class Vectors:
             first = 0
             for batch in full_batches(stream):
                 texts = [record.text for record in batch]
-                if self.by_sentence:
-                    vectors, spans = embed_sentences(model, texts)
-                else:
-                    vectors, spans = model.embed(texts), [[row] for row in range(len(batch))]
-                rows = [
-                    dict(zip(places, [first + row, *span], strict=True))
-                    | {name: batch[row].cells.get(name) for name in kept}
-                    for row, *span in spans
-                ]
-                yield unit_length(vectors) if self.normalize else vectors, rows
+                found = (
+                    embed_sentences(model, texts)
+                    if self.by_sentence
+                    else [(model.embed(texts), [[row] for row in range(len(batch))])]
+                )
+                for vectors, spans in found:
+                    rows = [
+                        dict(zip(places, [first + row, *span], strict=True))
+                        | {name: batch[row].cells.get(name) for name in kept}
+                        for row, *span in spans
+                    ]
+                    yield unit_length(vectors) if self.normalize else vectors, rows
                 first += len(batch)
 
         types = {field.name: field.type for field in stream.schema or () if field.name in kept}

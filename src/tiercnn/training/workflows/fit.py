@@ -34,6 +34,7 @@ from tiercnn.training.workflows.further import check_needs_no_rehearsal, prepare
 from tiercnn.training.workflows.run import Run
 from tiercnn.training.workflows.second_tier import without_idle_second_tier
 from tiercnn.training.workflows.teaching import prepare_teaching
+from tiercnn.training.workflows.thresholds import with_thresholds
 
 _NOTHING = Unlabelled()
 
@@ -46,6 +47,27 @@ def train(
     start: StartingPoint | None = None,  # None: as the settings say
     classes: Sequence[Label] | None = None,  # the first labels, whether they occur or not
     unlabelled: Unlabelled = _NOTHING,
+) -> StoredModel:
+    model = _train_once(examples, requested, run, validation, start, classes, unlabelled)
+
+    def fit(some: Examples) -> StoredModel:
+        settings, plain = (
+            replace(requested, validation_share=0.0),
+            Run(run.threads, None, run.on_step),
+        )
+        return _train_once(some, settings, plain, None, start, model.manifest.labels, unlabelled)
+
+    return with_thresholds(model, examples, unlabelled, requested, fit, run.threads)
+
+
+def _train_once(
+    examples: Examples,
+    requested: Settings,
+    run: Run,
+    validation: Examples | None,
+    start: StartingPoint | None,
+    classes: Sequence[Label] | None,
+    unlabelled: Unlabelled,
 ) -> StoredModel:
     threads, workers = thread_count(run.threads), run.cluster.workers if run.cluster else 1
     ops, device = CpuOps(threads), ops_for(requested.device, threads)
@@ -146,6 +168,7 @@ def train(
         scores["inflated"] = doubt
     origin: dict[str, Any] = {"rows": len(examples.labels)}
     origin |= {"teacher": answers.record} if answers else {}
+    origin |= {"vectors_revision": start.words.revision} if start.words.revision else {}
     origin |= {"from": base.checksum()} if base else {}
     manifest = Manifest(
         task=examples.task.name,

@@ -15,13 +15,12 @@ from tiercnn.ops.cpu import CpuOps
 from tiercnn.settings.resolve import ResolvedSettings
 from tiercnn.settings.schema import Settings
 from tiercnn.storage.tensor_file import Tensors
-from tiercnn.tasks.task import Calibration
+from tiercnn.tasks.task import Calibration, Task
 from tiercnn.training.data.training_data import TrainingData
 from tiercnn.training.loop.job import Job
 from tiercnn.training.loop.state import State
 from tiercnn.vectors.word_tier import WordTier
 
-_ROWS_FOR_CALIBRATION = 100
 _ROWS_FOR_GROWTH = 1000
 _SIZING = "epochs", "batch_size", "learning_rate", "adversarial_step"
 
@@ -68,7 +67,8 @@ def score_and_calibrate(
     # Unlike the plain loss, this does not count label smoothing against a model.
     scores["calibrated_loss"] = task.validation_loss(logits / np.float32(temperature), held)
     growth = _growth_of_logits(network, state, data) if len(data.final_rows) else 1.0
-    if len(logits) >= _ROWS_FOR_CALIBRATION:
+    # An earlier model's thresholds give way only to as many rows as any task would need.
+    if len(logits) >= (Task if earlier.thresholds else task).rows_for_calibration:
         fitted = task.calibration(logits, held, temperature)
         calibration = fitted._replace(temperature=fitted.temperature * growth)
     return Scored(scores, calibration, logits * np.float32(growth))

@@ -1,0 +1,79 @@
+"""Thresholds for a multi-label model that has no validation rows to fit them on."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from tiercnn.errors import TiercnnError, announce, announcements_off
+from tiercnn.inference.model import Model, logits_of
+from tiercnn.settings.schema import Settings
+from tiercnn.storage.model_file import StoredModel
+from tiercnn.tasks import MULTI_LABEL
+from tiercnn.tasks.multi_label import break_even
+from tiercnn.tasks.task import Calibration, Validation
+from tiercnn.teachers.texts import LONGEST_TEXT
+from tiercnn.training.data.examples import Examples
+from tiercnn.training.data.split import deal_folds, text_keys
+from tiercnn.training.data.unlabelled import Unlabelled
+from tiercnn.training.randomness import Stream, generator
+
+_FOLDS, _ROWS_TO_SCORE = 4, 20
+_FEWEST_IN_POOL, _MOST_OF_POOL = 100, 2000
+
+Fit = Callable[[Examples], StoredModel]
+
+
+def with_thresholds(
+    model: StoredModel,
+    examples: Examples,
+    unlabelled: Unlabelled,
+    settings: Settings,
+    fit: Fit,  # trains as `model` was, and holds nothing out
+    threads: int | None,
+) -> StoredModel:
+    """The model as it is, unless its thresholds are the default for want of rows."""
+    training, labels = model.manifest.training, model.manifest.labels
+    scored, teacher = training["validation"] or {"rows": 0}, training.get("teacher", {})
+    if (
+        model.task != MULTI_LABEL
+        or scored["rows"] >= model.task.rows_for_calibration
+        or "from" in training
+        or teacher.get("level") == "classifier"  # it is made for a half
+        or not settings.validation_share
+        or len(examples.labels) < 2 * _FOLDS
+    ):
+        return model
+    if teacher.get("unlabelled", 0) >= _FEWEST_IN_POOL:
+        # The teacher's probabilities are calibrated, so their sum is the count of true labels.
+        pool = [text[:LONGEST_TEXT] for text in islice(unlabelled.texts or (), _MOST_OF_POOL)]
+        logits = logits_of(Model(model, threads), pool)
+        threshold = break_even(logits, float(model.task.output(logits).sum()))
+        found = Calibration(1.0, [threshold] * len(labels))
+    else:
+        announce("Finding the threshold, with some rows left out.")
+        try:
+            found = _cross_fitted(model, examples, settings.seed, fit, threads)
+        except TiercnnError:  # what is left cannot be learnt
+            return model
+    return replace(model, manifest=replace(model.manifest, **found._asdict()))
+
+
+def _cross_fitted(
+    model: StoredModel, examples: Examples, seed: int, fit: Fit, threads: int | None
+) -> Calibration:
+    """From as few folds as give enough rows: each costs a training run."""
+    task, targets = model.task, examples.targets(model.manifest.labels)
+    folds = deal_folds(text_keys(examples.texts), targets, _FOLDS, generator(seed, Stream.FOLDS))
+    rows, parts = np.empty(0, int), []
+    for fold in np.unique(folds):
+        if len(rows) < _ROWS_TO_SCORE:
+            with announcements_off(), warnings.catch_warnings(action="ignore"):
+                other = Model(fit(examples.subset(folds != fold)), threads)
+            parts.append(logits_of(other, list(examples.subset(folds == fold).texts)))
+            rows = np.r_[rows, np.flatnonzero(folds == fold)]
+    logits, even = np.concatenate(parts), np.ones(targets.class_count, np.float32)
+    held = Validation(rows, task.truth(targets, rows), targets.weights[rows], even, "micro_f1")
+    return task.calibration(logits, held, task.temperature(logits, held))
