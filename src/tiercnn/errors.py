@@ -1,6 +1,7 @@
 """How tiercnn tells its user about a mistake, a doubt or a choice that it made."""
 
 import logging
+import signal
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -42,6 +43,12 @@ def needs_extra(extra: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         missing, remedy = str(error.name).partition(".")[0], f'pip install "tiercnn[{extra}]"'
         raise TiercnnError(f"This needs {missing}. Install it with: {remedy}") from error
+
+
+def ending_signals() -> list[signal.Signals]:
+    """Those beside Ctrl-C that ask a process to end, unless it ignores them, as under `nohup`."""
+    known = (x for x in signal.Signals if x.name in ("SIGTERM", "SIGHUP", "SIGBREAK"))
+    return [number for number in known if signal.getsignal(number) != signal.SIG_IGN]
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

@@ -1,11 +1,12 @@
 """The scikit-learn estimators."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, fields, replace
+from functools import wraps
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import (
@@ -15,11 +16,12 @@ from sklearn.base import (
     RegressorMixin,
     TransformerMixin,
 )
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from tiercnn.arrays import Array, Floats
 from tiercnn.errors import TiercnnError
-from tiercnn.inference.model import Model, Texts, stored_of
+from tiercnn.inference.model import Model, Texts, logits_of, stored_of
 from tiercnn.readers import label_key
 from tiercnn.readers.labels.cells import split_into_known
 from tiercnn.reports.notices import announcements_shown, progress_bar
@@ -42,8 +44,31 @@ from tiercnn.training.data.unlabelled import Unlabelled
 from tiercnn.training.workflows.fit import train
 from tiercnn.training.workflows.run import Run
 
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+_SPELLINGS = ("X", "texts"), ("y", "labels", "scores")
+
+
+def _either_spelling(method: _Method) -> _Method:
+    """Take the first two arguments by our names, or by scikit-learn's."""
+
+    @wraps(method)
+    def call(self: Any, *given: Any, **named: Any) -> Any:
+        for names in _SPELLINGS[len(given) :]:
+            if not (found := [name for name in names if name in named]):
+                break
+            given += (named.pop(found[0]),)
+        return method(self, *given, **named)
+
+    return cast(_Method, call)
+
 
 class _TextEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # Afterwards, since `set_output` wraps these in functions that know only X.
+        for name in ("transform", "fit_transform"):
+            setattr(cls, name, _either_spelling(getattr(cls, name)))
+
     def transform(self, texts: Texts) -> Floats:
         """(texts, features): each text's paragraph vector."""
         return self._fitted().embed(texts)
@@ -149,7 +174,7 @@ class TextClassifier(ClassifierMixin, _TextEstimator):  # type: ignore[misc]
     """A convolutional text classifier, which also turns texts into task-specific vectors.
 
     An argument left at None takes the recipe's value, and `settings` holds any other key of
-    docs/settings.md. `n_jobs` is the number of threads (None: all); see docs/python.md.
+    docs/settings.md. `n_jobs` is the number of threads (None or -1: all); see docs/python.md.
     """
 
     recipe: str = "default"
@@ -169,6 +194,7 @@ class TextClassifier(ClassifierMixin, _TextEstimator):  # type: ignore[misc]
     teacher: str | PathLike[str] = "auto"
     start_from: str | PathLike[str] | Model | None = None
 
+    @_either_spelling
     def fit(
         self,
         texts: Texts,
@@ -195,6 +221,7 @@ class TextClassifier(ClassifierMixin, _TextEstimator):  # type: ignore[misc]
         """As a loaded model's `thresholds`."""
         return self._fitted().thresholds
 
+    @_either_spelling
     def predict(self, texts: Texts) -> Any:
         """Labels in the form that `fit` was given: an array, lists, or a 0/1 matrix."""
         predicted = self._fitted().predict(texts)
@@ -203,10 +230,21 @@ class TextClassifier(ClassifierMixin, _TextEstimator):  # type: ignore[misc]
             return np.array(marks, int).reshape(len(predicted), len(self.classes_))
         return self._stored.task.for_sklearn(predicted, self.classes_)
 
+    @_either_spelling
     def predict_proba(self, texts: Texts) -> Array:
         """(texts, classes), in the order of `classes_`."""
         return self._fitted().predict_proba(texts)
 
+    # scikit-learn's scorers take two columns of probabilities for one binary target, but not these.
+    @available_if(lambda self: self._stored.task == MULTI_LABEL)  # type: ignore[untyped-decorator]
+    @_either_spelling
+    def decision_function(self, texts: Texts) -> Array:
+        """For several labels a text: (texts, classes), each log-odds less that of its threshold."""
+        fitted = self._stored.calibration
+        logits = logits_of(self._model, texts).astype(np.float64) / fitted.temperature
+        return np.asarray(logits - MULTI_LABEL.prior_logits(np.array(fitted.thresholds)))
+
+    @_either_spelling
     def score(self, texts: Texts, labels: Any, sample_weight: Any = None) -> float:
         """Accuracy. With several labels a text, the share of texts that have them all right."""
         predicted = self._fitted().predict(texts)
@@ -245,6 +283,7 @@ class TextRegressor(RegressorMixin, _TextEstimator):  # type: ignore[misc]
     teacher: str | PathLike[str] = "auto"
     start_from: str | PathLike[str] | Model | None = None
 
+    @_either_spelling
     def fit(
         self,
         texts: Texts,
@@ -261,10 +300,12 @@ class TextRegressor(RegressorMixin, _TextEstimator):  # type: ignore[misc]
         self._train(settings, base, texts, scores, sample_weight, validation_data, unlabeled, None)
         return self
 
+    @_either_spelling
     def predict(self, texts: Texts) -> Array:
         """Each text's score, in the units that `fit` was given."""
         return np.array(self._fitted().predict(texts), np.float64)
 
+    @_either_spelling
     def score(self, texts: Texts, scores: Any, sample_weight: Any = None) -> float:
         """R squared: 1 at best, and 0 for always giving the mean."""
         return float(super().score(texts, score_rows(scores), sample_weight))

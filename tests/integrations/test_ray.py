@@ -10,7 +10,9 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import contextmanager, suppress
+from ipaddress import ip_address
 from pathlib import Path
 
 import numpy as np
@@ -126,12 +128,35 @@ def training(tmp_path, monkeypatch):
     return ["train", "fruit.csv", "--config", "small.toml", "-o", "model", "--workers", "2"]
 
 
+def listeners(process):
+    """Each (address, port) that is listened on in the process's network namespace."""
+    net = Path(f"/proc/{process.pid}")
+    if (net / "ns/net").readlink() == Path("/proc/self/ns/net").readlink():  # not yet its own
+        return set()
+    rows = [x.split() for name in ("tcp", "tcp6") for x in (net / "net" / name).open()]
+    found = set()
+    for address, port in (row[1].split(":") for row in rows if row[3] == "0A"):
+        words = np.frombuffer(bytes.fromhex(address), ">u4").astype("=u4")
+        found.add((ip_address(words.tobytes()), int(port, 16)))
+    return found
+
+
 def test_a_local_cluster_computes_what_a_simulated_one_does(isolated, training, tmp_path):
     command = [*isolated, *TIERCNN, *training, "--epochs", "5", "--ray", "local"]
     with tempfile.TemporaryDirectory() as folder:
         environment = os.environ | QUICK | {"RAY_TMPDIR": folder}
-        said = ending(subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment))
+        process = psutil.Popen(command, stderr=subprocess.PIPE, text=True, env=environment)
+        listening = set()
+        while process.poll() is None:
+            with suppress(OSError):
+                listening |= listeners(process)
+            time.sleep(0.2)
+        said = ending(process)
         log = Path(folder, "ray/session_latest/logs/dashboard.log").read_text()
+    assert len(listening) > 5
+    assert {
+        x for x in listening if not (getattr(x[0], "ipv4_mapped", None) or x[0]).is_loopback
+    } == set()
     assert "Usage reporting is disabled" in log
     assert log.count("metadata request: Please check proxy URL") == 3  # Azure, Google and AWS
     assert said.count("Epoch 5/5") == 1

@@ -1,12 +1,11 @@
 """`tiercnn audit`."""
 
-import tempfile
-
 from tiercnn.cli import training_flags as flags
 from tiercnn.cli.options import Keep, Labelled, RecordOutput, Threads, check_output, reads_labels
 from tiercnn.errors import counted
 from tiercnn.readers import Origins, ReadOptions, read_labelled
 from tiercnn.reports.notices import printable, progress_bar
+from tiercnn.scratch import scratch_file
 from tiercnn.writers.record_files import SUFFIXES, check_kept, check_suffix
 
 _SUSPECT = 0.05  # the probability below which the summary counts a row
@@ -38,7 +37,7 @@ def audit(
     from tiercnn.writers.audit_file import COLUMNS, write_audit
 
     settings, origins = requested_settings(chosen.settings), Origins(keep or ())
-    with tempfile.TemporaryFile() as file:
+    with scratch_file() as file:
         texts, scores = TextSpool(file), expects_scores(settings.task)
         found = read_labelled(data, reading, None, texts, scores=scores, origins=origins)
         check_kept(origins.kept, [*COLUMNS, *["file"] * origins.has_several_files])

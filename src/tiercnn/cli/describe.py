@@ -1,11 +1,11 @@
 """`tiercnn check` and `tiercnn info`."""
 
-import tempfile
 from dataclasses import asdict
 
 from tiercnn.cli.options import AsJson, Keep, Labelled, ModelPath, reads_labels
 from tiercnn.cli.training_flags import Task
 from tiercnn.readers import Layout, Origins, ReadOptions, read_labelled
+from tiercnn.scratch import scratch_file
 from tiercnn.writers.record_files import check_kept
 
 
@@ -26,7 +26,7 @@ def check(
     from tiercnn.training.workflows.data_check import check_data
 
     asked = check_settings({"task": task or "auto"})["task"]
-    with tempfile.TemporaryFile() as file:
+    with scratch_file() as file:
         origins, scores = Origins(keep or ()), expects_scores(asked)
         found = read_labelled(data, reading, None, TextSpool(file), None, scores, origins)
         check_kept(origins.kept, ["row", "line", "file", "label"])

@@ -1,7 +1,6 @@
 """`tiercnn evaluate`."""
 
 import math
-import tempfile
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,6 +21,7 @@ from tiercnn.cli.options import (
 from tiercnn.errors import TiercnnError, announce, listing, warn
 from tiercnn.readers import Layout, Origins, ReadOptions, read_labelled
 from tiercnn.readers.labels.spellings import respeller
+from tiercnn.scratch import scratch_file
 from tiercnn.writers.record_files import check_kept
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def evaluate(
             raise TiercnnError("--target-accuracy must be from 0 to 1, not nan.")
     old = _comparable(against, stored) if against else None
     # The texts wait on disk, so a fault in the last row is found before any is predicted.
-    with tempfile.TemporaryFile() as file:
+    with scratch_file() as file:
         texts, scores = TextSpool(file), not stored.task.has_labels
         found = read_labelled(data, reading, layout, texts, None, scores, origins)
         check_kept(origins.kept, ROW_KEYS)

@@ -1,5 +1,6 @@
 """`tiercnn explain`."""
 
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _KEYS = "row", "label", "probability", "score", "bias", "sentences", "words"
 _MOST_ON_A_PAGE = 1000
+_MOST_CHARACTERS = 1_000_000  # the record has an entry for each word
 
 
 @reads_texts
@@ -61,9 +63,14 @@ def explain(
     on_page: list[dict[str, Any]] = []
     if data:
         each = _explained_rows(loaded, label, data, reading, Layout.of(stored.manifest), keep or [])
+        characters = 0
         for place, text, explanation in each:
-            if html and len(on_page) == _MOST_ON_A_PAGE:
-                raise TiercnnError(f"--html takes {_MOST_ON_A_PAGE:,} texts at most. Give fewer.")
+            characters += len(text)
+            if html and (len(on_page) == _MOST_ON_A_PAGE or characters > _MOST_CHARACTERS):
+                raise TiercnnError(
+                    f"--html takes {_MOST_ON_A_PAGE:,} texts and {_MOST_CHARACTERS:,} characters "
+                    "at most. Give fewer."
+                )
             on_page += [{"place": place, "text": text, "explanation": explanation}] * bool(html)
             if as_json or not sys.stdout.isatty():
                 print(json_line(place | explanation))
@@ -72,7 +79,7 @@ def explain(
                 print_explanation(text, explanation)
     else:
         text = _standard_input() if words == "-" else words or ""
-        explanation = loaded.explain(text, label)
+        explanation = loaded.explain(_within_limit(text), label)
         on_page.append({"place": {}, "text": text, "explanation": explanation})
     if html:
         from tiercnn.reports.pages import write_page
@@ -96,14 +103,24 @@ def _explained_rows(
         for row, record in enumerate(stream, 1):
             place = {"row": row} | {name: record.cells.get(name) for name in kept}
             try:
-                explanation = model.explain(record.text, label)
+                explanation = model.explain(_within_limit(record.text), label)
             except TiercnnError as error:
                 raise TiercnnError(f"Row {row:,}: {error}") from None
             yield place, record.text, explanation
 
 
+def _within_limit(text: str) -> str:
+    if len(text) > _MOST_CHARACTERS:
+        raise TiercnnError(f"At most {_MOST_CHARACTERS:,} characters are explained. Give a part.")
+    return text
+
+
 def _standard_input() -> str:
+    """No more than shows that it is over the limit."""
+    stream = io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", newline="")
     try:
-        return sys.stdin.buffer.read().decode("utf-8-sig")
+        return stream.read(_MOST_CHARACTERS + 1)
     except UnicodeDecodeError as error:
         raise TiercnnError("Standard input is not UTF-8. Convert it first.") from error
+    finally:
+        stream.detach()

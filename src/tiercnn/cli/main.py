@@ -1,7 +1,9 @@
 """The `tiercnn` command, and how it ends when something goes wrong."""
 
+import errno
 import gc
 import os
+import platform
 import signal
 import sys
 from pkgutil import resolve_name
@@ -10,7 +12,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from tiercnn import __version__
-from tiercnn.errors import TiercnnError
+from tiercnn.errors import TiercnnError, ending_signals
 from tiercnn.reports.notices import announcements_shown, notify, warnings_as_lines
 
 _COMMANDS = {  # module:function: an example
@@ -66,6 +68,12 @@ def _exit_on_signal(number: int, frame: object) -> NoReturn:
     raise SystemExit(128 + number)  # unwinds, so that partial files are removed
 
 
+def _is_closed_pipe(error: BaseException | None) -> bool:
+    """As in `| head`: the reader has all that it wants. Windows calls it an invalid argument."""
+    closed = errno.EPIPE, errno.EINVAL if platform.system() == "Windows" else errno.EPIPE
+    return isinstance(error, OSError) and error.errno in closed and not error.filename
+
+
 def run(arguments: list[str]) -> int:
     """Carry out a command line, and give its exit status."""
     try:
@@ -75,13 +83,14 @@ def run(arguments: list[str]) -> int:
             finally:
                 sys.stdout.flush()
     except SystemExit as ending:
-        return ending.code if isinstance(ending.code, int) else 0
-    except BrokenPipeError:  # the reader has all that it wants
-        pass
+        is_plain = isinstance(ending.code, int) and not _is_closed_pipe(ending.__context__)
+        return int(ending.code or 0) if is_plain else 0
     except TiercnnError as error:
         notify(f"Error: {error}")
         return 2
-    except OSError as error:  # such as a full disk under the work folder or standard output
+    except OSError as error:  # such as a full disk under standard output
+        if _is_closed_pipe(error):
+            return 0
         place = f" ({error.filename})" if error.filename else ""
         notify(f"Error: {error.strerror or error}{place}. Mend that, and run the command again.")
         return 2
@@ -97,7 +106,8 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> NoReturn:
-    signal.signal(signal.SIGTERM, _exit_on_signal)
+    for number in ending_signals():
+        signal.signal(number, _exit_on_signal)
     if hasattr(sys.stdout, "reconfigure"):
         # Records in a pipe are UTF-8 whatever the locale; a terminal shows what it can.
         encoding = None if sys.stdout.isatty() else "utf-8"

@@ -1,5 +1,6 @@
 """`tiercnn predict`."""
 
+import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -81,7 +82,8 @@ def predict(
     shown = label_columns(stored, probability_of or [])
     predictions = Predictions(top_k, min_probability, shown, min_familiarity, keep or ())
     if data == ["-"] and sys.stdin.isatty() and reading == ReadOptions() and place.ray is None:
-        announce("Type one text a line, and end with Ctrl-D.")
+        keys = "Ctrl-Z and Enter" if platform.system() == "Windows" else "Ctrl-D"
+        announce(f"Type one text a line, and end with {keys}.")
         reading = ReadOptions(format="lines")
     with compiling(largest_kernels(stored)):
         if output:
@@ -119,15 +121,12 @@ def _print_results(
             check_kept(kept, own)
             yield stream
 
-    try:
-        for batch in predictions.answered(model, as_they_arrive(opened)):
-            for record, answer in batch:
-                show(record.text, answer, {name: record.cells.get(name) for name in kept})
-                declined += is_declined(answer)
-            rows += len(batch)
-            sys.stdout.flush()
-    except BrokenPipeError:  # as in `| head`: the reader has all that it wants
-        raise typer.Exit from None
+    for batch in predictions.answered(model, as_they_arrive(opened)):
+        for record, answer in batch:
+            show(record.text, answer, {name: record.cells.get(name) for name in kept})
+            declined += is_declined(answer)
+        rows += len(batch)
+        sys.stdout.flush()
     return Written(rows, declined)
 
 

@@ -1,12 +1,12 @@
 """`tiercnn pretrain`."""
 
-import tempfile
 import time
 
 from tiercnn.cli import training_flags as flags
 from tiercnn.cli.options import RawText, Threads, check_output, reads_data
 from tiercnn.readers import ReadOptions, raw_texts, wordnet_files
 from tiercnn.reports.notices import progress_bar
+from tiercnn.scratch import scratch_file
 
 
 @reads_data
@@ -34,8 +34,8 @@ def pretrain(
     settings = requested_settings(chosen.settings, pretraining=True)
     with (
         flags.held_work_folder(work_dir or flags.beside(output), resume) as work,
-        tempfile.TemporaryFile(dir=work.path) as real_file,
-        tempfile.TemporaryFile(dir=work.path) as task_file,
+        scratch_file(work.path) as real_file,
+        scratch_file(work.path) as task_file,
     ):
         sentences = TextSpool(real_file)
         for source in sources:

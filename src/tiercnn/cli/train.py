@@ -1,6 +1,5 @@
 """`tiercnn train`."""
 
-import tempfile
 import time
 from contextlib import ExitStack
 from dataclasses import replace
@@ -15,6 +14,7 @@ from tiercnn.errors import TiercnnError
 from tiercnn.integrations.ray_cluster import Placement, connected
 from tiercnn.readers import ReadOptions
 from tiercnn.reports.notices import progress_bar
+from tiercnn.scratch import scratch_file
 
 
 @reads_labels
@@ -80,10 +80,10 @@ def train(
             sized = stack.enter_context(connected(place))  # before Ray is imported
             from tiercnn.integrations.ray_training import RayTraining
 
-            cluster = RayTraining(sized)
+            cluster = RayTraining(sized, place.ray == "local")
 
         def new_spool() -> TextSpool:
-            return TextSpool(stack.enter_context(tempfile.TemporaryFile(dir=folder)))
+            return TextSpool(stack.enter_context(scratch_file(folder)))
 
         files = TrainingFiles(data, valid, unlabeled or (), classes, reading)
         given = files.read(settings, base, new_spool, thread_count(threads))

@@ -1,7 +1,6 @@
 """`tiercnn tune`."""
 
 import math
-import tempfile
 import time
 from dataclasses import replace
 from typing import Annotated
@@ -10,9 +9,10 @@ import typer
 
 from tiercnn.cli import training_flags as flags
 from tiercnn.cli.options import Labelled, Threads, check_output, reads_labels
-from tiercnn.errors import TiercnnError, needs_extra
+from tiercnn.errors import TiercnnError, counted, needs_extra
 from tiercnn.readers import ReadOptions, read_labelled
 from tiercnn.reports.notices import printable
+from tiercnn.scratch import scratch_file
 from tiercnn.storage.output_file import replacing
 
 
@@ -44,10 +44,10 @@ def tune(
     from tiercnn.text.corpus import TextSpool
     from tiercnn.training.data.from_files import examples_of, expects_scores
     from tiercnn.training.workflows.run import Run
-    from tiercnn.training.workflows.tuning import Search
+    from tiercnn.training.workflows.tuning import Search, verdict
 
     fixed, settings = chosen.settings, requested_settings(chosen.settings)
-    with tempfile.TemporaryFile() as file:
+    with scratch_file() as file:
         found = read_labelled(
             data, reading, None, TextSpool(file), None, expects_scores(settings.task)
         )
@@ -58,16 +58,18 @@ def tune(
             # A teacher would take most of the time, so it joins only if it is named.
             fixed, settings = fixed | {"teacher": "none"}, replace(settings, teacher="none")
         search = Search(examples, validation, settings, run)
-        saved = None
+        first = saved = None
         try:
             # Each is saved at once, so that stopping the search loses nothing.
             for best in search.improvements(began + 60 * minutes, fixed):
                 with replacing(settings_path) as settings_file:
                     tomli_w.dump(fixed | best.changes, settings_file)
                     best.model.save(output)
-                saved = best
+                first, saved = first or best, best
         finally:
-            if saved:
+            if first and saved:
                 flags.print_summary(saved.model, output, began)
-                repeat = f"`tiercnn train` repeats it with --config {settings_path}"
-                print(printable(f"That is trial {saved.trial}. {repeat}"))
+                print(verdict(first, saved))
+                if search.failed:
+                    print(f"{counted(len(search.failed), 'trial')} failed: see the warnings.")
+                print(printable(f"`tiercnn train` repeats it with --config {settings_path}"))

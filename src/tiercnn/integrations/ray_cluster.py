@@ -104,10 +104,13 @@ def _environment(changes: dict[str, str]) -> Iterator[None]:
 
 
 def _free_cpus() -> list[int]:
-    """The number of free CPUs on each machine."""
-    from ray._private.state import available_resources_per_node  # Ray's developer interface
+    """The number of free CPUs on each machine. Ray tells only the sum of the busy ones."""
+    import ray
 
-    return [int(free.get("CPU", 0)) for free in available_resources_per_node().values()]
+    cpus = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
+    for _ in range(sum(cpus) - int(ray.available_resources().get("CPU", 0))):
+        cpus[cpus.index(max(cpus))] -= 1
+    return cpus
 
 
 def _sized(cpus_of_nodes: list[int], workers: int | None, threads: int | None) -> Workers:

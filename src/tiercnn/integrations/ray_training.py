@@ -34,6 +34,8 @@ with needs_extra("ray"):
     import ray
     import torch
     from ray import train
+    from ray.train.backend import Backend
+    from ray.train.collective import broadcast_from_rank_zero
     from ray.train.torch import TorchConfig, TorchTrainer
     from ray.util.queue import Queue
 
@@ -41,9 +43,15 @@ RETRIES = 3  # Ray's default is none
 _FOLDER = "tiercnn-ray"  # in the work folder
 
 
+class _NoRendezvous(TorchConfig):
+    """PyTorch's rendezvous listens on every interface. On one machine, a file does instead."""
+
+    backend_cls = Backend
+
+
 class RayTraining:
-    def __init__(self, workers: Workers) -> None:
-        self.workers, self._threads = workers.count, workers.threads
+    def __init__(self, workers: Workers, is_local: bool) -> None:
+        self.workers, self._threads, self._is_local = workers.count, workers.threads, is_local
 
     def train(self, job: Job, state: State, run: Run) -> State:
         assert run.work, "Ray keeps its checkpoints in the work folder"
@@ -55,10 +63,11 @@ class RayTraining:
             with _followed(run, folder) as news:
                 # Each machine gets one copy of the arrays, which its workers map without reading.
                 given = {"start": ray.put((job, state)), "threads": self._threads, "news": news}
+                given["meeting place"] = storage if self._is_local else None
                 result = TorchTrainer(
                     _work,
                     train_loop_config=given,
-                    torch_config=TorchConfig("gloo"),
+                    torch_config=(_NoRendezvous if self._is_local else TorchConfig)("gloo"),
                     scaling_config=train.ScalingConfig(
                         num_workers=self.workers, resources_per_worker={"CPU": self._threads}
                     ),
@@ -167,6 +176,11 @@ class _Worker(logging.Handler):
 def _work(given: dict[str, Any]) -> None:
     context = train.get_context()
     group = WorkerGroup(context.get_world_rank(), context.get_world_size(), summed)
+    if folder := given["meeting place"]:
+        name = broadcast_from_rank_zero(secrets.token_hex(8))  # a new file for each attempt
+        size = context.get_world_size()
+        store = torch.distributed.FileStore(str(folder / name), size)
+        torch.distributed.init_process_group("gloo", store=store, rank=group.rank, world_size=size)
     job, state = ray.get(given["start"])
     if checkpoint := train.get_checkpoint():
         with checkpoint.as_directory() as folder:

@@ -1,10 +1,6 @@
-"""Training texts and their tokens, kept on disk so that memory does not grow with the data.
-
-The files have no names, so they vanish with the process however it ends.
-"""
+"""Training texts and their tokens, kept on disk so that memory does not grow with the data."""
 
 import mmap
-import tempfile
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,6 +12,7 @@ from typing import IO, Any
 import numpy as np
 
 from tiercnn.arrays import Array
+from tiercnn.scratch import scratch_file
 from tiercnn.text.documents import Documents, Encoder, chunks
 
 _BYTES_AT_ONCE = 1 << 18
@@ -58,9 +55,7 @@ def build_corpus(
 ) -> Documents:
     """Tokenise once, into memory-mapped files in `folder` (None: the temporary folder)."""
     with ExitStack() as stack:
-        tokens, sentences, documents = (
-            stack.enter_context(tempfile.TemporaryFile(dir=folder)) for _ in range(3)
-        )
+        tokens, sentences, documents = (stack.enter_context(scratch_file(folder)) for _ in range(3))
         for offsets in (sentences, documents):
             offsets.write(np.int64(0).tobytes())
         token_count = sentence_count = 0

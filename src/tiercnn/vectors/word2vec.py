@@ -1,7 +1,8 @@
 """Training word vectors on raw text, with gensim."""
 
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from tiercnn.errors import TiercnnError, announce, counted, needs_extra
@@ -9,6 +10,15 @@ from tiercnn.text.words import WordRules, WordSplitter
 from tiercnn.vectors.files import write_vector_file
 
 _LONGEST_LINE = 10_000  # words; gensim drops what lies beyond
+
+
+@dataclass(frozen=True)
+class _Lines:
+    path: Path
+
+    def __iter__(self) -> Iterator[list[str]]:
+        with self.path.open(encoding="utf-8") as file:
+            yield from map(str.split, file)
 
 
 def train_word_vectors(
@@ -26,8 +36,11 @@ def train_word_vectors(
                 for start in range(0, len(words), _LONGEST_LINE):
                     print(" ".join(words[start : start + _LONGEST_LINE]), file=file)
         model = Word2Vec(**options, hs=1, negative=0)
+        # gensim's own reader scales with the threads, but on Windows opens only ASCII paths.
+        is_plain = str(corpus).isascii()
+        source = {"corpus_file": str(corpus)} if is_plain else {"corpus_iterable": _Lines(corpus)}
         if corpus.stat().st_size:
-            model.build_vocab(corpus_file=str(corpus))
+            model.build_vocab(**source)
         if len(model.wv) < 2:
             raise TiercnnError(
                 f"Fewer than two words occur {model.min_count} times. Give more text, or lower "
@@ -35,5 +48,5 @@ def train_word_vectors(
             )
         total = model.corpus_total_words
         announce(f"Training {counted(len(model.wv), 'vector')} on {counted(total, 'word')}.")
-        model.train(corpus_file=str(corpus), total_words=total, epochs=model.epochs)
+        model.train(**source, total_words=total, epochs=model.epochs)
     write_vector_file(output, model.wv.index_to_key, model.wv.vectors)

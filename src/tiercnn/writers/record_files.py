@@ -6,13 +6,13 @@ import io
 import json
 import math
 import pickle
-import tempfile
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from tiercnn.errors import TiercnnError, counted, listing, warn
 from tiercnn.readers.formats.formulas import escaped
+from tiercnn.scratch import scratch_file
 from tiercnn.storage.output_file import replacing
 from tiercnn.text.sentences import well_formed
 
@@ -123,7 +123,7 @@ def _write_parquet(
     seen: dict[str, Any] = {column: pa.null() for column in columns if column not in types}
     kinds: dict[str, set[object]] = {column: set() for column in seen}
     as_text: set[str] = set()
-    with tempfile.TemporaryFile(dir=Path(file.name).parent) as waiting:
+    with scratch_file(Path(file.name).parent) as waiting:
         count = 0
         for batch in batches:
             for column in seen.keys() - as_text:

@@ -6,7 +6,6 @@ import io
 import lzma
 import re
 import sys
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -20,6 +19,7 @@ from typing import IO, Any
 from tiercnn.errors import TiercnnError, listing
 from tiercnn.readers import limits
 from tiercnn.readers.sources import hub
+from tiercnn.scratch import scratch_file
 
 if sys.version_info >= (3, 14):
     from compression import zstd as zstd
@@ -67,11 +67,8 @@ class Source:
     def seekable(self) -> IO[bytes]:
         """The whole content as a file, for formats that keep their index at the end."""
         if self.file is None:
-            self.file = self.resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-            try:
-                self.file.writelines(self.chunks)
-            except OSError as error:
-                raise TiercnnError(f"Cannot keep a copy of {self.name}: {error}.") from None
+            self.file = self.resources.enter_context(scratch_file())
+            self.file.writelines(self.chunks)
         self.file.seek(0)
         return self.file
 

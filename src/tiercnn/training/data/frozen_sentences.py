@@ -1,6 +1,5 @@
 """Data for training above a frozen tier: each sentence is a token with a vector of its own."""
 
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from tiercnn.network.layers import Parameters
 from tiercnn.network.model import Network
+from tiercnn.scratch import scratch_file
 from tiercnn.text.corpus import mapped
 from tiercnn.text.documents import Documents
 from tiercnn.training.data.training_data import TrainingData
@@ -22,7 +22,7 @@ def over_sentences(
     corpus, count = data.corpus, len(data.corpus.sentence_offsets) - 1
     each_alone = replace(data, corpus=replace(corpus, document_offsets=np.arange(count + 1)))
     parameters = {name: frozen.ops.put(weights) for name, weights in parameters.items()}
-    with tempfile.TemporaryFile(dir=folder) as file:
+    with scratch_file(folder) as file:
         for start in range(0, count, _SENTENCES_AT_ONCE):
             sentences = np.arange(start, min(start + _SENTENCES_AT_ONCE, count))
             file.write(each_alone.outputs(frozen, parameters, sentences, last=False).tobytes())

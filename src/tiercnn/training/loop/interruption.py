@@ -1,9 +1,11 @@
-"""Holding back Ctrl-C and SIGTERM until a step is whole, so that it can be saved."""
+"""Holding back Ctrl-C and other signals until a step is whole, so that it can be saved."""
 
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from tiercnn.errors import ending_signals
 
 
 @contextmanager
@@ -15,7 +17,7 @@ def deferred_signals(enabled: bool) -> Iterator[list[int]]:
         return
     previous = {
         number: signal.signal(number, lambda number, frame: caught.append(number))
-        for number in (signal.SIGINT, signal.SIGTERM)
+        for number in (signal.SIGINT, *ending_signals())
         if signal.getsignal(number) != signal.SIG_IGN
     }
     try:

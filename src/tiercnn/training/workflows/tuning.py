@@ -21,6 +21,7 @@ with needs_extra("tune"):
     import optuna
 
 _RANDOM_TRIALS = 4  # before the sampler learns from them: a search may have time for only ten
+_MOST_FAILURES = 5
 _STAGES = 4  # trials of any length are compared after the same shares of their epochs
 
 # A share is how far a value may be from the first trial's, down and up. A list holds choices.
@@ -59,6 +60,17 @@ class Outcome:
         return float(self.scores["calibrated_loss"])
 
 
+def verdict(first: Outcome, best: Outcome) -> str:
+    """What the search gained, in words."""
+    if best is first:
+        return "No other trial did better than trial 1. The settings were kept as they were."
+    line = f"That is trial {best.trial}: {_described(best)}. Trial 1 had {_described(first)}."
+    if not best.model.task.has_labels:
+        return line
+    error = math.sqrt(first.score * (1 - first.score) / first.scores["rows"])
+    return line + " So small a gain may be chance." * (best.score - first.score <= 2 * error)
+
+
 class _OutOfTimeError(Exception):
     pass
 
@@ -73,6 +85,7 @@ class Search:
             raise TiercnnError(_NO_VALIDATION)
         self._examples, self._validation = examples, validation
         self._settings, self._run = settings, run
+        self.failed: list[int] = []  # trials
         self._start = starting_point(examples.texts, len(examples.labels), settings)
 
     def improvements(self, deadline: float, fixed: Collection[str]) -> Iterator[Outcome]:
@@ -102,7 +115,15 @@ class Search:
                         model = self._train(trial.params, run)
                 except _OutOfTimeError:
                     return
-                except (optuna.TrialPruned, TiercnnError):  # the second: it overflowed
+                except TiercnnError as error:
+                    study.tell(trial, state=optuna.trial.TrialState.FAIL)
+                    warn(f"Trial {trial.number + 1} failed, with {trial.params}. {error}")
+                    self.failed.append(trial.number + 1)
+                    if all(x.state.name == "FAIL" for x in study.trials[-_MOST_FAILURES:]):
+                        warn(f"{_MOST_FAILURES} trials failed in a row, so the search ends.")
+                        return
+                    continue
+                except optuna.TrialPruned:
                     study.tell(trial, state=optuna.trial.TrialState.PRUNED)
                     announce(f"Trial {trial.number + 1}: stopped early.")
                     continue
