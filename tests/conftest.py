@@ -20,6 +20,8 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def _ctrl_c_is_heard():
     """A shell starts a background job deaf to SIGINT, and its children inherit that."""
+    if hasattr(signal, "SIGHUP"):  # likewise under nohup
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 

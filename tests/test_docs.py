@@ -9,6 +9,7 @@ import statistics
 import sys
 import tomllib
 from dataclasses import asdict, fields
+from importlib.util import find_spec
 from pathlib import Path
 
 import httpx
@@ -127,6 +128,8 @@ def test_the_commands_and_snippets_run(page, tiercnn, readers_folder, tmp_path, 
     monkeypatch.chdir(shutil.copytree(readers_folder, tmp_path / "here"))
     printed = []
     for echoed, command in commands(page):
+        if "words.bin" in command and not find_spec("gensim"):
+            continue
         command, _, redirected = command.partition(" < ")
         if NOT_QUICK.search(command):
             name, *arguments = shlex.split(command)
@@ -218,8 +221,9 @@ def test_the_architecture_page_has_the_enforced_layers_and_names_real_things():
 
 
 def test_the_format_page_names_every_tensor_and_key():
-    page, model = manual_page("model-format"), read_model(FIXTURES / "v1-int8.tiercnn")
-    for name in [*model.tensors, *asdict(model.manifest), *model.manifest.training]:
+    page, model = manual_page("model-format"), read_model(FIXTURES / "v1-0.3.tiercnn")
+    small = read_model(FIXTURES / "v1-int8.tiercnn")
+    for name in [*model.tensors, *small.tensors, *asdict(model.manifest), *model.manifest.training]:
         assert f"`{name}`" in page
 
 

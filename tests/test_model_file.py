@@ -7,7 +7,7 @@ import safetensors.numpy
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from support import FIXTURES
+from support import FIXTURES, fruit, write_csv
 
 from tiercnn import TiercnnError, load
 from tiercnn.network.activations import ACTIVATIONS
@@ -91,6 +91,17 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     with pytest.raises(TiercnnError, match="No space left"):
         fill_the_disk()
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_file_of_release_0_3_knows_what_it_was_trained_on(tiercnn, tmp_path):
+    model, names = FIXTURES / "v1-0.3.tiercnn", ("pear", "apple", "mango", "plum")
+    expected = json.loads((FIXTURES / "v1-0.3-expected.json").read_text())
+    found = load(model).classify(list(expected), min_familiarity=0.05)
+    assert found == [pytest.approx(record, abs=1e-3) for record in expected.values()]
+    rows = write_csv(tmp_path / "rows.csv", ["text", "label"], *fruit(320, names=names))
+    report = json.loads(tiercnn("evaluate", model, rows, "--json").out)
+    assert report["rows"] == 240  # it ignores "plum"
+    assert "about 100% of these texts" in report["inflated"]
 
 
 def test_an_int8_file_gives_the_answers_it_always_gave():

@@ -4,7 +4,7 @@ import inspect
 from dataclasses import fields
 
 import typer
-from support import FIXTURES, fruit, small_classifier
+from support import FIXTURES, fruit, mixed_fruit, small_classifier
 
 import tiercnn
 from tiercnn.cli.main import application
@@ -26,7 +26,8 @@ def python_names():
         found = getattr(tiercnn, name)
         yield name if found is tiercnn.TiercnnError else call(name, found)
     regressor = tiercnn.TextRegressor(vectors="random", epochs=1).fit(fruit(30)[0], range(30))
-    for thing in (small_classifier(epochs=1).fit(*fruit(30)), regressor, tiercnn.load(MODEL)):
+    classifier = small_classifier(epochs=1).fit(*mixed_fruit(30))  # which has every method
+    for thing in (classifier, regressor, tiercnn.load(MODEL)):
         ours = [kind for kind in type(thing).__mro__ if kind.__module__.startswith("tiercnn")]
         # scikit-learn adds the set_*_request methods, and vouches for them.
         names = [

@@ -202,6 +202,8 @@ def spelt_out(command):
 
 @pytest.mark.parametrize(("command", "said"), COMMANDS)
 def test_a_command_line(tiercnn, in_folder, command, said):
+    if command.startswith("vectors train"):
+        pytest.importorskip("gensim")
     for arguments in spelt_out(command):
         assert said in "".join(tiercnn(*arguments))
 
@@ -257,7 +259,9 @@ def test_the_estimator(tmp_path):
     assert classifier.classes_.tolist() == ["apple", "mango", "pear"]
     assert {"epoch", "loss", "validation_accuracy"} <= classifier.history_[-1].keys()
     assert classifier.predict(texts=TEXTS).tolist() == LABELS
-    assert classifier.transform(TEXTS).shape == (150, 20)
+    assert (
+        classifier.transform(texts=TEXTS).shape == classifier.transform(X=TEXTS).shape == (150, 20)
+    )
     assert classifier.score(texts=TEXTS, labels=LABELS, sample_weight=weights) == 1
     classifier.save(path=tmp_path / "model")
     asked = {"top_k": 1, "min_probability": 0, "min_familiarity": None}
@@ -269,6 +273,12 @@ def test_the_estimator(tmp_path):
     )
     expected = load(tmp_path / "model").predict_proba(TEXTS)
     assert_array_equal(classifier.predict_proba(texts=TEXTS), expected)
+
+
+def test_the_decision_function():
+    classifier = TextClassifier(vectors="random", epochs=1, settings=SMALL)
+    classifier.fit(X=TEXTS, y=[[label] for label in LABELS])
+    assert classifier.decision_function(texts=TEXTS).shape == (150, 3)
 
 
 def test_every_setting(tiercnn, tmp_path):

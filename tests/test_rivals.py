@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import torch
 from compare import filled
-from gensim.models import KeyedVectors
 from rivals import char_convnet, dcnn
 from rivals.averaged_vectors import AveragedVectors
 from rivals.bag_of_centroids import BagOfCentroids
@@ -21,6 +20,8 @@ from rivals.paragraph_vectors import ParagraphVectors
 from rivals.rntn import TWO_CLASSES, Rntn
 from rivals.thesaurus import Thesaurus
 from support import CUES, FILLER, SMALL, fruit
+
+KeyedVectors = pytest.importorskip("gensim.models").KeyedVectors
 
 _TINY_CONVNET = {"maps": 24, "units": 64, "epochs": 10, "batch_size": 16, "learning_rate": 0.01}
 SYSTEMS = {

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from gensim.models.doc2vec import Doc2Vec, TaggedDocument
 
 from rivals.linear import Linear
 from rivals.words import words_of
@@ -11,6 +10,8 @@ from rivals.words import words_of
 
 class ParagraphVectors(Linear):
     def learn_features(self, texts: list[str]) -> None:
+        from gensim.models.doc2vec import Doc2Vec, TaggedDocument
+
         tagged = [TaggedDocument(words_of(text), [row]) for row, text in enumerate(texts)]
         # gensim's own rate and subsampling leave a short text's vector almost where it started.
         self._model = Doc2Vec(

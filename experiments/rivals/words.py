@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from gensim.models import KeyedVectors
 
 from tiercnn.text.words import WordRules, WordSplitter
 
@@ -18,6 +17,8 @@ def words_of(text: str) -> list[str]:
 
 def word_vectors(path: Path) -> dict[str, np.ndarray]:
     """By lower-cased word. A word's own vector beats that of another spelling."""
+    from gensim.models import KeyedVectors
+
     found = KeyedVectors.load_word2vec_format(str(path), binary=True, limit=_MOST_VECTORS)
     ranked = sorted(found.index_to_key, key=lambda word: word != word.lower())
     return {word.lower(): found[word] for word in reversed(ranked)}

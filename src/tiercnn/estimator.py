@@ -16,6 +16,7 @@ from sklearn.base import (
     RegressorMixin,
     TransformerMixin,
 )
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
@@ -48,6 +49,10 @@ _Method = TypeVar("_Method", bound=Callable[..., Any])
 _SPELLINGS = ("X", "texts"), ("y", "labels", "scores")
 
 
+def _unrouted(*names: str) -> dict[str, str]:
+    return dict.fromkeys(names, UNUSED)
+
+
 def _either_spelling(method: _Method) -> _Method:
     """Take the first two arguments by our names, or by scikit-learn's."""
 
@@ -63,6 +68,9 @@ def _either_spelling(method: _Method) -> _Method:
 
 
 class _TextEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    # scikit-learn takes every argument but X and y for metadata that may be routed.
+    __metadata_request__transform = __metadata_request__predict = _unrouted("texts")
+
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         # Afterwards, since `set_output` wraps these in functions that know only X.
@@ -177,6 +185,8 @@ class TextClassifier(ClassifierMixin, _TextEstimator):  # type: ignore[misc]
     docs/settings.md. `n_jobs` is the number of threads (None or -1: all); see docs/python.md.
     """
 
+    __metadata_request__fit = __metadata_request__score = _unrouted("texts", "labels")
+
     recipe: str = "default"
     tiers: int | str = "auto"
     vectors: str | PathLike[str] | None = None
@@ -266,6 +276,8 @@ class TextClassifier(ClassifierMixin, _TextEstimator):  # type: ignore[misc]
 @dataclass(repr=False, eq=False, kw_only=True)
 class TextRegressor(RegressorMixin, _TextEstimator):  # type: ignore[misc]
     """Predicts a number for a text. Its arguments are those of `TextClassifier`."""
+
+    __metadata_request__fit = __metadata_request__score = _unrouted("texts", "scores")
 
     recipe: str = "default"
     tiers: int | str = "auto"

@@ -317,7 +317,7 @@ def test_mistakes_are_refused_and_touch_nothing(tiercnn, keep):
     assert not Path("out").exists()
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_stopped_run_leaves_no_worker_and_no_half_output(keep, stop):
     for name in ("c", "d"):
         Path(f"in/{name}.jsonl").write_bytes(b"".join(lines_of(TEXTS)) * 1500)

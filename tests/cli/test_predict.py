@@ -90,9 +90,10 @@ def test_a_slow_writer_gets_each_answer_at_once():
     assert process.returncode == 0
 
 
-def test_a_closed_pipe_ends_quietly(tmp_path):
+@pytest.mark.parametrize("command", [["predict", MODEL], ["explain", MODEL, "--data"]])
+def test_a_closed_pipe_ends_quietly(tmp_path, command):
     (tmp_path / "many.txt").write_text("a ripe pear\n" * 50_000)
-    with subprocess.Popen([*TIERCNN, "predict", MODEL, tmp_path / "many.txt"], **PIPES) as process:
+    with subprocess.Popen([*TIERCNN, *command, tmp_path / "many.txt"], **PIPES) as process:
         assert b"pear" in process.stdout.readline()
         process.stdout.close()
         assert process.stderr.read() == b""
@@ -100,7 +101,7 @@ def test_a_closed_pipe_ends_quietly(tmp_path):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
-@pytest.mark.parametrize(("name", "files_left"), [("SIGKILL", 1), ("SIGTERM", 0)])
+@pytest.mark.parametrize(("name", "files_left"), [("SIGKILL", 1), ("SIGTERM", 0), ("SIGHUP", 0)])
 def test_a_killed_run_leaves_no_partial_file_under_the_name(tmp_path, name, files_left):
     output = tmp_path / "out.csv"
     with subprocess.Popen([*TIERCNN, "predict", MODEL, "-o", output], **PIPES) as process:

@@ -87,3 +87,17 @@ def test_it_needs_validation_rows(tiercnn, tmp_path):
 def test_it_names_the_extra_to_install(tiercnn, monkeypatch):
     monkeypatch.setitem(sys.modules, "tomli_w", None)
     assert 'pip install "tiercnn[tune]"' in tiercnn(*TUNE, status=2).err
+
+
+def test_it_says_what_was_gained_or_that_nothing_changed(tiercnn):
+    assert "settings were kept" in tiercnn(*TUNE, "--minutes", 0.001).out
+    assert "Trial 1 had validation accuracy" in tiercnn(*TUNE, "--minutes", 9).out
+
+
+def test_failed_trials_are_reported_and_end_the_search(tiercnn, monkeypatch):
+    monkeypatch.setitem(tuning._SPACE, "learning_rate", (1e36, 1e37))
+    monkeypatch.setattr(tuning.optuna.study.Study, "add_trial", lambda *_: None)
+    printed = tiercnn(*TUNE, "--minutes", 1000)
+    assert printed.err.count("failed, with {'learning_rate'") == 5
+    assert "5 trials failed" in printed.out
+    assert "settings were kept" in printed.out

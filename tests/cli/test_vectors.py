@@ -20,6 +20,7 @@ def words(tiercnn, *arguments):
 
 @pytest.mark.parametrize(("method", "name"), [("cbow", "words.bin"), ("skip-gram", "words.vec")])
 def test_trained_vectors_bring_related_words_together(tiercnn, tmp_path, method, name):
+    pytest.importorskip("gensim")
     (tmp_path / "raw.txt").write_text("\n".join(fruit(6000)[0]))
     options = "--method", method, "--dimensions", 20, "--window", 15, "--threads", 1, "--epochs", 15
     tiercnn("vectors", "train", "raw.txt", "-o", name, *options)
@@ -29,6 +30,7 @@ def test_trained_vectors_bring_related_words_together(tiercnn, tmp_path, method,
 
 
 def test_training_says_what_it_lacks(tiercnn, tmp_path, monkeypatch):
+    pytest.importorskip("gensim")
     (tmp_path / "raw.txt").write_text("too few words")
     assert "--min-count" in tiercnn("vectors", "train", "raw.txt", "-o", "w.bin", status=2).err
     monkeypatch.setitem(sys.modules, "gensim.models", None)

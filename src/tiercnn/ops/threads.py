@@ -31,7 +31,7 @@ def available_threads(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
 
 
 def thread_count(requested: int | None) -> int:
-    """None and -1 mean all available, -2 all but one, and so on, as in scikit-learn."""
+    """None and -1 mean all available, -2 all but one, and so on."""
     if requested is None:
         return available_threads()
     if not isinstance(requested, numbers.Integral) or requested == 0:
