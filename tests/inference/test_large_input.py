@@ -97,5 +97,5 @@ def test_the_command_refuses_to_explain_too_long_a_text(tiercnn, model_path, tmp
     (path := tmp_path / "long.txt").write_text("ripe " * 200_001)
     with path.open() as file:
         monkeypatch.setattr("sys.stdin", file)
-        for given in (["-"], ["--data", path]):
-            assert "1,000,000 characters" in tiercnn("explain", model_path, *given, status=2).err
+        for source in (["-"], ["--data", path]):
+            assert "1,000,000 characters" in tiercnn("explain", model_path, *source, status=2).err

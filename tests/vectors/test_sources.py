@@ -112,7 +112,8 @@ from tiercnn.vectors.sources import transformer_tier
 for name in sys.argv[1:]:
     with warnings.catch_warnings(record=True) as said:
         try:
-            print(json.dumps([transformer_tier(name, 3.0).revision, *(str(x.message) for x in said)]))
+            revision = transformer_tier(name, 3.0).revision
+            print(json.dumps([revision, *(str(x.message) for x in said)]))
         except TiercnnError as error:
             print(json.dumps([str(error)]))
 """

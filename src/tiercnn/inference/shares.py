@@ -42,9 +42,8 @@ def token_shares(
         _, first, index = np.unique(document.tokens[places], return_index=True, return_inverse=True)
         return first_tier(words(places[first]), index, offsets)[0]
 
-    inputs, count = words, len(document.tokens)
-    if len(tiers) > 1:
-        inputs, count = sentences, len(document.sentence_offsets) - 1
+    inputs = words if len(tiers) == 1 else sentences
+    count = int(document.levels[len(tiers) - 1][-1])
     maxima, starts = _best_windows(ops, top.shape, tensors[top.weight], inputs, count)
     sums = maxima + tensors[top.bias]
     features = ACTIVATIONS[top.shape.activation].apply(sums)

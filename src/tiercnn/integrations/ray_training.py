@@ -179,7 +179,7 @@ def _work(given: dict[str, Any]) -> None:
     if folder := given["meeting place"]:
         name = broadcast_from_rank_zero(secrets.token_hex(8))  # a new file for each attempt
         size = context.get_world_size()
-        store = torch.distributed.FileStore(str(folder / name), size)
+        store = torch.distributed.FileStore(str(folder / name), size)  # type: ignore[attr-defined]
         torch.distributed.init_process_group("gloo", store=store, rank=group.rank, world_size=size)
     job, state = ray.get(given["start"])
     if checkpoint := train.get_checkpoint():
