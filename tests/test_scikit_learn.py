@@ -100,10 +100,11 @@ def on_numbers(monkeypatch):
 
 
 # Left out: those of a matrix's shape, type and missing values, and of labels that it refuses.
+# And `fit_score_takes_y`, which reads the signature: y is only its second spelling.
 CHECKS = """
     estimator_cloneable estimator_repr valid_tag_types no_attributes_set_in_init mixin_order
     do_not_raise_errors_in_init_or_set_params parameters_default_constructible get_params_invariance
-    set_params fit_score_takes_y estimators_overwrite_params dont_overwrite_parameters
+    set_params estimators_overwrite_params dont_overwrite_parameters
     estimators_fit_returns_self estimators_unfitted fit_check_is_fitted fit_idempotent
     estimators_pickle pipeline_consistency methods_sample_order_invariance methods_subset_invariance
     sample_weights_list sample_weights_not_overwritten sample_weights_shape transformers_unfitted

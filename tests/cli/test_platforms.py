@@ -32,7 +32,7 @@ def parts(tmp_path, monkeypatch):
         ("predict MODEL part-*.csv -o p.csv", "60 rows"),
         ("embed MODEL part-*.csv -o v.npy", "60 vectors"),
         ("explain MODEL --data part-*.csv", '"row": 60'),
-        ("filter MODEL part-*.csv -o kept --only pear --threads 1", "of 60"),
+        ("filter MODEL part-*.csv -o kept --only pear --threads 1", "Read 60"),
     ],
 )
 def test_patterns_need_no_shell(tiercnn, command, said):

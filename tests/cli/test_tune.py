@@ -95,8 +95,12 @@ def test_it_says_what_was_gained_or_that_nothing_changed(tiercnn):
 
 
 def test_failed_trials_are_reported_and_end_the_search(tiercnn, monkeypatch):
-    monkeypatch.setitem(tuning._SPACE, "learning_rate", (1e36, 1e37))
-    monkeypatch.setattr(tuning.optuna.study.Study, "add_trial", lambda *_: None)
+    train = tuning.Search._train
+
+    def overflowing(self, changes, run):
+        return train(self, changes and changes | {"learning_rate": 1e37}, run)
+
+    monkeypatch.setattr(tuning.Search, "_train", overflowing)
     printed = tiercnn(*TUNE, "--minutes", 1000)
     assert printed.err.count("failed, with {'learning_rate'") == 5
     assert "5 trials failed" in printed.out

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import threading
@@ -134,7 +135,7 @@ def from_hub(folder):
             self.send_response(status)
             self.send_header("X-Error-Code", code)
             self.send_header("X-Repo-Commit", MAIN if revision == "main" else revision)
-            self.send_header("ETag", f'"{name}"')
+            self.send_header("ETag", f'"{hashlib.sha1(content).hexdigest()}"')
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()
             return content
