@@ -71,7 +71,7 @@ class MultiLabel(LabelTask):
 
     def calibration(self, logits: Floats, held: Validation, temperature: float) -> Calibration:
         """The thresholds move with the temperature, so that no decision does."""
-        unscaled = self.prior_logits(self._thresholds(logits, held))
+        unscaled = self.prior_logits(self._thresholds(logits, held, temperature))
         return Calibration(temperature, sigmoid(unscaled / temperature).tolist())
 
     def default_calibration(self, earlier: Calibration, label_count: int) -> Calibration:
@@ -85,10 +85,10 @@ class MultiLabel(LabelTask):
     def marks(self, logits: Floats, held: Validation) -> Array:
         return sigmoid(logits) >= self._thresholds(logits, held)
 
-    def _thresholds(self, logits: Floats, held: Validation) -> Array:
+    def _thresholds(self, logits: Floats, held: Validation, temperature: float = 1.0) -> Array:
         """One threshold for all labels; for macro-F1, its own for each label with enough rows."""
         if len(logits) < _ROWS_FOR_SEARCH[held.metric]:
-            return np.full(logits.shape[1], break_even(logits, float(held.targets.sum())))
+            return np.full(logits.shape[1], self._steady_threshold(logits, held, temperature))
         probabilities = sigmoid(logits)
         # Of equally good thresholds, the first is taken: the one nearest to a half.
         candidates = _THRESHOLDS[np.argsort(np.abs(_THRESHOLDS - 0.5), kind="stable")]
@@ -98,10 +98,19 @@ class MultiLabel(LabelTask):
         enough = held.targets.sum(axis=0) >= _ROWS_FOR_OWN_THRESHOLD
         return np.asarray(np.where(enough & (held.metric == "macro_f1"), own, shared))
 
+    def _steady_threshold(self, logits: Floats, held: Validation, temperature: float) -> float:
+        """Between two estimates. For calibrated probabilities, the best is half of the best F1."""
+        even = break_even(logits, float(held.targets.sum()))
+        f1 = Counts.of(held.targets, sigmoid(logits) >= even, held.weights).scores()["micro_f1"]
+        both = self.prior_logits(np.array([even, f1 / 2 or even])) * [1, temperature]
+        return float(sigmoid(both.mean(keepdims=True))[0])
+
 
 def break_even(logits: Array, labels: float) -> float:
-    """The threshold that gives so many labels in all. If they are the true ones' count, precision
-    equals recall there, which is near the best F1 and hardly depends on single rows."""
+    """The threshold that gives so many labels in all.
+
+    For the count of the true ones, precision equals recall there, which is near the best F1.
+    """
     ranked, count = np.sort(logits.astype(np.float64), axis=None)[::-1], round(labels)
     if not 0 < count < len(ranked):
         return 0.5
