@@ -38,7 +38,9 @@ def test_a_document_in_parts_gives_the_same_answer(seed, shapes, texts):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(documents, "_CHARACTERS_AT_ONCE", 20)
         patch.setattr(documents, "_PIECES_AT_ONCE", 3)
-        assert_array_equal(model.predict_proba(texts), whole)
+        patch.setattr("tiercnn.inference.table._MANY_TOKENS", 5)
+        for each in (model, Model(stored_of(model), 1)):  # whose table is still empty
+            assert_array_equal(each.predict_proba(texts), whole)
 
 
 def test_subwords_in_parts_are_the_same_tokens(

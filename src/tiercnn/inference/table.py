@@ -31,6 +31,7 @@ TABLE_BYTES = 128 << 20
 
 _LARGEST_SUM = 32_700  # below 2**15 by more than the widest window's rounding
 _ROWS_AT_ONCE, _ROWS_IN_CACHE = 1024, 48
+_MANY_TOKENS = 1_000_000
 with np.errstate(invalid="ignore"):  # some are NaN
     _HALVES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)  # by their bits
 
@@ -73,6 +74,12 @@ class Table:
 
     def look_up(self, tokens: Ids, offsets: Offsets) -> LookedUp:
         rows = self._rows
+        if len(tokens) > _MANY_TOKENS:  # slower, but it makes no copy of them
+            is_used = np.zeros(len(self._vectors), bool)
+            is_used[tokens] = True
+            used = np.flatnonzero(is_used).astype(np.int32)
+            rows = self._filled(rows, used, used[rows.row_of_token[used] < 0])
+            return LookedUp(rows.values, self._scales, rows.row_of_token[tokens], offsets)
         index = rows.row_of_token.take(tokens)
         if len(index) and index[index.argmin()] < 0:
             rows = self._filled(rows, tokens, _distinct(tokens[index < 0]))

@@ -111,6 +111,9 @@ def print_description(report: Report) -> None:
     for name, tier in zip(("first tier", "second tier"), report["tiers"], strict=False):
         widths = ", ".join(map(str, tier["widths"]))
         rows.append([name, f"widths {widths} x {tier['filters']} filters, {tier['activation']}"])
+    if thresholds := report["thresholds"]:
+        ends = dict.fromkeys(f"{x:.3g}" for x in (min(thresholds), max(thresholds)))
+        rows.append(["threshold", " to ".join(ends)])
     rows += [
         ["embedding", f"{report['dimensions']} dimensions"],
         ["language", report["language"]],

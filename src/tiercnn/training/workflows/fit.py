@@ -153,7 +153,7 @@ def _train_once(
         Trainer(job, device).run(state, run.work, run.on_step, run.on_epoch)
     state.optimizer.clear()
     if rehearsal and not data.validation:
-        rehearsal.settle(state.parameters, job.initial_state(start.parameters).parameters)
+        rehearsal.settle(state.parameters, job.initial_state(start.parameters).parameters, own)
     if requested.tiers == "auto" and settings.tiers == 2:
         job, state = without_idle_second_tier(job, state, device)
         architecture, data, settings = job.architecture, job.data, job.settings

@@ -27,6 +27,7 @@ _MOST_CELLS = 100_000_000  # of the soft targets
 _OWN_SHARE = 0.1  # of the rehearsed texts: fewer new rows are repeated up to it
 _MOST_EPOCHS, _RATE = 4, 0.5
 _STEP_OF_CORRECTIONS = 0.5  # of the way from the old weights to the trained ones
+_HOLD_ON_NEW_LABELS = 0.75  # in logits, if no old label has a row
 
 
 @dataclass(frozen=True)
@@ -64,11 +65,14 @@ class Rehearsal:
         rows = np.r_[data.rows, np.tile(new, repeats - 1)]
         return replace(data, targets=replace(data.targets, soft=soft), rows=rows)
 
-    def settle(self, trained: Parameters, initial: Parameters) -> None:
-        """Mistakes are a biased sample, so part of the way to them is better than all of it."""
-        if self.is_news and len(self.labels) == len(self.base.manifest.labels):
+    def settle(self, trained: Parameters, initial: Parameters, own: Targets) -> None:
+        """Allow for how biased a sample the new rows are."""
+        old = len(self.base.manifest.labels)
+        if self.is_news and len(self.labels) == old:  # part of the way to mistakes is better
             for name in trained.keys() & initial.keys():
                 trained[name] += (1 - _STEP_OF_CORRECTIONS) * (initial[name] - trained[name])
+        elif self.base.task.exclusive:  # beside made texts, any real one looks like a new label's
+            trained["output.bias"][old:] -= _HOLD_ON_NEW_LABELS * (~own.present()[:old]).mean()
 
 
 def prepare_rehearsal(
