@@ -182,7 +182,7 @@ def test_the_command_line_finds_scores_and_uses_them(tiercnn, train, tmp_path):
     assert "so this is regression" in printed.err
     assert "validation Pearson 0.9" in printed.out
     report = json.loads(tiercnn("evaluate", "m", "new.csv", "--json").out)
-    assert report.keys() == {"rows", "pearson", "spearman", "mae", "rmse"}
+    assert report.keys() == {"rows", "pearson", "spearman", "mae", "rmse", "inflated"}
     assert report["rmse"] == pytest.approx(rmse(load("m")))
     assert report["rmse"] < 0.6
     expected = load("m").predict(NEW)
@@ -299,7 +299,7 @@ def test_the_report_plots_every_row_and_leads_with_the_worst(tiercnn, path, tmp_
     tiercnn("evaluate", path, data, "--report", tmp_path / "report.html")
     page.goto((tmp_path / "report.html").as_uri())
     assert page.locator("#scatter circle").count() == 61
-    assert page.locator(".verdict").first.inner_text().endswith("given -3")
+    assert page.locator(".verdict").first.inner_text().endswith("given -3 line 62")
     assert page.locator(".text").first.inner_text() == texts[-1]
 
 

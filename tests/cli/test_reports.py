@@ -57,7 +57,8 @@ def test_check_finds_what_would_hurt(tiercnn, tmp_path, english_vectors):
     assert report["labels"] == {"apple": 32, "pear": 31, "plum": 1}
     counts = "rows", "unlabelled_rows", "blank_texts", "repeated_rows", "conflicting_texts"
     assert [report[key] for key in counts] == [64, 1, 1, 2, 1]
-    assert report["conflicts"] == [{"text": texts[0], "labels": ["apple", "pear"]}]
+    rows = [{"row": 1, "line": 2, "label": "pear"}, {"row": 61, "line": 62, "label": "apple"}]
+    assert report["conflicts"] == [{"text": texts[0], "labels": ["apple", "pear"], "rows": rows}]
     assert report["merged_spellings"] == {"apple": ["Apple"]}
     assert report["unknown_token_share"] == 0
     printed = tiercnn("check", data).out

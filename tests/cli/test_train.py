@@ -131,12 +131,11 @@ def test_the_command_line_starts_without_heavy_imports():
     assert python(code).strip() == "set()"
 
 
-def test_from_refuses_data_of_one_label(tiercnn, train, tmp_path):
+def test_from_refuses_data_of_one_label_if_it_cannot_rehearse(tiercnn, train, tmp_path):
     train("fruit.csv", "-o", "model", "--epochs", 1)
     write_csv(tmp_path / "more.csv", ["review", "kind"], *fruit(50, names=["plum"]))
-    assert (
-        "other labels" in tiercnn("train", "more.csv", "--from", "model", "-o", "m", status=2).err
-    )
+    further = "train", "more.csv", "--from", "model", "-o", "m", "--teacher", "named"
+    assert "other labels" in tiercnn(*further, status=2).err
 
 
 def test_from_keeps_class_weights_calibration_and_integer_labels(tiercnn, train, tmp_path):

@@ -12,6 +12,8 @@ from tiercnn import TextClassifier, read
 from tiercnn.network.activations import sigmoid
 from tiercnn.tasks.multi_label import break_even
 
+pytestmark = pytest.mark.filterwarnings("ignore")
+
 
 def test_the_break_even_threshold_gives_so_many_labels():
     logits = np.random.default_rng(0).normal(-2, 1, (20, 9))
@@ -38,10 +40,9 @@ def shortfall(fitted, texts, labels):
 
 
 @pytest.mark.parametrize("rows", [40, 120, 200, 900])
-def test_texts_get_about_as_many_labels_as_they_have(rows):
-    fitted = small_classifier({"task": "multi-label"}, epochs=5).fit(*vague_fruit(rows, 0))
-    assert max(fitted.thresholds_.values()) < 0.5
-    assert 0.6 < np.mean(list(map(len, fitted.predict(vague_fruit(500, 1)[0])))) < 1.6
+def test_the_threshold_is_nearly_the_best_one(rows):
+    fitted = small_classifier({"task": "multi-label"}, epochs=30).fit(*vague_fruit(rows, 0))
+    assert shortfall(fitted, *vague_fruit(500, 1)) < 0.06
 
 
 def test_without_validation_the_threshold_is_a_half():
@@ -50,7 +51,6 @@ def test_without_validation_the_threshold_is_a_half():
     assert set(fitted.thresholds_.values()) == {0.5}
 
 
-@pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("unlabelled", [0, 1000])
 def test_emotions_from_few_rows(data_dir, english_vectors, unlabelled):
     (texts, labels), scored = (

@@ -38,10 +38,9 @@ def run_job(
         finished: dict[str, Tally] = {}
         if folder:
             journal = stack.enter_context(held_journal(folder))
-            job = {
-                "model": stored.checksum(),
-                "rule": rule.to_json() | {"reading": asdict(reading)},
-            }
+            flags = asdict(reading)
+            del flags["ignored_labels"]  # `filter` has no such flag, and older journals lack it
+            job = {"model": stored.checksum(), "rule": rule.to_json() | {"reading": flags}}
             job["input folder"] = os.path.relpath(root, folder)  # which the names are relative to
             finished = journal.begin(job, shards, resume)
             for parent in {shard.target.parent for shard in shards}:

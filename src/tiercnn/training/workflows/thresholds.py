@@ -11,7 +11,6 @@ from tiercnn.errors import TiercnnError, announce, announcements_off
 from tiercnn.inference.model import Model, logits_of
 from tiercnn.settings.schema import Settings
 from tiercnn.storage.model_file import StoredModel
-from tiercnn.tasks import MULTI_LABEL
 from tiercnn.tasks.multi_label import break_even
 from tiercnn.tasks.task import Calibration, Validation
 from tiercnn.teachers.texts import LONGEST_TEXT
@@ -38,7 +37,7 @@ def with_thresholds(
     training, labels = model.manifest.training, model.manifest.labels
     scored, teacher = training["validation"] or {"rows": 0}, training.get("teacher", {})
     if (
-        model.task != MULTI_LABEL
+        not model.manifest.thresholds
         or scored["rows"] >= model.task.rows_for_calibration
         or "from" in training
         or teacher.get("level") == "classifier"  # it is made for a half
