@@ -31,18 +31,20 @@ def vague_fruit(rows, seed):
     return texts, labels
 
 
-def shortfall(fitted, texts, labels):
-    """Of micro-F1, from that of the best single threshold."""
+def shortfalls(fitted, texts, labels):
+    """From the best single threshold's micro-F1: of the model's answers, and at a half."""
     binarizer, found = MultiLabelBinarizer(classes=fitted.classes_), fitted.predict_proba(texts)
     truth = binarizer.fit_transform(labels)
     best = max(f1_score(truth, found >= x, average="micro") for x in np.arange(0.02, 1, 0.02))
-    return best - f1_score(truth, binarizer.transform(fitted.predict(texts)), average="micro")
+    answers = binarizer.transform(fitted.predict(texts)), found >= 0.5
+    return [best - f1_score(truth, each, average="micro") for each in answers]
 
 
 @pytest.mark.parametrize("rows", [40, 120, 200, 900])
-def test_the_threshold_is_nearly_the_best_one(rows):
+def test_the_threshold_does_far_better_than_a_half(rows):
     fitted = small_classifier({"task": "multi-label"}, epochs=30).fit(*vague_fruit(rows, 0))
-    assert shortfall(fitted, *vague_fruit(500, 1)) < 0.06
+    ours, at_a_half = shortfalls(fitted, *vague_fruit(500, 1))
+    assert ours < 0.6 * at_a_half
 
 
 def test_without_validation_the_threshold_is_a_half():
@@ -61,4 +63,4 @@ def test_emotions_from_few_rows(data_dir, english_vectors, unlabelled):
         teacher="auto" if unlabelled else "none", settings={"teacher_texts": 1000}
     )
     ours.fit(texts[:120], labels[:120], unlabeled=texts[120:][:unlabelled] or None)
-    assert shortfall(ours, *scored) < 0.03
+    assert shortfalls(ours, *scored)[0] < 0.03
