@@ -40,26 +40,27 @@ def cause_of(error: BaseException) -> str:
     """Why a model could not be had, in words. Other libraries wrap the hub's errors."""
     from huggingface_hub import errors
 
-    for each in (error, error.__cause__):
-        status = getattr(getattr(each, "response", None), "status_code", None)
-        if isinstance(each, errors.GatedRepoError):
-            return "the model is gated. Accept its terms on its page, and set HF_TOKEN"
-        # Without a token, the hub gives the same 401 for a mistyped name as for a private one.
-        if isinstance(each, errors.RepositoryNotFoundError) or status in (401, 403):
-            return (
-                "no file or folder has that name, and no hub model that is open to you. Check the "
-                "spelling. If it is private or gated, set HF_TOKEN to a token that can read it"
-            )
-        if isinstance(each, errors.LocalEntryNotFoundError) and not _was_refused(each):
-            return "the hub cannot be reached"
-    if isinstance(error, errors.EntryNotFoundError):
+    chain = [error]
+    while cause := chain[-1].__cause__:
+        chain.append(cause)
+    statuses = {getattr(getattr(x, "response", None), "status_code", None) for x in chain}
+
+    def has(kind: type[Exception]) -> bool:
+        return any(isinstance(each, kind) for each in chain)
+
+    if has(errors.GatedRepoError):
+        return "the model is gated. Accept its terms on its page, and set HF_TOKEN"
+    # Without a token, the hub gives the same 401 for a mistyped name as for a private one.
+    if has(errors.RepositoryNotFoundError) or statuses & {401, 403}:
+        return (
+            "no file or folder has that name, and no hub model that is open to you. Check the "
+            "spelling. If it is private or gated, set HF_TOKEN to a token that can read it"
+        )
+    if has(errors.LocalEntryNotFoundError):
+        return "the hub cannot be reached"
+    if has(errors.EntryNotFoundError):
         return "the model has no such file"
     return str(error).strip().split("\n")[0].rstrip(".")
-
-
-def _was_refused(error: BaseException) -> bool:
-    """The client reports a 403 as a file that is not cached."""
-    return getattr(getattr(error.__cause__, "response", None), "status_code", None) in (401, 403)
 
 
 def fetch(repository: str, name: str, kind: str = "model", revision: str | None = None) -> Path:
