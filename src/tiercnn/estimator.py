@@ -21,7 +21,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from tiercnn.arrays import Array, Floats
-from tiercnn.errors import TiercnnError
+from tiercnn.errors import TiercnnError, listing
 from tiercnn.inference.model import Model, Texts, logits_of, stored_of
 from tiercnn.readers import label_key
 from tiercnn.readers.labels.cells import split_into_known
@@ -81,6 +81,7 @@ class _TextEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         """(texts, features): each text's paragraph vector."""
         return self._fitted().embed(texts)
 
+    @_either_spelling
     def classify(
         self,
         texts: Texts,
@@ -118,6 +119,10 @@ class _TextEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         is_multi_label = base and base.task == MULTI_LABEL and settings.task == "auto"
         task = MULTI_LABEL.name if is_multi_label else settings.task
         examples, indicator_names = examples_from(texts, labels, sample_weight, known, rest, task)
+        if len({isinstance(label, str) for label in examples.label_set(known)}) > 1:
+            raise TiercnnError(
+                f"The labels of start_from are {listing(known, 3)}. Convert yours to their type."
+            )
         unlabelled = Unlabelled(pool or None, described_classes(classes, examples, indicator_names))
         validation = None
         if validation_data is not None:

@@ -114,6 +114,11 @@ def test_a_killed_run_leaves_no_partial_file_under_the_name(tmp_path, name, file
     assert len(list(tmp_path.iterdir())) == files_left
 
 
+def test_familiarity_finds_scipy_in_a_process_of_its_own():
+    command = [*TIERCNN, "predict", FIXTURES / "v1-0.3.tiercnn", "--min-familiarity=0"]
+    assert b'"familiarity"' in subprocess.check_output(command, input=b"ripe\n")
+
+
 def test_on_a_terminal_text_stays_text(tiercnn, data, monkeypatch):
     write_csv(data, ["text"], ["[bold]<script>\x1b[2Jripe"])
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)

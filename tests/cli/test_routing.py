@@ -23,6 +23,7 @@ from support import (
 
 from tiercnn import TiercnnError, load, read
 from tiercnn.errors import TiercnnWarning
+from tiercnn.readers.formats import formulas
 from tiercnn.tasks.confidence import Answers
 
 TEXTS, LABELS = fruit(90, seed=5)
@@ -68,6 +69,69 @@ def test_a_reviewers_column_is_found(tiercnn, models, tmp_path, name):
     tiercnn("predict", models / "old", "new.csv", "-o", "routed.csv", "--min-probability", 0.5)
     pd.read_csv("routed.csv").assign(**{name: LABELS}).to_csv("routed.csv", index=False)
     assert read("routed.csv") == (TEXTS, LABELS)
+
+
+@pytest.fixture
+def remembering(tiercnn):
+    """A model that remembers the column `label`."""
+    tiercnn("train", "test.csv", "-o", "m", "--config", "small.toml", "--epochs", 1)
+    return "m"
+
+
+def test_printed_answers_give_way_to_a_reviewers_or_are_warned_of(tiercnn, remembering, tmp_path):
+    printed = tiercnn("predict", remembering, "test.csv", "--keep", "text", "--top-k", 2).out
+    (path := tmp_path / "o.jsonl").write_text(printed)
+    assert "labels are guesses" in tiercnn("evaluate", remembering, path).err
+    table = pd.read_json(path, lines=True).assign(corrected=LABELS)
+    table.to_json(path, orient="records", lines=True)
+    assert "label from 'corrected'" in tiercnn("evaluate", remembering, path).err
+
+
+def test_corrections_beside_earlier_labels_are_not_lost_in_silence(tiercnn, remembering):
+    tiercnn("predict", remembering, "test.csv", "-o", "routed.csv")
+    assert "Warning" not in tiercnn("evaluate", remembering, "routed.csv").err
+    (table := pd.read_csv("routed.csv").assign(corrected_label=LABELS)).to_csv("a.csv", index=False)
+    assert "If 'corrected_label' holds" in tiercnn("evaluate", remembering, "a.csv").err
+    table.assign(label="").to_csv("b.csv", index=False)
+    assert "label from 'corrected_label'" in tiercnn("evaluate", remembering, "b.csv").err
+
+
+def test_corrected_scores_are_found(tiercnn):
+    scorer = FIXTURES / "v1-regression.tiercnn"
+    pd.DataFrame({"text": TEXTS}).to_csv("new.csv", index=False)
+    tiercnn("predict", scorer, "new.csv", "-o", "routed.csv")
+    pd.read_csv("routed.csv").assign(fixed=[1.5, 3, 5] * 30).to_csv("routed.csv", index=False)
+    assert "label from 'fixed'" in tiercnn("evaluate", scorer, "routed.csv").err
+
+
+def test_other_columns_of_that_name_are_ordinary(tmp_path):
+    header, dates = ["text", "team", "predicted_delivery_date"], [f"{x} May" for x in range(90)]
+    assert read(write_csv(tmp_path / "a.csv", header, TEXTS, LABELS, dates)) == (TEXTS, LABELS)
+
+
+@given(st.text("'@=- a", max_size=8))
+def test_any_cell_comes_back_and_none_is_a_formula(cell):
+    written = formulas.escaped(cell)
+    assert not written.lstrip().startswith(("@", "=", "-"))
+    assert (formulas._unescaped(written) if written.startswith("'") else written) == cell
+
+
+def test_a_quotation_is_not_taken_for_an_escaped_formula(tmp_path):
+    texts = ["'@bob' said hi", "'-1 star' is too many"]
+    assert read(write_csv(tmp_path / "a.csv", ["text", "label"], texts, "ab"))[0] == texts
+
+
+def test_joined_labels_beside_lists_are_warned_of(tmp_path):
+    cells = ["[apple, pear]", "[pear]", "apple,pear"] * 30
+    with pytest.warns(TiercnnWarning, match="look like lists"):
+        read(write_csv(tmp_path / "a.csv", ["text", "label"], TEXTS, cells))
+
+
+def test_no_label_is_not_a_refusal(tiercnn, models, tmp_path):
+    write_csv(tmp_path / "a.csv", ["text"], mixed_fruit(50)[0])
+    assert (
+        "Declined 0 of" in tiercnn("predict", models / "lists", "a.csv", "--min-familiarity", 0).err
+    )
 
 
 def test_a_remembered_column_of_answers_is_not_taken_either(tiercnn, tmp_path):

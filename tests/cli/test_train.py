@@ -131,10 +131,13 @@ def test_the_command_line_starts_without_heavy_imports():
     assert python(code).strip() == "set()"
 
 
-def test_from_refuses_data_of_one_label_if_it_cannot_rehearse(tiercnn, train, tmp_path):
+def test_from_refuses_data_of_one_label_if_it_cannot_rehearse(
+    tiercnn, train, tmp_path, monkeypatch
+):
     train("fruit.csv", "-o", "model", "--epochs", 1)
     write_csv(tmp_path / "more.csv", ["review", "kind"], *fruit(50, names=["plum"]))
     further = "train", "more.csv", "--from", "model", "-o", "m", "--teacher", "named"
+    monkeypatch.setattr("tiercnn.teachers.choice.open_teacher", lambda *_: None)
     assert "other labels" in tiercnn(*further, status=2).err
 
 

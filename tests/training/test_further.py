@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.preprocessing import MultiLabelBinarizer
-from support import FIXTURES, fruit, mixed_fruit, seeds, small_classifier, write_csv
+from support import CUES, FIXTURES, fruit, mixed_fruit, seeds, small_classifier, write_csv
 
 from tiercnn import TextClassifier, TextRegressor, TiercnnError, load
 from tiercnn.storage import seen_texts
@@ -126,3 +126,20 @@ def test_the_filter_forgets_nothing_and_estimates_the_share(seed, first, second)
     assert seen_texts.may_have_seen(filter, seen).all()
     assert seen_texts.seen_share(filter, keys[len(seen) :]) == 0
     assert seen_texts.seen_share(filter, keys) == pytest.approx(len(seen) / len(keys), abs=0.06)
+
+
+def test_start_from_takes_labels_as_the_model_has_them(model_path):
+    texts, labels = fruit(30)
+    with pytest.raises(TiercnnError, match="Convert yours"):
+        TextClassifier(start_from=model_path).fit(texts, [0, 1, 2] * 10)
+    with pytest.warns(UserWarning, match="class names need a teacher"):
+        TextClassifier(start_from=model_path, epochs=1).fit(texts, labels, classes=["kiwi"])
+
+
+def test_a_frames_columns_go_by_their_names():
+    texts, labels = mixed_fruit(200)
+    frame = pd.DataFrame({name: [int(name in row) for row in labels] for name in sorted(CUES)})
+    first = small_classifier(epochs=1).fit(texts, frame)
+    further = TextClassifier(start_from=first, epochs=1)
+    further.fit(texts, frame.rename(columns={"apple": "kiwi"}))
+    assert further.classes_.tolist() == [*sorted(CUES), "kiwi"]

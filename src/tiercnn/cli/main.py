@@ -115,7 +115,8 @@ def main() -> NoReturn:
     if sys.argv[1:2] in (["predict"], ["explain"]):
         gc.set_threshold(500_000)  # collecting during the imports costs a tenth of a second
         # To compile, numba would import SciPy's BLAS, only to see if it is there.
-        sys.modules["scipy.linalg.cython_blas"] = sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
+        if not any(x.startswith("--min-familiarity") for x in sys.argv):  # which needs SciPy
+            sys.modules["scipy.linalg.cython_blas"] = sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
     status = run(sys.argv[1:])
     # Python's own shutdown would wait for a thread that is blocked on standard input, and
     # complain of a closed pipe. All files are closed by now.

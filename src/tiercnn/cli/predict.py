@@ -104,7 +104,7 @@ def _print_results(
     threads: int | None,
 ) -> "Written":
     from tiercnn.inference.model import Model
-    from tiercnn.writers.results import Written, is_declined
+    from tiercnn.writers.results import Written
 
     show = _print_json_line
     if sys.stdout.isatty():
@@ -124,7 +124,7 @@ def _print_results(
     for batch in predictions.answered(model, as_they_arrive(opened)):
         for record, answer in batch:
             show(record.text, answer, {name: record.cells.get(name) for name in kept})
-            declined += is_declined(answer)
+            declined += predictions.is_declined(answer)
         rows += len(batch)
         sys.stdout.flush()
     return Written(rows, declined)

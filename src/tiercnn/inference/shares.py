@@ -56,7 +56,7 @@ def token_shares(
     score = bias + _dot(d_features, features)
     d_maxima = d_features * features / (sums + (sums == 0))
     bias += _dot(d_maxima, tensors[top.bias])
-    winners, d_inputs = _gradients(top.shape, tensors[top.weight], d_maxima, starts, count)
+    winners, d_inputs = _gradients(ops, top.shape, tensors[top.weight], d_maxima, starts, count)
 
     shares = np.zeros(len(document.tokens))
     if len(tiers) == 1:
@@ -101,14 +101,13 @@ def _best_windows(
 
 
 def _gradients(
-    shape: TierShape, weight: Floats, d_maxima: Floats, starts: Array, count: int
+    ops: CpuOps, shape: TierShape, weight: Floats, d_maxima: Floats, starts: Array, count: int
 ) -> tuple[Array, Floats]:
     """The positions that lie in a winning window, and the gradient of the input at each."""
-    from scipy.sparse import csr_array
-
     slot = np.concatenate([np.arange(width) for width in shape.widths]).repeat(shape.filters)
     places = starts[shape.feature_of_column] + slot
     rows = np.flatnonzero((places >= 0) & (places < count))
     winners, index = np.unique(places[rows], return_inverse=True)
-    entries = d_maxima[shape.feature_of_column[rows]], (index, rows)
-    return winners, csr_array(entries, (len(winners), len(weight))) @ weight
+    d_projected = np.zeros((len(winners), len(weight)), np.float32)
+    d_projected[index, rows] = d_maxima[shape.feature_of_column[rows]]
+    return winners, ops.matmul(d_projected, weight.T)

@@ -137,7 +137,7 @@ def read_labelled(
         names, labels, merged = {}, _scores(files, readings), dict[str, list[str]]()
     else:
         names = _apply_class_names(files, remembered.class_names)
-        labels, merged = _tidy(files, multi_label)
+        labels, merged = _tidy(files, multi_label, bool(separator))
     return LabelledData(
         sinks[0],
         labels,
@@ -251,9 +251,11 @@ def _scores(files: list[FileLabels], readings: list[FileReading]) -> list[Any]:
     return rows
 
 
-def _tidy(files: list[FileLabels], multi_label: bool) -> tuple[list[Any], dict[str, list[str]]]:
+def _tidy(
+    files: list[FileLabels], multi_label: bool, has_separator: bool
+) -> tuple[list[Any], dict[str, list[str]]]:
     kept_for, merged = merge_spellings(_counts(files))
-    if not multi_label and (problem := joined_labels_problem(kept_for.values())):
+    if not has_separator and (problem := joined_labels_problem(kept_for.values())):
         warn(problem)
     rows: list[Any] = []
     for file in files:

@@ -38,6 +38,10 @@ MARKS = dict.fromkeys(["1", "true", "yes", "y", "x"], 1.0) | dict.fromkeys(
     ["0", "false", "no", "n"], 0.0
 )
 INVISIBLE = "\xad\u061c\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe0e\ufe0f\ufeff"  # for [...]
+_ANSWER = re.compile(
+    r"predicted(label|score|probability|probabilities|candidates|familiarity)\d*(new)*"
+    "|suggestedlabel|otherlabels"
+)
 _CONTENT = frozenset[str]().union(*TEXT, TITLE, *LABEL)
 
 
@@ -60,12 +64,12 @@ def is_label(name: str) -> bool:
 
 def is_ours(name: str) -> bool:
     """Whether a table with this column may have been written by tiercnn."""
-    return key(name) == "label" or name == "row" or name.startswith("predicted_")
+    return key(name) == "label" or name == "row" or is_answer(name)
 
 
 def is_answer(name: str) -> bool:
     """Whether tiercnn writes a model's answers under this name."""
-    return words(name)[:1] == ["predicted"] or key(name) in ("suggestedlabel", "otherlabels")
+    return bool(_ANSWER.fullmatch(key(name)))
 
 
 def split_in(name: str) -> str | None:

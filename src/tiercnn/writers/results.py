@@ -18,10 +18,6 @@ class Written(NamedTuple):
     declined: int = 0
 
 
-def is_declined(answer: dict[str, Any]) -> bool:
-    return answer.get("label", answer.get("score")) in (None, [])
-
-
 @dataclass(frozen=True)
 class Predictions:
     top_k: int
@@ -33,6 +29,11 @@ class Predictions:
     @property
     def may_decline(self) -> bool:
         return bool(self.min_probability) or self.min_familiarity is not None
+
+    def is_declined(self, answer: dict[str, Any]) -> bool:
+        """An empty list of labels is an answer, unless a probability was asked for."""
+        given = answer.get("label", answer.get("score"))
+        return given is None or (given == [] and bool(self.min_probability))
 
     def keys(self, model: Model) -> list[str]:
         return list(self._records(model, [""])[0])
@@ -74,7 +75,7 @@ class Predictions:
             for batch in asked.answered(model, stream):
                 rows += len(batch)
                 for _, answer in batch if self.may_decline or ranked else ():
-                    declined += is_declined(answer)
+                    declined += self.is_declined(answer)
                     answer |= {x: answer["candidates"][at][key] for x, (at, key) in ranked.items()}
                 yield [
                     record.cells | {name: answer[key] for name, key in added.items()}

@@ -2,19 +2,20 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 from tiercnn.errors import TiercnnError, listing, warn
 from tiercnn.readers import names
 from tiercnn.readers.columns.detection import detect_labels, detect_text
 from tiercnn.readers.columns.nested import Fields
 from tiercnn.readers.columns.profiles import Profile, profile_columns
+from tiercnn.readers.columns.review import answer_columns, beside_answers, reviewed
 from tiercnn.readers.options import Column
 from tiercnn.readers.table import (
     Choice,
     NoLabelsError,
     Request,
     Table,
-    cell_text,
     is_blank,
     numbered_columns,
 )
@@ -100,6 +101,10 @@ class _Chooser:
         text = text or tuple(at for at in usual.text if at not in labels or table.fixed)
         text = text or self._detect_text(labels)
         labels = labels or (self._detect_labels(text) if needs_labels else ())
+        if needs_labels and not options.labels and not table.fixed:
+            labels = reviewed(
+                table, labels, partial(self._profiles, [], text), self._request.scores
+            )
         if both := [table.columns[at] for at in labels if at in text]:
             raise TiercnnError(
                 f"{table.name}: the column {both[0]!r} cannot be both text and label. "
@@ -187,10 +192,8 @@ class _Chooser:
         if len(self._answers) == 1:
             return tuple(self._answers)
         free = self._profiles(self._answers, text)
-        if answers := [column for column in table.columns if names.is_answer(column)]:
-            return self._detect_beside_answers(free, answers)
-        if table.format == "jsonl" and table.columns[-2:] == ["label", "probability"]:
-            warn(f"{table.name} looks like the output of `predict`, whose labels are guesses.")
+        if answers := answer_columns(table):
+            return beside_answers(table, free, answers, scores)
         found = detect_labels(table, free, scores)
         if not found and (nested := self._found(*self._fields.named(names.is_label))):
             found = detect_labels(table, self._profiles([*nested], text), scores)
@@ -202,25 +205,4 @@ class _Chooser:
         if not found:
             among = f"found no column of labels among {listing(table.columns, 20)}"
             raise NoLabelsError(f"{table.name}: {among}. Name it with --label.")
-        return tuple(column.position for column in found)
-
-    def _detect_beside_answers(self, free: list[Profile], answers: list[str]) -> Positions:
-        """A reviewer's column has a label's name, or some of the same labels as the model gave."""
-        table = self._table
-
-        def values(*positions: int) -> set[str]:
-            cells = (cell_text(row[at]) or "" for row in table.sample for at in positions)
-            return {names.key(x) for cell in cells for x in re.split(r'[][",;|]', cell[:500])}
-
-        said = values(*(at for at in self._found(*answers) if "label" in table.columns[at])) - {""}
-        named = [c for c in free if any(map(names.is_label, names.words(c.name))) and c.count]
-        alike = [c for c in free if said & values(c.position) and not c.is_bookkeeping]
-        marks = [c for c in free if names.key(c.name) in said and c.is_mark]
-        possible = sorted({*named, *alike, *marks})
-        found = alike if len(alike) == 1 and not (named or marks) else None
-        if not (found := found or detect_labels(table, possible, self._request.scores)):
-            raise NoLabelsError(
-                f"{table.name}: {answers[0]!r} holds a model's answers, which are never taken for "
-                f"labels unasked. Name the true ones with --label: {listing(table.columns, 20)}."
-            )
         return tuple(column.position for column in found)

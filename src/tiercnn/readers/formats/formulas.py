@@ -8,10 +8,24 @@ from tiercnn.readers.table import Cells, Table
 
 # A plain signed number is safe. A cell that has marks already gets another, so that none is lost.
 _FORMULA = re.compile(r"'*+(?![-+]\d*\.?\d+(?:[eE][-+]?\d+)?\Z)(?:\s*[-+=@]|[\t\r])")
+# One mark before such a cell opens a quotation, as in '@bob' said hi. So it is escaped by two.
+_CLOSES_QUOTATION = re.compile(r"[^']++'(?!\w)")
 
 
 def escaped(cell: str) -> str:
-    return "'" + cell if _FORMULA.match(cell) else cell
+    if not _FORMULA.match(cell) or _is_quotation(cell, marks=1):
+        return cell
+    return ("''" if _is_quotation(cell, marks=0) else "'") + cell
+
+
+def _unescaped(cell: str) -> str:
+    if not _FORMULA.match(cell) or _is_quotation(cell, marks=1):
+        return cell
+    return cell[2 if _is_quotation(cell, marks=2) else 1 :]
+
+
+def _is_quotation(cell: str, marks: int) -> bool:
+    return cell.startswith("'" * marks) and bool(_CLOSES_QUOTATION.match(cell, marks))
 
 
 def unescape(table: Table) -> None:
@@ -29,8 +43,8 @@ def unescape(table: Table) -> None:
 
     def plain(cells: Cells) -> Cells:
         for at, cell in enumerate(cells):
-            if cell and cell[0] == "'" and at not in bare and _FORMULA.match(cell):
-                cells = [*cells[:at], cell[1:], *cells[at + 1 :]]
+            if cell and cell[0] == "'" and at not in bare and (own := _unescaped(cell)) != cell:
+                cells = [*cells[:at], own, *cells[at + 1 :]]
                 say_once()
         return cells
 

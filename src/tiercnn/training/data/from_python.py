@@ -108,7 +108,7 @@ def score_rows(scores: Any) -> list[Any]:
 def label_rows(labels: Any, names: Sequence[Label] = ()) -> tuple[list[Any], list[Label]]:
     """Each row's label, soft label, list of labels, or None; and a matrix's column names.
 
-    `names` are a model's labels. A matrix matches them by position, unless it names them all.
+    `names` are a model's labels. A matrix matches them by position, unless it has their names.
     """
     shape: tuple[int, ...] = getattr(labels, "shape", ())
     if len(shape) == 2 and shape[1] > 1:
@@ -116,7 +116,8 @@ def label_rows(labels: Any, names: Sequence[Label] = ()) -> tuple[list[Any], lis
         if not np.isin(matrix, (0, 1)).all():
             raise TiercnnError("A matrix of labels must hold only 0 and 1, a column a label.")
         own = list(getattr(labels, "columns", range(shape[1])))
-        is_named = hasattr(labels, "columns") and {*own} >= {*names}
+        shares_a_name = any(isinstance(name, str) for name in {*own} & {*names})
+        is_named = hasattr(labels, "columns") and (shares_a_name or {*own} >= {*names})
         names = [_plain(name) for name in (own if is_named or not names else names)]
         if len(names) != shape[1]:
             raise TiercnnError(f"The labels have {shape[1]} columns; training had {len(names)}.")

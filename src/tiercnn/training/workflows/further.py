@@ -92,6 +92,8 @@ def prepare_rehearsal(
     units = zip(base.task.tensors().values(), examples.task.tensors().values(), strict=True)
     if count < _FEWEST_TEXTS or not all(np.array_equal(*pair) for pair in units):
         return None
+    if unlabelled.classes:
+        warn("The class names need a teacher, and go unused: with --from, name one.")
     model, rng = Model(base, threads), generator(settings.seed, Stream.TEACHER)
     pool = list(islice(unlabelled.texts or (), count // 2))
     if pool and len(labels) > old:
