@@ -119,7 +119,8 @@ class _TextEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         is_multi_label = base and base.task == MULTI_LABEL and settings.task == "auto"
         task = MULTI_LABEL.name if is_multi_label else settings.task
         examples, indicator_names = examples_from(texts, labels, sample_weight, known, rest, task)
-        if len({isinstance(label, str) for label in examples.label_set(known)}) > 1:
+        kinds = [{isinstance(x, str) for x in each} for each in (examples.all_labels(), known)]
+        if known and not kinds[0] <= kinds[1]:
             raise TiercnnError(
                 f"The labels of start_from are {listing(known, 3)}. Convert yours to their type."
             )

@@ -122,7 +122,7 @@ def test_a_quotation_is_not_taken_for_an_escaped_formula(tmp_path):
 
 
 def test_joined_labels_beside_lists_are_warned_of(tmp_path):
-    cells = ["[apple, pear]", "[pear]", "apple,pear"] * 30
+    cells = ['["apple", "pear"]', '["pear"]', "apple,pear"] * 30
     with pytest.warns(TiercnnWarning, match="look like lists"):
         read(write_csv(tmp_path / "a.csv", ["text", "label"], TEXTS, cells))
 

@@ -51,7 +51,9 @@ def test_corrections_of_one_class_are_learnt(tiercnn, model_path, tmp_path):
 def test_a_model_without_token_counts_rehearses_too(name):
     old = load(FIXTURES / f"v1-{name}.tiercnn")
     texts, labels = fruit(30, names=["plum"])
-    further = TextClassifier(start_from=old).fit(texts, ["damson"] * len(labels))
+    further = TextClassifier(start_from=old).fit(
+        texts, ["damson" if isinstance(old.labels[0], str) else 99] * len(labels)
+    )
     answers = zip(further.predict(TEST[0]), old.predict(TEST[0]), strict=True)
     assert np.mean([set(np.ravel(a)) == set(np.ravel(b)) for a, b in answers]) > 0.85
 

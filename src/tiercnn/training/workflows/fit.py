@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tiercnn.errors import TiercnnError, announce, counted, warn
+from tiercnn.errors import announce, counted
 from tiercnn.network.model import WORDS, Network
 from tiercnn.ops.cpu import CpuOps
 from tiercnn.ops.devices import ops_for
@@ -18,22 +18,18 @@ from tiercnn.settings.schema import Settings
 from tiercnn.storage.model_file import Manifest, StoredModel
 from tiercnn.storage.tensor_file import checksum
 from tiercnn.tasks.targets import Label
-from tiercnn.tasks.task import Task
 from tiercnn.training.data.examples import Examples, Texts
 from tiercnn.training.data.frozen_sentences import over_sentences
-from tiercnn.training.data.split import hold_out, text_keys
-from tiercnn.training.data.starting_point import StartingPoint, starting_point
+from tiercnn.training.data.starting_point import StartingPoint
 from tiercnn.training.data.training_data import prepare_data
 from tiercnn.training.data.unlabelled import Unlabelled
 from tiercnn.training.loop.job import Job
 from tiercnn.training.loop.trainer import Trainer
-from tiercnn.training.randomness import Stream, generator
 from tiercnn.training.workflows import output_layer, overlap, packaging
 from tiercnn.training.workflows.familiarity import familiarity_tensors
-from tiercnn.training.workflows.further import check_needs_no_rehearsal, prepare_rehearsal
+from tiercnn.training.workflows.plan import plan_run
 from tiercnn.training.workflows.run import Run
 from tiercnn.training.workflows.second_tier import without_idle_second_tier
-from tiercnn.training.workflows.teaching import prepare_teaching
 from tiercnn.training.workflows.thresholds import with_thresholds
 
 _NOTHING = Unlabelled()
@@ -75,44 +71,10 @@ def _train_once(
 
     if run.work and run.work.resumes_release("0.1.0"):  # which had no teachers
         requested = replace(requested, teacher="none")
-    _check_settings_suit(examples.task, requested, unlabelled)
-    task = examples.task.fitted_to(examples.labels, start.task if start else None)
-    examples = replace(examples, task=task)
-    base = start.base if start else None
-    known = list(dict.fromkeys([*(start.labels if start else ()), *(classes or ())]))
-    labels, teaching, rehearsal = examples.label_set(known), None, None
-    is_older = run.work and run.work.resumes_release("0.1.0", "0.2.0")  # which did not rehearse
-    if start and examples.labels and requested.teacher == "none" and not is_older:
-        rehearsal = prepare_rehearsal(start, examples, labels, unlabelled, requested, threads)
-    if not rehearsal:
-        if base:
-            check_needs_no_rehearsal(base, examples)
-        teaching = prepare_teaching(examples, validation, unlabelled, known, requested, threads)
-    if teaching:
-        labels, examples = teaching.labels, replace(examples, task=teaching.task)
-    own = targets = examples.targets(labels)
-    is_guided = rehearsal or (teaching and (teaching.knows_the_classes or unlabelled.classes))
-    if not is_guided and (problem := examples.task.check_targets(targets, labels)):
-        warn(problem)
-    if validation and validation.task != examples.task:
-        raise TiercnnError("Training and validation data must both have one label a row, or lists.")
-    keys, held = text_keys(examples.texts), np.zeros(len(targets), bool)
-    if validation is None and not (rehearsal and rehearsal.is_news):
-        rng, free = generator(requested.seed, Stream.SPLIT), overlap.surely_unseen(base, keys)
-        held = hold_out(keys, targets, requested.validation_share, rng, free)
-    doubt = overlap.doubt_of_validation(base, keys, held, validation)
-
-    pool = teaching.pool if teaching else []
-    if not start:
-        texts = Texts(lambda: chain(examples.texts, pool))
-        start = starting_point(texts, len(targets) + len(pool), requested)
-    shown = ~held | bool(teaching and teaching.needs_every_row(len(targets)))
-    answers = teaching.answers(examples.subset(shown), start.words, run) if teaching else None
-    taught = rehearsal.taught if rehearsal else answers
-    more_texts = taught.texts if taught else []
-    if taught:
-        targets = taught.joined(targets, examples.task.exclusive)
-        held = np.r_[~shown, np.zeros(len(more_texts), bool)]
+    plan = plan_run(examples, requested, run, validation, start, classes, unlabelled)
+    examples, labels, start, own, targets, held, keys, doubt, taught, rehearsal, real_texts = plan
+    base, more_texts = start.base, taught.texts if taught else []
+    answers = None if rehearsal else taught  # a teacher's
 
     rows, with_rows = int((~held).sum()), int(targets.present().sum())
     settings = resolve(
@@ -186,10 +148,8 @@ def _train_once(
         state.parameters.pop(WORDS, None)  # those were the sentences' vectors
     parameters = start.parameters | state.parameters
     tensors = packaging.tensors(ops, architecture.bottom, parameters, start.words, words)
-    own_rows = len(examples.labels) + (
-        rehearsal.real_texts if rehearsal else len(pool) * bool(taught)
-    )
-    pool_rows = len(examples.labels) + np.arange(len(pool) * bool(answers))
+    own_rows = len(examples.labels) + real_texts
+    pool_rows = len(examples.labels) + np.arange(real_texts * bool(answers))
     logits_of = partial(data.weighted_logits, network, finished)
     tensors |= familiarity_tensors(
         words, own_rows, tensors["words.vectors"], held_logits, pool_rows, logits_of, base
@@ -197,15 +157,3 @@ def _train_once(
     return StoredModel(
         manifest, tensors | examples.task.tensors() | overlap.seen_tensors(base, keys)
     )
-
-
-def _check_settings_suit(task: Task, settings: Settings, unlabelled: Unlabelled) -> None:
-    for_labels = {
-        "class_weight": settings.class_weight,
-        "the liblinear classifier": settings.classifier == "liblinear",
-        "--classes": unlabelled.classes,
-    }
-    if not task.has_labels and (given := [name for name, is_set in for_labels.items() if is_set]):
-        raise TiercnnError(
-            f"Regression has no classes, so {given[0]} does not apply. Leave it out."
-        )
