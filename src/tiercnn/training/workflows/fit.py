@@ -47,10 +47,8 @@ def train(
     model = _train_once(examples, requested, run, validation, start, classes, unlabelled)
 
     def fit(some: Examples) -> StoredModel:
-        settings, plain = (
-            replace(requested, validation_share=0.0),
-            Run(run.threads, None, run.on_step),
-        )
+        settings = replace(requested, validation_share=0.0)
+        plain = Run(run.threads, on_step=run.on_step)
         return _train_once(some, settings, plain, None, start, model.manifest.labels, unlabelled)
 
     return with_thresholds(model, examples, unlabelled, requested, fit, run.threads)
