@@ -2,6 +2,7 @@ import bz2
 import csv
 import gzip
 import io
+import lzma
 import tracemalloc
 
 import openpyxl
@@ -10,6 +11,7 @@ from support import ods
 
 from tiercnn.errors import TiercnnError
 from tiercnn.readers import limits, read, read_labelled
+from tiercnn.readers.sources.streams import zstd
 
 
 @pytest.mark.parametrize(
@@ -37,8 +39,9 @@ def test_an_endless_record_is_refused_in_bounded_memory(write, monkeypatch, star
         csv.field_size_limit(field_limit)
 
 
-def test_a_bomb_of_short_rows_is_refused_before_it_is_parsed(write):
-    path = write(gzip.compress(b"text,label\n") + gzip.compress(b"a,b\n" * 1_000_000) * 500)
+@pytest.mark.parametrize("packing", [gzip, bz2, lzma, zstd])
+def test_a_bomb_of_short_rows_is_refused_before_it_is_parsed(write, packing):
+    path = write(packing.compress(b"text,label\n") + packing.compress(b"a,b\n" * 1_000_000) * 500)
     texts = []
     with pytest.raises(TiercnnError, match="times its size"):
         read_labelled([path], texts=texts)

@@ -35,7 +35,7 @@ _FAULTS = (
     *(OSError, EOFError, ValueError, RuntimeError, OverflowError),
     *(zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile),
 )
-_MAGIC_BYTES, _USUAL_PACKING_RATIO = 10, 20
+_MAGIC_BYTES, _PACKED_READ_BYTES, _USUAL_PACKING_RATIO = 10, 4096, 20
 _open_zstd = partial(zstd.open, options={zstd.DecompressionParameter.window_log_max: 31})  # --long
 _PACKINGS: list[tuple[str, bytes, Callable[[Any], Any]]] = [
     ("gzip", rb"\x1f\x8b", gzip.open),
@@ -90,12 +90,22 @@ class ChunkFile(io.RawIOBase):
         return size
 
 
+class _ShortReads(io.BufferedReader):
+    """Newer Pythons' unpackers read 128 KB ahead, and a bomb's ratio would look lower for it.
+
+    gzip also reads once for each member, so members smaller than one read still let it run ahead.
+    """
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        return super().read(size and min(size, _PACKED_READ_BYTES))
+
+
 def open_source(location: str, resources: ExitStack) -> Source:
     source = _open_stdin(resources) if location == "-" else _open_path(location, resources)
     for compression, magic, opener in _PACKINGS:
         if re.match(magic, source.start):
             packed = ChunkFile(source.chunks)
-            file = resources.enter_context(opener(io.BufferedReader(packed, 4096)))
+            file = resources.enter_context(opener(_ShortReads(packed, _PACKED_READ_BYTES)))
             chunks = _unpacked(file, source.name, compression, lambda: packed.taken)  # noqa: B023
             return Source(source.name, source.suffix, chunks, resources, compression=compression)
     return _unzipped(source) if source.start.startswith(ZIP_MAGIC) else source
