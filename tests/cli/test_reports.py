@@ -21,7 +21,9 @@ def test_scores_equal_scikit_learns(pairs):
         assert report[f"{average}_f1"] == pytest.approx(
             f1_score(actual, predicted, average=average)
         )
-    expected = precision_recall_fscore_support(actual, predicted, labels=range(5), zero_division=0)
+    expected = precision_recall_fscore_support(
+        actual, predicted, labels=range(5), average=None, zero_division=0
+    )
     for key, column in zip(("precision", "recall", "f1", "rows"), expected, strict=True):
         assert [row[key] for row in report["classes"]] == pytest.approx(column)
 

@@ -58,7 +58,7 @@ def test_prose_stays_whole_lines(write, stdin, texts_of, lines, remembered):
         ("__label__x a b\n", None, ["a b"]),
         ('"1","Title","Body, here"\n', HEADERLESS, ["Title\n\nBody, here"]),
         ("0 what is it\n1 who was she\n", LABEL_LINES, ["what is it", "who was she"]),
-        (gzip.compress(b"label,review\nx,a b\n"), None, ["a b"]),
+        (gzip.compress(b"label,review\nx,a b\n", mtime=0), None, ["a b"]),
     ],
 )
 def test_standard_input_is_recognised(stdin, texts_of, content, remembered, expected):
