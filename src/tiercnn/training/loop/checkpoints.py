@@ -90,9 +90,10 @@ class WorkFolder:
         announce(f"Resuming from step {saved.step:,}.")
         return saved
 
-    def resumes_release(self, *releases: str) -> bool:
+    def resumed_release(self) -> str | None:
+        """The release that wrote the checkpoint, if this run resumes one."""
         resumes = self._resume and self._checkpoint.exists()
-        return resumes and read_checkpoint(self._checkpoint)[1].get(_RELEASE) in releases
+        return read_checkpoint(self._checkpoint)[1].get(_RELEASE) if resumes else None
 
     def read_teacher(self, key: str) -> tuple[dict[str, Any], Tensors] | None:
         """What `save_teacher` kept under that key, if this run resumes and it is whole."""

@@ -67,9 +67,11 @@ def _train_once(
     ops, device = CpuOps(threads), ops_for(requested.device, threads)
     folder = run.work.path if run.work else None
 
-    if run.work and run.work.resumes_release("0.1.0"):  # which had no teachers
+    release = run.work.resumed_release() if run.work else None
+    if release == "0.1.0":  # which had no teachers
         requested = replace(requested, teacher="none")
-    plan = plan_run(examples, requested, run, validation, start, classes, unlabelled)
+    may_rehearse = release not in ("0.1.0", "0.2.0")  # which did not
+    plan = plan_run(examples, requested, run, validation, start, classes, unlabelled, may_rehearse)
     examples, labels, start, own, targets, held, keys, doubt, taught, rehearsal, real_texts = plan
     base, more_texts = start.base, taught.texts if taught else []
     answers = None if rehearsal else taught  # a teacher's

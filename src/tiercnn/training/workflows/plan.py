@@ -50,6 +50,7 @@ def plan_run(
     start: StartingPoint | None,
     classes: Sequence[Label] | None,
     unlabelled: Unlabelled,
+    may_rehearse: bool,
 ) -> Plan:
     threads = thread_count(run.threads)
     _check_settings_suit(examples.task, requested, unlabelled)
@@ -58,8 +59,7 @@ def plan_run(
     base = start.base if start else None
     known = list(dict.fromkeys([*(start.labels if start else ()), *(classes or ())]))
     labels, teaching, rehearsal = examples.label_set(known), None, None
-    is_older = run.work and run.work.resumes_release("0.1.0", "0.2.0")  # which did not rehearse
-    if start and examples.labels and requested.teacher == "none" and not is_older:
+    if start and examples.labels and requested.teacher == "none" and may_rehearse:
         rehearsal = prepare_rehearsal(start, examples, labels, unlabelled, requested, threads)
     if not rehearsal:
         if base:
