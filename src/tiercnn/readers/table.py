@@ -16,6 +16,7 @@ from tiercnn.readers.sources.text import TextStream
 SAMPLE_ROWS = 1000
 
 Cells = list[Any]
+Positions = tuple[int, ...]  # of columns, from 0
 Row = tuple[int, Cells]  # its line or row number, from 1, and one cell a column
 
 
@@ -43,8 +44,8 @@ class Request(NamedTuple):
 class Choice(NamedTuple):
     """Positions, from 0, of the columns to use."""
 
-    text: tuple[int, ...]
-    labels: tuple[int, ...]  # several for columns of 0 and 1
+    text: Positions
+    labels: Positions  # several for columns of 0 and 1
 
 
 @dataclass
@@ -70,7 +71,7 @@ class Table:
     def place(self, number: int) -> str:
         return f"{self.name}, {self.unit} {number}"
 
-    def text_of(self, number: int, cells: Cells, positions: tuple[int, ...]) -> str | None:
+    def text_of(self, number: int, cells: Cells, positions: Positions) -> str | None:
         """The text columns joined by a blank line. None if all of them are null."""
         text = cell_text(cells[positions[0]])
         if len(positions) > 1:

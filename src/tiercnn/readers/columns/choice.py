@@ -14,6 +14,7 @@ from tiercnn.readers.options import Column
 from tiercnn.readers.table import (
     Choice,
     NoLabelsError,
+    Positions,
     Request,
     Table,
     is_blank,
@@ -21,7 +22,6 @@ from tiercnn.readers.table import (
 )
 
 _DELIMITER_NAMES = {";": "semicolon", "|": "pipe"}
-Positions = tuple[int, ...]
 
 
 def choose_columns(table: Table, request: Request) -> Choice:

@@ -8,9 +8,7 @@ from tiercnn.errors import TiercnnError, listing, warn
 from tiercnn.readers import names
 from tiercnn.readers.columns.detection import detect_labels
 from tiercnn.readers.columns.profiles import Profile
-from tiercnn.readers.table import NoLabelsError, Table, cell_text, is_blank
-
-Positions = tuple[int, ...]
+from tiercnn.readers.table import NoLabelsError, Positions, Table, cell_text, is_blank
 
 _PRINTED_KEYS = "label", "probability", "candidates", "probabilities", "familiarity"
 
