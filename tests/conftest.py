@@ -12,6 +12,8 @@ from tiercnn.cli.main import run
 from tiercnn.settings.schema import ENGLISH_VECTORS, MULTILINGUAL_VECTORS
 from tiercnn.vectors import transformer
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before any test imports onnxruntime
+
 # No deadline: the first call of a kernel compiles it.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -1,11 +1,8 @@
-"""Downloads from the Hugging Face hub that fail at once when there is no network."""
+"""Downloads from the Hugging Face hub. Its client retries them, and sets the time-outs."""
 
 from pathlib import Path
-from typing import Any
 
 from tiercnn.errors import TiercnnError, announce
-
-_PATIENCE = 10  # seconds
 
 
 class NoSuchFileError(TiercnnError):
@@ -21,13 +18,13 @@ def cached(model_id: str, name: str, revision: str | None = None) -> Path | None
 
 def download(model_id: str, name: str, revision: str | None, remedy: str) -> Path:
     """A model's file in the hub's cache, which is asked first."""
-    from huggingface_hub import errors
+    from huggingface_hub import errors, hf_hub_download
 
     try:
         if path := cached(model_id, name, revision):
             return path
         announce(f"Downloading {name} of {model_id} from the Hugging Face hub (once).")
-        return fetch(model_id, name, revision=revision)
+        return Path(hf_hub_download(model_id, name, revision=revision))
     except Exception as error:  # which errors come depends on the hub client's HTTP library
         is_offline = isinstance(error, errors.LocalEntryNotFoundError)
         is_missing = isinstance(error, errors.EntryNotFoundError) and not is_offline
@@ -56,24 +53,16 @@ def cause_of(error: BaseException) -> str:
             "no file or folder has that name, and no hub model that is open to you. Check the "
             "spelling. If it is private or gated, set HF_TOKEN to a token that can read it"
         )
-    if has(errors.LocalEntryNotFoundError):
-        return "the hub cannot be reached"
+    if has(errors.OfflineModeIsEnabled):
+        return "the hub cannot be reached, as HF_HUB_OFFLINE is set, and the file is not cached"
+    if has(errors.LocalEntryNotFoundError):  # the client's name for any failure to get an answer
+        if failures := statuses - {None}:
+            return f"the hub answered with HTTP status {failures.pop()}"
+        return f"the hub cannot be reached ({_first_line(chain[-1])})"
     if has(errors.EntryNotFoundError):
         return "the model has no such file"
-    return str(error).strip().split("\n")[0].rstrip(".")
+    return _first_line(error)
 
 
-def fetch(repository: str, name: str, kind: str = "model", revision: str | None = None) -> Path:
-    """Download a file, and return its cached path. Raises what `hf_hub_download` does."""
-    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
-
-    # Left alone, the client retries a dead connection for half a minute or more.
-    which: dict[str, Any] = {"repo_type": kind, "revision": revision}
-    offline = False
-    try:
-        get_hf_file_metadata(hf_hub_url(repository, name, **which), timeout=_PATIENCE)
-    except errors.HfHubHTTPError:  # the hub answered, and the download will say what is wrong
-        pass
-    except Exception:  # which errors mean "no connection" depends on the client's HTTP library
-        offline = True
-    return Path(hf_hub_download(repository, name, **which, local_files_only=offline))
+def _first_line(error: BaseException) -> str:
+    return str(error).strip().split("\n")[0].rstrip(".") or type(error).__name__

@@ -10,7 +10,7 @@ import threading
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from support import ROOT, fruit, write_csv
+from support import ONNX_SNIPPET, ROOT, fruit, python, write_csv
 
 from tiercnn import TextClassifier, TiercnnError, load, read
 from tiercnn.cli.main import run
@@ -186,10 +186,12 @@ def test_resuming_keeps_the_teachers_answers(tiercnn, train, tmp_path, monkeypat
     assert not (tmp_path / "model.work").exists()
 
 
-def test_a_teacher_that_cannot_be_had_is_an_error_only_if_named(tiercnn, train, monkeypatch):
+def test_a_teacher_that_cannot_be_had_is_an_error_whose_advice_works(tiercnn, train, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     monkeypatch.setattr(choice, "find_spec", lambda name: None)
-    assert "Training without a teacher" in tiercnn(*train, "half.csv").err
+    for command in ([*train, "half.csv"], ["audit", "few.csv", "-o", "a.csv", "--epochs", 1]):
+        assert "--teacher none" in tiercnn(*command, status=2).err
+        tiercnn(*command, "--teacher", "none")
     assert record() is None
     for name in (ENGLISH_VECTORS, SENTIMENT):
         assert "tiercnn[teacher]" in tiercnn(*train, "half.csv", "--teacher", name, status=2).err
@@ -287,3 +289,12 @@ def test_other_models_are_refused_and_their_code_is_not_run(tiercnn, train, tmp_
             (folder / "modules.json").write_text('[{"name": "0", "path": "", "type": "own.Own"}]')
         assert cause in tiercnn(*train, "few.csv", "--teacher", name, status=2).err
     assert not (tmp_path / "ran").exists()
+
+
+def test_onnxruntime_is_told_to_send_nothing_before_it_is_imported(tmp_path):
+    stand_in = "import os; print(os.environ.get('ORT_DISABLE_TELEMETRY')); raise SystemExit"
+    (tmp_path / "onnxruntime.py").write_text(stand_in)
+    environment = {k: v for k, v in os.environ.items() if k != "ORT_DISABLE_TELEMETRY"}
+    code = "from tiercnn.teachers.onnx_encoder import OnnxEncoder; OnnxEncoder(1)"
+    assert python(code, env=environment, cwd=tmp_path) == "1\n"
+    assert ONNX_SNIPPET.index('["ORT_DISABLE_TELEMETRY"] = "1"') < ONNX_SNIPPET.index("import onnx")

@@ -214,7 +214,8 @@ def test_other_languages_are_pointed_to_the_multilingual_vectors(english_vectors
 
 def test_without_a_network_the_error_names_the_flag(tmp_path):
     code = """
-import tiercnn
+import time, tiercnn
+time.sleep = lambda seconds: None  # between the hub client's retries
 try: tiercnn.TextClassifier().fit(["a", "b"] * 9, [0, 1] * 9)
 except tiercnn.TiercnnError as error: print(error)
 """
@@ -223,6 +224,7 @@ except tiercnn.TiercnnError as error: print(error)
         hub = {"HF_ENDPOINT": f"http://127.0.0.1:{deaf.getsockname()[1]}"}
         printed = python(code, env=os.environ | hub | {"HF_HUB_CACHE": str(tmp_path)})
     assert "cannot be reached" in printed
+    assert "refused" in printed
     assert "--vectors random" in printed
 
 

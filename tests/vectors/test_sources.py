@@ -2,6 +2,8 @@ import hashlib
 import json
 import os
 import threading
+import time
+from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import ml_dtypes
@@ -107,9 +109,10 @@ def test_a_model_records_the_pinned_revision_and_passes_it_on(english_vectors):
 
 
 CLIENT = """
-import json, sys, warnings
+import json, sys, time, warnings
 from tiercnn import TiercnnError
 from tiercnn.vectors.sources import transformer_tier
+time.sleep = lambda seconds: None  # between the hub client's retries
 for name in sys.argv[1:]:
     with warnings.catch_warnings(record=True) as said:
         try:
@@ -125,10 +128,18 @@ MAIN = "a" * 40
 def from_hub(folder):
     """For each id, the revision or the error, and any warnings. Every model is `folder`."""
     refusals = {"private": (401, ""), "gated": (403, "GatedRepo"), "denied": (403, "")}
+    refusals |= {"down": (503, "")}
+    asked = Counter()
 
     class Hub(BaseHTTPRequestHandler):
         def do_HEAD(self):
             *_, model, _, revision, name = self.path.split("/")
+            asked[model] += 1
+            if model == "dropped" and asked[model] == 1:
+                return None
+            if model == "slow" and asked[model] == 1:
+                time.sleep(11)
+                return None
             found = (200, "") if (folder / name).is_file() else (404, "EntryNotFound")
             status, code = refusals.get(model, found)
             content = (folder / name).read_bytes() if status == 200 else b""
@@ -182,3 +193,10 @@ def test_a_refusal_names_its_likely_causes(from_hub, folder):
         assert all(word in message for word in ("spelling", "private", "gated", "HF_TOKEN"))
     assert "Accept its terms" in gated[0]
     assert "model.safetensors of a/empty: the model has no such file" in empty[0]
+
+
+def test_a_dropped_or_slow_reply_is_asked_again_and_a_failure_has_its_real_cause(from_hub):
+    dropped, slow, [down] = from_hub("a/dropped", "a/slow", "a/down")
+    assert dropped == slow == [MAIN]
+    assert "HTTP status 503" in down
+    assert "HF_HUB_OFFLINE" in from_hub("a/other", offline=True)[0][0]

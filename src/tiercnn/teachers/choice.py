@@ -1,6 +1,8 @@
 """Which teacher a run gets, and at which level."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -38,6 +40,17 @@ def may_teach(settings: Settings) -> bool:
     return reason_for_none(settings, rows=0, classes=0, has_pool=True) is None
 
 
+@contextmanager
+def offering_none() -> Iterator[None]:
+    """Going on without a teacher can cost over ten points, so only the user may choose that."""
+    try:
+        yield
+    except TiercnnError as error:
+        cause = str(error).removesuffix(".")
+        raise TiercnnError(f"{cause}. To go on without a teacher, use --teacher none.") from error
+
+
+@offering_none()
 def open_teacher(settings: Settings, threads: int) -> Encoder | Classifier:
     """With `auto`, the teacher is the model that the word vectors come from."""
     source = settings.vectors if settings.teacher == "auto" else settings.teacher

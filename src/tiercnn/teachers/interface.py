@@ -35,6 +35,10 @@ class Classifier:
     logits: Callable[[Sequence[str], Progress], Floats]
 
 
+def unwatched(done: int, total: int) -> None:
+    """The `Progress` that shows nothing."""
+
+
 def batches(lengths: Sequence[int], most: int) -> list[list[int]]:
     """Rows of like length together, so that a batch pads little and holds `most` at most."""
     groups: list[list[int]] = [[]]

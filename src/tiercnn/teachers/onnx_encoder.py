@@ -1,5 +1,6 @@
 """The default encoder, frozen, on onnxruntime: all-MiniLM-L6-v2 with weights of one byte."""
 
+import os
 from collections.abc import Sequence
 from functools import partial
 
@@ -16,15 +17,19 @@ from tiercnn.vectors.transformer import definition_in
 _REPOSITORY, _REVISION = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
 _START, _END, _MOST_TOKENS = 101, 102, 256  # [CLS], [SEP], and the model's max_seq_length
 _TOKENS_A_BATCH, _BATCHES_A_ROUND = 384, 32
+_REMEDY = "With no network at all, use --vectors random."
 
 
 class OnnxEncoder:
     def __init__(self, threads: int) -> None:
+        # onnxruntime reports to its maker from its import onward, unless this is set before.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         with needs_extra("teacher"):
             import onnxruntime
 
+        onnxruntime.disable_telemetry_events()  # in case the caller has imported it already
         tokenizer, graph = (
-            download(_REPOSITORY, name, _REVISION, "Use --teacher none to train without it.")
+            download(_REPOSITORY, name, _REVISION, _REMEDY)
             for name in ("tokenizer.json", "onnx/model_quantized.onnx")
         )
         # A batch stays on one thread, so that the number of threads cannot change a result.

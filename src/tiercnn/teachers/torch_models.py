@@ -1,16 +1,18 @@
 """Any encoder or sequence classifier from the hub or a folder, on PyTorch."""
 
 import json
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from tiercnn.arrays import Floats, unit_length
-from tiercnn.errors import TiercnnError, needs_extra
+from tiercnn.errors import TiercnnError, listing, needs_extra
 from tiercnn.hub import cause_of
 from tiercnn.teachers.interface import (
     Classifier,
@@ -20,7 +22,9 @@ from tiercnn.teachers.interface import (
     Vectors,
     batches,
     in_order,
+    unwatched,
 )
+from tiercnn.teachers.texts import LONGEST_TEXT
 
 with needs_extra("teacher"):
     import torch
@@ -29,7 +33,8 @@ with needs_extra("teacher"):
     from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
     from transformers.utils.hub import cached_file
 
-_CHARACTERS_A_BATCH = 4000
+_CHARACTERS_A_BATCH, _TOKENS_A_BATCH = 4000, 1000
+_TRIAL_TEXTS = "", "A short text.", "a, " * (LONGEST_TEXT // 3)
 _PROMPTS = "classification", "query"  # of a model's own, the first that it has is used
 _RATE, _ROWS_A_STEP = 1e-4, 32
 _TUNED_CHARACTERS = 400  # of a text in one step, which bounds its time and memory
@@ -39,19 +44,20 @@ def load(source: str, revision: str | None, device: str, threads: int) -> Encode
     """Never runs code that comes with a model."""
     options: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
     run = partial(_running, device, threads)
+    # Or transformers asks a service beside the hub to convert a model that has no safetensors.
+    os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
     try:
         with run():
             config = transformers.AutoConfig.from_pretrained(source, **options)
             if any(x.endswith("ForSequenceClassification") for x in config.architectures or ()):
                 return _classifier(source, config, options, device, run)
             _check_encoder(source, config, revision)
-            model = SentenceTransformer(source, device=device, **options).float()
-    except (OSError, ValueError, RuntimeError, KeyError, ImportError) as error:
+            return _encoder(source, options, device, run)
+    except Exception as error:  # a model that does not suit may fail anywhere in the library
         raise TiercnnError(
             f"Cannot use {source} as a teacher: {cause_of(error)}. Name a sentence encoder or a "
             "sequence classifier on the hub or in a folder."
         ) from error
-    return Encoder(source, partial(_encode, model, run), partial(_fine_tuned, model, run))
 
 
 @contextmanager
@@ -99,38 +105,77 @@ def _check_encoder(source: str, config: Any, revision: str | None) -> None:
         raise ValueError(f"a {config.model_type} model is neither an encoder nor a classifier")
 
 
+def _with_every_weight(kind: Any, source: str, options: dict[str, Any], unused: str = "") -> Any:
+    """The library would fill in missing weights at random. The module `unused` may lack them."""
+    model, report = kind.from_pretrained(source, output_loading_info=True, **options)
+    if missing := sorted(x for x in report["missing_keys"] if unused not in x.split(".")):
+        raise ValueError(f"its files lack the weights {listing(missing, 3)}")
+    return model
+
+
+def _fit_tokenizer(tokenizer: Any, model: Any) -> None:
+    """Limit it to the model's positions, which its own files may not do."""
+    if len(tokenizer) <= len(tokenizer.all_special_ids):  # the library made up an empty one
+        raise ValueError("it has no tokenizer files")
+    positions = getattr(model.config, "max_position_embeddings", -1)  # XLNet's has no limit: -1
+    for name, module in model.named_modules():
+        if name.endswith("position_embeddings") and getattr(module, "padding_idx", None):
+            positions -= module.padding_idx + 1  # RoBERTa's begin after that of its padding
+    most = positions if positions > 0 else LONGEST_TEXT
+    tokenizer.model_max_length = min(tokenizer.model_max_length, most)
+
+
+def _encoder(source: str, options: dict[str, Any], device: str, run: Any) -> Encoder:
+    model = SentenceTransformer(source, device=device, **options).float()
+    inner = model.transformers_model
+    # sentence-transformers does not tell which weights it found, so they are read once more.
+    _with_every_weight(type(inner), inner.name_or_path, options, unused="pooler")
+    _fit_tokenizer(model.tokenizer, inner)
+    model.tokenizer.padding_side = "right"  # on the left, it would move a text's positions
+    _encode(model, run, _TRIAL_TEXTS, unwatched)
+    return Encoder(source, partial(_encode, model, run), partial(_fine_tuned, model, run))
+
+
 def _classifier(
     source: str, config: Any, options: dict[str, Any], device: str, run: Any
 ) -> Classifier:
-    if config.num_labels < 2:
-        raise ValueError("it gives one score, and not labels")
+    if config.num_labels < 2 or config.problem_type == "regression":
+        raise ValueError("it is a regression model, which gives scores and not labels")
     tokenizer = transformers.AutoTokenizer.from_pretrained(source, **options)
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(source, **options)
-    model = model.float().to(device).eval()
-    limit = min(tokenizer.model_max_length, getattr(config, "max_position_embeddings", 512))
+    model = _with_every_weight(transformers.AutoModelForSequenceClassification, source, options)
+    _fit_tokenizer(tokenizer, model := model.float().to(device).eval())
 
-    def batch(texts: list[str]) -> Any:
-        inputs = tokenizer(
-            texts, padding=True, truncation=True, max_length=limit, return_tensors="pt"
-        )
-        return model(**inputs.to(device)).logits
+    def logits(texts: Sequence[str], progress: Progress) -> Floats:
+        """A batch has texts of one length, since models disagree on how and where to pad."""
+        # A model with no special tokens needs some token to read.
+        encoded = tokenizer([text.strip() or "." for text in texts], truncation=True)
+        lengths, groups = list(map(len, encoded["input_ids"])), []
+        most = 0 if getattr(config, "pad_token_id", None) is None else _TOKENS_A_BATCH  # GPT-2
+        for group in batches(lengths, most):
+            groups += [list(alike) for _, alike in groupby(group, lengths.__getitem__)]
 
+        def batch(rows: list[int]) -> Any:
+            inputs = {name: [column[row] for row in rows] for name, column in encoded.items()}
+            return model(**{k: torch.tensor(x, device=device) for k, x in inputs.items()}).logits
+
+        return _mapped(model, run, batch, groups, progress)
+
+    logits(_TRIAL_TEXTS, unwatched)
     labels = [str(config.id2label[number]) for number in range(config.num_labels)]
-    multi_label = config.problem_type == "multi_label_classification"
-    return Classifier(source, labels, multi_label, partial(_mapped, model, run, batch))
+    return Classifier(source, labels, config.problem_type == "multi_label_classification", logits)
 
 
 def _mapped(
     model: Any,
     run: Any,
-    batch: Callable[[list[str]], Any],
-    texts: Sequence[str],
+    batch: Callable[[list[int]], Any],
+    groups: list[list[int]],
     progress: Progress,
 ) -> Floats:
-    groups, parts = batches([len(text) + 20 for text in texts], _CHARACTERS_A_BATCH), []
+    parts = []
     with run(), torch.no_grad(), _in_low_precision(model):
         for group in groups:
-            parts.append(batch([texts[row] for row in group]).float().cpu().numpy())
+            parts.append(batch(group).float().cpu().numpy())
             progress(len(parts), len(groups))
     return in_order(groups, parts)
 
@@ -146,13 +191,14 @@ def _forward(model: Any, texts: list[str]) -> Any:
 def _encode(model: Any, run: Any, texts: Sequence[str], progress: Progress) -> Vectors:
     depth = model.get_embedding_dimension()
 
-    def batch(texts: list[str]) -> Any:
-        found = _forward(model, texts)
+    def batch(rows: list[int]) -> Any:
+        found = _forward(model, [texts[row] for row in rows])
         tokens = found["token_embeddings"]
         first = tokens[:, min(int(found.get("prompt_length") or 1), tokens.shape[1] - 1)]
         return torch.cat([found["sentence_embedding"].float(), first.float()], dim=1)
 
-    both = _mapped(model.eval(), run, batch, texts, progress)
+    groups = batches([len(text) + 20 for text in texts], _CHARACTERS_A_BATCH)
+    both = _mapped(model.eval(), run, batch, groups, progress)
     return Vectors(whole=unit_length(both[:, :depth]), first=unit_length(both[:, depth:]))
 
 

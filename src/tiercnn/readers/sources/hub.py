@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from tiercnn.errors import TiercnnError
-from tiercnn.hub import fetch
+from tiercnn.hub import cause_of
 
 PREFIX = "hf://"
 _ADDRESS = re.compile(
@@ -20,13 +20,14 @@ def download(address: str) -> Path:
     if parts is None or ".." in parts["path"].split("/"):
         raise TiercnnError(f"{address} names no file. Write hf://datasets/OWNER/NAME/PATH.")
 
-    from huggingface_hub import errors
+    from huggingface_hub import errors, hf_hub_download
 
     revision = parts["revision"] and unquote(parts["revision"])
     try:
-        return fetch(parts["repository"], parts["path"], "dataset", revision)
-    except errors.LocalEntryNotFoundError:
-        cause = "the hub cannot be reached and the file is not cached. Check the connection."
+        repository, path = parts["repository"], parts["path"]
+        return Path(hf_hub_download(repository, path, repo_type="dataset", revision=revision))
+    except errors.LocalEntryNotFoundError as error:
+        cause = f"{cause_of(error)}. Check the connection."
     except errors.EntryNotFoundError:
         cause = "the data set has no such file. Give the path of one file in it."
     except errors.RevisionNotFoundError:

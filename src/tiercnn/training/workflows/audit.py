@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tiercnn.arrays import Array, Floats, unit_length
-from tiercnn.errors import TiercnnError, announce, announcements_off, warn
+from tiercnn.errors import TiercnnError, announce, announcements_off
 from tiercnn.inference.model import Model, logits_of
 from tiercnn.ops.threads import thread_count
 from tiercnn.settings.schema import ENGLISH_VECTORS, Settings
+from tiercnn.teachers.choice import offering_none
+from tiercnn.teachers.interface import unwatched
 from tiercnn.teachers.linear import linear_logits
 from tiercnn.teachers.texts import CHARACTERS_A_TEXT, LONGEST_TEXT
 from tiercnn.text.documents import chunks
@@ -94,11 +96,8 @@ def _teachers_vectors(
         return None
     from tiercnn.teachers.onnx_encoder import OnnxEncoder
 
-    try:
+    with offering_none():
         encode = OnnxEncoder(thread_count(run.threads))
-    except TiercnnError as error:
-        warn(f"Judging without a teacher. {error}")
-        return None
     announce("The teacher is reading the texts.")
     texts = [well_formed(text[:LONGEST_TEXT]) for text in examples.texts]
-    return unit_length(encode(texts, run.on_step or (lambda done, total: None)).whole)
+    return unit_length(encode(texts, run.on_step or unwatched).whole)

@@ -16,7 +16,7 @@ from tiercnn.tasks import CLASSIFICATION, MULTI_LABEL
 from tiercnn.tasks.targets import Label, Targets
 from tiercnn.tasks.task import Task
 from tiercnn.teachers import choice, texts
-from tiercnn.teachers.interface import Classifier, Encoder, Progress
+from tiercnn.teachers.interface import Classifier, Encoder, Progress, unwatched
 from tiercnn.teachers.names import class_texts
 from tiercnn.text.sentences import well_formed
 from tiercnn.training.data.examples import Examples
@@ -76,7 +76,7 @@ class Teaching:
                 saved[0]["texts"], saved[1]["probabilities"], saved[0]["record"]
             )
         if key not in run.taught:
-            run.taught[key] = taught = self._teach(examples, words, run.on_step or _unwatched)
+            run.taught[key] = taught = self._teach(examples, words, run.on_step or unwatched)
             if taught and run.work:
                 content = {"texts": taught.texts, "record": taught.record}
                 run.work.save_teacher(key, content, {"probabilities": taught.probabilities})
@@ -155,10 +155,6 @@ class Teaching:
         return texts.within(texts.made_texts(known, kinds, count, words, rng), characters)
 
 
-def _unwatched(done: int, total: int) -> None:
-    pass
-
-
 def prepare_teaching(
     examples: Examples,
     validation: Examples | None,
@@ -176,12 +172,7 @@ def prepare_teaching(
         pool = texts.sample(unlabelled.texts or (), scored, settings.teacher_texts)
         reason = choice.reason_for_none(settings, rows, len(labels), len(pool) >= rows)
     if not reason:
-        try:
-            teacher = unlabelled.teacher or choice.open_teacher(settings, threads)
-        except TiercnnError as error:
-            if settings.teacher != "auto" or not rows:
-                raise
-            warn(f"Training without a teacher. {error}")
+        teacher = unlabelled.teacher or choice.open_teacher(settings, threads)
     elif rows and (has_pool or unlabelled.classes):
         what = "unlabelled texts" if has_pool else "class names"
         warn(f"The {what} need a teacher, and go unused: {reason}.")
