@@ -6,6 +6,8 @@ python examples/datatrove_step.py MODEL SHARDS KEPT MIN_SCORE
 
 import sys
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from datatrove.executor import LocalPipelineExecutor
 from datatrove.pipeline.filters.base_filter import BaseFilter
@@ -40,5 +42,14 @@ class ScoreFilter(BaseFilter):
 
 if __name__ == "__main__":
     model, shards, kept, min_score = sys.argv[1:]
-    steps = [JsonlReader(shards), ScoreFilter(model, float(min_score)), JsonlWriter(kept)]
-    LocalPipelineExecutor(steps, tasks=2, logging_dir=f"{kept}-logs").run()
+    Path(kept).mkdir(parents=True, exist_ok=True)
+    # With an earlier run's logs, datatrove would skip every task, whatever the threshold was.
+    with TemporaryDirectory(dir=Path(kept).resolve().parent) as work:
+        writer = JsonlWriter(f"{work}/kept")
+        steps = [JsonlReader(shards), ScoreFilter(model, float(min_score)), writer]
+        LocalPipelineExecutor(steps, tasks=2, logging_dir=f"{work}/logs").run()
+        # A task that keeps nothing writes no file, so the earlier ones are not simply replaced.
+        for earlier in Path(kept).glob("[0-9]" * 5 + ".jsonl.gz"):
+            earlier.unlink()
+        for new in Path(work).glob("kept/*"):
+            new.rename(Path(kept, new.name))

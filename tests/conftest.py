@@ -34,6 +34,14 @@ def _base_install(request, monkeypatch):
         monkeypatch.setattr("tiercnn.teachers.choice.has_extra", lambda: False)
 
 
+@pytest.fixture(autouse=True)
+def receipts(tmp_path_factory, monkeypatch):
+    """The folder that stands in for the user's cache of receipts."""
+    folder = tmp_path_factory.getbasetemp() / "cache"
+    monkeypatch.setattr("tiercnn.storage.overwriting.cache_folder", lambda: folder)
+    return folder
+
+
 @pytest.fixture(scope="session")
 def data_dir():
     if not os.environ.get("TIERCNN_DATA"):

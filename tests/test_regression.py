@@ -182,7 +182,7 @@ def test_the_command_line_finds_scores_and_uses_them(tiercnn, train, tmp_path):
     assert "so this is regression" in printed.err
     assert "validation Pearson 0.9" in printed.out
     report = json.loads(tiercnn("evaluate", "m", "new.csv", "--json").out)
-    assert report.keys() == {"rows", "pearson", "spearman", "mae", "rmse", "inflated"}
+    assert report.keys() == {"rows", "pearson", "spearman", "mae", "rmse", "intervals", "inflated"}
     assert report["rmse"] == pytest.approx(rmse(load("m")))
     assert report["rmse"] < 0.6
     expected = load("m").predict(NEW)

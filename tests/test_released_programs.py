@@ -17,7 +17,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from support import FIXTURES, SMALL, fruit, write_small_config
+from support import FIXTURES, SMALL, fruit, write_csv, write_small_config
 
 from tiercnn import TextClassifier, TextRegressor, TiercnnError, load, read
 
@@ -32,7 +32,7 @@ READINGS = [
     "book.xlsx --sheet rows --header --text said --label kinds --label-separator +",
 ]
 RUN = "--threads 1 --vectors random --language en --seed 1 --device cpu --config small.toml"
-STEPS = "--recipe default --variant non-static --epochs 2 --resume --work-dir work"
+STEPS = "--recipe default --variant non-static --epochs 2 --resume --work-dir work --overwrite"
 # A command line, and what it prints. DATA stands for each of the readings.
 COMMANDS = [
     ("--version", "tiercnn 0."),
@@ -40,7 +40,7 @@ COMMANDS = [
     ("check DATA --json", '"rows": 150'),
     (f"train DATA -o m {RUN} {STEPS} --tiers 1 --class-weight balanced --cv 2", "2 folds"),
     ("train DATA --output m --sentence-tier model --epochs 1", "Training 2 tiers on"),
-    ("train rows.csv -o m --from model --valid rows.csv --epochs 1", "150 rows for validation"),
+    ("train rows.csv -o m --from model --valid other.csv --epochs 1", "30 rows for validation"),
     (
         "train rows.csv -o m --vectors random --epochs 1 --teacher none --unlabeled rows.csv",
         "Saved",
@@ -50,15 +50,18 @@ COMMANDS = [
         "Saved",
     ),
     (f"tune DATA -o m {RUN} --minutes 1e-6 --tiers 1 --class-weight balanced", "trial 1."),
-    ("tune rows.csv --output m --config small.toml --minutes 1e-6 --valid rows.csv", "150 rows"),
+    ("tune rows.csv --output m --config small.toml --minutes 1e-6 --valid other.csv", "30 rows"),
     (f"pretrain DATA -o m {RUN} {STEPS}", "Saved m"),
     ("pretrain rows.csv --output m --config small.toml", "2 labels"),
     ("evaluate model DATA --json --threads 1", '"accuracy": 1.0'),
     ("evaluate model rows.csv --report r.html", "Wrote r.html"),
     ("predict model DATA --top-k 2 --min-probability 1 --threads 1", '{"label": null, "prob'),
-    ("predict model rows.csv -o p.csv", "Wrote 150 rows to p.csv"),
+    ("predict model rows.csv -o p.csv --overwrite", "Wrote 150 rows to p.csv"),
     ("predict model rows.csv --output p.jsonl", "Wrote 150 rows to p.jsonl"),
-    ("embed model DATA -o v.npy --normalize --threads 1", "150 vectors of 24 dimensions"),
+    (
+        "embed model DATA -o v.npy --normalize --overwrite --threads 1",
+        "150 vectors of 24 dimensions",
+    ),
     ("embed model rows.csv --output v.parquet --level sentence --keep label", "300 vectors of 60"),
     ("explain model ripe --label apple --json --html e.html", '"label": "apple"'),
     ("predict model rows.csv --probability-of pear", '"probabilities": {"pear": '),
@@ -72,8 +75,11 @@ COMMANDS = [
     ("tune rated.csv -o m --task regression --config small.toml --minutes 1e-6", "Pearson"),
     ("filter fixed-scorer rows.csv --output kept.csv --min-score -99 --threads 1", "Kept 150"),
     ("predict model rows.csv --min-familiarity 0.1", '"familiarity": '),
-    ("filter model rows.csv -o k.csv --min-familiarity 0", "Kept 150"),
-    ("suggest model new.txt -n 2 -o s.csv --exclude rows.csv --threads 1", "Wrote 2 of 9"),
+    ("filter model rows.csv -o k.csv --min-familiarity 0 --overwrite", "Kept 150"),
+    (
+        "suggest model new.txt -n 2 -o s.csv --exclude rows.csv --threads 1 --overwrite",
+        "Wrote 2 of 9",
+    ),
     (
         "suggest model new.txt --output s.csv --text 1 --label none --format csv --delimiter ; "
         "--encoding utf-8 --no-header",
@@ -92,7 +98,10 @@ COMMANDS = [
     ("train rows.csv -o m --config small.toml --ignore-label pear", "2 labels"),
     ("tune rows.csv -o m --config small.toml --minutes 1e-6 --ignore-label plum", "Saved"),
     ("check rows.csv --ignore-label pear --keep text", "100 usable"),
-    ("audit rows.csv -o a.csv --config small.toml --ignore-label pear", "Wrote 100 rows"),
+    (
+        "audit rows.csv -o a.csv --config small.toml --ignore-label pear --overwrite",
+        "Wrote 100 rows",
+    ),
     (
         "evaluate model odd.dat --against model --target-accuracy 0.9 --keep 2 --ignore-label pear "
         "--text 3 --label 1 --no-header",
@@ -180,6 +189,7 @@ def prepared(tmp_path_factory):
     table.to_excel(folder / "book.xlsx", sheet_name="rows", index=False)
     pd.DataFrame({"text": TEXTS, "label": LABELS}).to_csv(folder / "rows.csv", index=False)
     pd.DataFrame({"text": TEXTS, "stars": STARS}).to_csv(folder / "rated.csv", index=False)
+    write_csv(folder / "other.csv", ["text", "label"], *fruit(30, seed=1))
     shutil.copy(FIXTURES / "v1-regression.tiercnn", folder / "fixed-scorer")
     write_small_config(folder / "small.toml", epochs=2)
     (folder / "new.txt").write_text("\n".join(new := fruit(9, seed=9)[0]))

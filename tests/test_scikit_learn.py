@@ -7,12 +7,19 @@ import sklearn
 from numpy.testing import assert_array_equal
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_score, cross_validate
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import (
+    GridSearchCV,
+    KFold,
+    cross_val_predict,
+    cross_val_score,
+    cross_validate,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 from support import SMALL, fruit, mixed_fruit, small_classifier
 
-from tiercnn import TextClassifier, TextRegressor
+from tiercnn import TextClassifier, TextRegressor, TiercnnError, load
 from tiercnn.estimator import _TextEstimator
 
 TEXTS, LABELS = fruit(60)
@@ -118,3 +125,38 @@ CHECKS = """
 def test_its_own_checks_pass(on_numbers, kind, check):
     made = kind(vectors="random", epochs=1, settings=SMALL)
     getattr(estimator_checks, f"check_{check}")(kind.__name__, made)
+
+
+def test_a_label_that_start_from_adds_takes_its_place_among_the_sorted_ones(tmp_path):
+    first = small_classifier(epochs=10, class_weight={"pear": 2}).fit(
+        *fruit(200, 0, ("pear", "plum"))
+    )
+    rows, test = (fruit(150, seed, ("pear", "plum", "apple")) for seed in (1, 2))
+    further = TextClassifier(start_from=first).fit(*rows)
+    assert further.classes_.tolist() == ["apple", "pear", "plum"]
+    assert get_scorer("roc_auc_ovr")(further, *test) > 0.98
+    further.save(tmp_path / "m")
+    assert_array_equal(load(tmp_path / "m").predict_proba(TEXTS), further.predict_proba(TEXTS))
+    assert further._stored.manifest.training["class_weights"] == [1, 2, 1]
+
+
+def test_a_frames_columns_come_back_in_its_order():
+    texts, labels = mixed_fruit(400)
+    frame = pd.DataFrame({x: [int(x in row) for row in labels] for x in ("pear", "plum", "apple")})
+    first = small_classifier(epochs=20).fit(texts, frame[["plum", "pear"]])
+    further = TextClassifier(start_from=first).fit(texts, frame.iloc[:, ::-1])
+    assert get_scorer("roc_auc")(further, texts, frame.iloc[:, ::-1]) > 0.9
+
+
+@pytest.mark.parametrize("names", [("pear", "apple", "mango"), (3, 1, 2)])
+def test_cross_val_predict_takes_weights_by_name(names):
+    labels, folds = np.array(names * 20), KFold(2)
+    ours = small_classifier(epochs=1, class_weight=dict(zip(names, (9, 1, 3), strict=True)))
+    found = cross_val_predict(ours, TEXTS, labels, cv=folds, method="predict_proba")
+    assert_array_equal(found[:30], ours.fit(TEXTS[30:], labels[30:]).predict_proba(TEXTS[:30]))
+
+
+def test_it_cannot_tell_which_number_one_name_stands_for():
+    ours = small_classifier(epochs=1, class_weight={"pear": 9})
+    with pytest.raises(TiercnnError, match="give a weight for every label"):
+        cross_val_predict(ours, TEXTS, LABELS, cv=2, method="predict_proba")

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from tiercnn.inference.model import load
     from tiercnn.readers import read
 
-__version__ = "0.3.0"  # pyproject.toml reads it from here
+__version__ = "0.4.0.dev0"  # pyproject.toml reads it from here
 __all__ = ["TextClassifier", "TextRegressor", "TiercnnError", "load", "read"]
 
 # Imported on first use: scikit-learn and numba take seconds, and `load` needs no training code.

@@ -39,6 +39,7 @@ from tiercnn.training.data.from_python import (
     label_rows,
     score_rows,
     unlabelled_texts,
+    weights_of,
 )
 from tiercnn.training.data.starting_point import from_model
 from tiercnn.training.data.unlabelled import Unlabelled
@@ -124,6 +125,10 @@ class _TextEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             raise TiercnnError(
                 f"The labels of start_from are {listing(known, 3)}. Convert yours to their type."
             )
+        if isinstance(weights := settings.class_weight, Mapping) and not indicator_names:
+            settings = replace(
+                settings, class_weight=weights_of(examples.label_set(known), weights)
+            )
         unlabelled = Unlabelled(pool or None, described_classes(classes, examples, indicator_names))
         validation = None
         if validation_data is not None:
@@ -139,9 +144,12 @@ class _TextEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
                 on_step = stack.enter_context(progress_bar("Training"))
             run = Run(self.n_jobs, on_step=on_step, layout=base.manifest.layout if base else {})
             start = from_model(base, examples, settings) if base else None
-            self._stored = train(
-                examples, settings, run, validation, start, indicator_names, unlabelled
-            )
+            stored = train(examples, settings, run, validation, start, indicator_names, unlabelled)
+        # scikit-learn's scorers take the columns to be in this order, whatever `classes_` says.
+        order = indicator_names or examples.label_set((), stored.manifest.labels)
+        self._stored = (
+            stored.with_labels_in(order) if {*order} == {*stored.manifest.labels} else stored
+        )
         self._model = Model(self._stored, self.n_jobs)
         self._n_features_out = self._stored.architecture.top.shape.features
         self.history_ = self._stored.manifest.training["history"]

@@ -1,6 +1,7 @@
 """Temporary files. They have no names, so they vanish with the process however it ends."""
 
 import io
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,11 @@ from pathlib import Path
 from typing import IO, Any
 
 from tiercnn.errors import TiercnnError
+
+
+def cache_folder() -> Path:
+    """The user's, for files that outlast a run and can be done without."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
 
 
 class _Scratch(io.FileIO):

@@ -1,6 +1,7 @@
 import bz2
 import csv
 import datetime
+import errno
 import gzip
 import io
 import json
@@ -24,6 +25,7 @@ from support import FIXTURES, ROOT, TIERCNN, fruit, mixed_fruit, wait_for, write
 
 from tiercnn import load
 from tiercnn.filtering.copying import copy_kept
+from tiercnn.filtering.rule import Rule
 from tiercnn.readers import Layout, open_records
 from tiercnn.readers.sources.streams import zstd
 
@@ -44,7 +46,7 @@ def pears(items):
 
 
 def outputs(folder):
-    files = (x for x in Path(folder).rglob("*") if x.is_file() and x.name != ".tiercnn-filter")
+    files = (x for x in Path(folder).rglob("*") if x.is_file())
     return {x.relative_to(folder).as_posix(): x.read_bytes() for x in files}
 
 
@@ -97,7 +99,7 @@ def test_a_table_keeps_its_cells_and_its_dialect(
     source = tmp_path_factory.getbasetemp() / "table.csv"
     cells = [(f"00{number}", f"=1+1 ripe\npear {text}") for number, (text, _) in enumerate(rows)]
     source.write_bytes(table(cells))
-    with open_records(source) as stream:
+    with open_records(source, for_copying=True) as stream:
         verdicts = ((x.number, kept) for x, (_, kept) in zip(stream, rows, strict=True))
         copy_kept(source, stream.table, verdicts, target := source.with_name("kept.csv"))
     assert target.read_bytes() == table(
@@ -231,7 +233,6 @@ def test_any_of_several_labels_will_do(tiercnn, keep):
 )
 def test_a_damaged_shard_is_named_and_the_others_are_resumed_after(keep, spoil):
     whole, shard = keep("in", "-o", "whole").out, Path("in/a.jsonl.zst")
-    shutil.copytree("whole", "out")
     shard.write_bytes(spoil(packed := shard.read_bytes()))
     printed = keep("in", "-o", "out", status=2)
     assert "1 file failed, and gave no output: 'a.jsonl.zst'" in printed.err
@@ -258,7 +259,7 @@ def test_resuming_refuses_another_job_and_redoes_what_changed(tiercnn, keep):
     assert outputs("out") == before
     Path("out/a.jsonl.zst").unlink()
     Path("in/b.jsonl.gz").write_bytes(gzip.compress(b"".join(lines_of(TEXTS[:3]))))
-    with Path("out/.tiercnn-filter").open("a") as journal:
+    with Path(".out.tiercnn-filter/journal.jsonl").open("a") as journal:
         journal.write('{"name": "deep/a.js')
     assert "Read 123 records in 3 files" in keep(*again).out
     assert outputs("out")["a.jsonl.zst"] == before["a.jsonl.zst"]
@@ -280,7 +281,7 @@ def test_mistakes_are_refused_and_touch_nothing(tiercnn, keep):
     Path("array.json").write_text(json.dumps([{"text": text} for text in TEXTS]))
     Path("held").mkdir()
     before = outputs("in")
-    with FileLock("held/.tiercnn-filter.lock"):
+    with FileLock(".held.tiercnn-filter/tiercnn.lock"):
         for arguments, cause in [
             (["in", "-o", "in"], "among the input"),
             (["in", "-o", "link/kept"], "among the input"),
@@ -366,8 +367,9 @@ def test_memory_does_not_follow_the_amount_of_text(tiercnn, tmp_path, command, m
 def test_the_datatrove_step_keeps_what_filter_does(tiercnn, keep):
     tiercnn("filter", SCORER, "in", "-o", "ours", "--min-score", 2.5)
     Path("in/b.jsonl.gz").unlink()
-    example = [sys.executable, ROOT / "examples/datatrove_step.py", SCORER, "in", "theirs", "2.5"]
-    subprocess.run(example, check=True, capture_output=True, timeout=200)
+    example = [sys.executable, ROOT / "examples/datatrove_step.py", SCORER, "in", "theirs"]
+    for least in ("-99", "2.5"):  # the second run must replace all that the first kept
+        subprocess.run([*example, least], check=True, capture_output=True, timeout=200)
     theirs = [
         json.loads(x)
         for file in Path("theirs").glob("*.gz")
@@ -380,3 +382,81 @@ def test_the_datatrove_step_keeps_what_filter_does(tiercnn, keep):
     ]
     assert sorted(x["id"] for x in theirs) == sorted(x["id"] for x in ours) != []
     assert min(x["metadata"]["score"] for x in theirs) >= 2.5
+
+
+@pytest.mark.parametrize("change", ["appended to", "replaced"])
+@pytest.mark.parametrize("name", ["log.jsonl", "log.csv", "log.txt", "log.jsonl.gz"])
+def test_a_file_that_changes_meanwhile_gives_only_judged_records(keep, monkeypatch, name, change):
+    def content(texts, header=b""):
+        lines = lines_of(texts) if "jsonl" in name else [f"{x}\n".encode() for x in texts]
+        whole = header * name.endswith("csv") + b"".join(lines)
+        return gzip.compress(whole) if name.endswith("gz") else whole
+
+    def judge_while_it_changes(*given):
+        with Path(name).open("ab" if change == "appended to" else "wb") as file:
+            file.write(content(["Crisp red cider, unjudged"] * 99))
+        return judge(*given)
+
+    judge = Rule.judge
+    Path(name).write_bytes(content([*TEXTS, "Ripe and juicy."], b"text\n"))
+    keep(name, "-o", f"before-{name}")
+    monkeypatch.setattr(Rule, "judge", judge_while_it_changes)
+    assert f"Kept {sum(IS_PEAR) + 1} " in keep(name, "-o", f"kept-{name}").out
+    assert Path(f"kept-{name}").read_bytes() == Path(f"before-{name}").read_bytes()
+
+
+@pytest.mark.parametrize("rule", [[], ["--only", "apple"]], ids=["the same rule", "another"])
+def test_a_rerun_that_runs_out_of_room_leaves_the_earlier_shards(keep, monkeypatch, rule):
+    def full_for_one(path, *more):
+        if path.name == "b.jsonl.gz":
+            patch.setattr(os, "fsync", full)
+        try:
+            copy_kept(path, *more)
+        finally:
+            patch.setattr(os, "fsync", fsync)
+
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    keep("in", "-o", "out")
+    keep("in", "-o", "expected", *rule)
+    before, fsync = outputs("out"), os.fsync
+    with monkeypatch.context() as patch:
+        patch.setattr("tiercnn.filtering.shard.copy_kept", full_for_one)
+        assert "No space left" in keep("in", "-o", "out", *rule, status=2).err
+    assert outputs("out") == before
+    skipped = 2 if rule else 3
+    assert f"Skipping {skipped}" in keep("in", "-o", "out", *rule, "--resume").err
+    assert outputs("out") == outputs("expected")
+    assert os.listdir(".out.tiercnn-filter") == ["journal.jsonl"]  # noqa: PTH208
+
+
+def test_shards_of_two_rules_never_mix(keep):
+    keep("in", "-o", "out")
+    before, other = outputs("out"), ["in/*.jsonl.*", "-o", "out", "--only", "apple"]
+    assert "'deep/a.jsonl.zst', from another model or rule" in keep(*other, status=2).err
+    assert outputs("out") == before
+    assert "earlier run of this rule" in keep("in/*.jsonl.*", "-o", "out").err
+    assert outputs("out") == before
+    Path("out/notes.txt").write_text("mine")
+    keep(*other, "--overwrite")
+    assert sorted(outputs("out")) == ["a.jsonl.zst", "b.jsonl.gz", "notes.txt"]
+    assert outputs("out")["a.jsonl.zst"] != before["a.jsonl.zst"]
+
+
+def test_a_shard_that_was_worked_on_is_not_replaced(keep):
+    keep("in", "-o", "out")
+    Path("out/b.jsonl.gz").write_bytes(mine := gzip.compress(b'{"text": "a", "label": "b"}\n'))
+    for more in ([], ["--resume"], ["--only", "apple"]):
+        assert "b.jsonl.gz was changed" in keep("in", "-o", "out", *more, status=2).err
+    assert Path("out/b.jsonl.gz").read_bytes() == mine
+    keep("in", "-o", "out", "--overwrite")
+
+
+def test_datatrove_reads_a_filtered_folder(keep):
+    from datatrove.pipeline.readers import ParquetReader
+
+    Path("tables").mkdir()
+    pq.write_table(pa.table({"text": TEXTS}), "tables/a.parquet")
+    keep("tables", "-o", "out")
+    assert [document.text for document in ParquetReader("out").run()] == pears(TEXTS)

@@ -90,7 +90,7 @@ def test_a_partly_filled_file_trains_beside_the_first(tiercnn, tmp_path, kind, f
     table.to_csv("next.csv", index=False)
     assert "on 64 rows with 4 labels" in tiercnn("train", "first.csv", "next.csv", *train).err
     refused = tiercnn("suggest", "model", "first.csv", "-o", "next.csv", status=2)
-    assert "next.csv has labels in it" in refused.err
+    assert "next.csv was changed" in refused.err
 
 
 def test_suggestions_for_other_tasks(tiercnn, tmp_path):

@@ -19,12 +19,13 @@ def parts(tmp_path, monkeypatch):
     write_small_config(tmp_path / "small.toml", epochs=1)
     for seed in range(2):
         write_csv(tmp_path / f"part-{seed}.csv", ["text", "label"], *fruit(30, seed))
+        write_csv(tmp_path / f"other-{seed}.csv", ["text", "label"], *fruit(30, seed + 2))
 
 
 @pytest.mark.parametrize(
     ("command", "said"),
     [
-        ("train part-*.csv -o m --config small.toml --valid part-*.csv", "60 rows for valid"),
+        ("train part-*.csv -o m --config small.toml --valid other-*.csv", "60 rows for valid"),
         ("check part-*.csv", "60 usable"),
         ("pretrain part-?.csv -o m --config small.toml", "Saved"),
         ("audit part-*.csv -o a.csv --config small.toml", "60 rows"),

@@ -105,7 +105,7 @@ def test_from_learns_new_labels_and_words_and_keeps_absent_ones(tiercnn, train, 
     train("fruit.csv", "-o", "model")
     texts, labels = fruit(200, names=("plum", "apple"))
     write_csv(tmp_path / "more.csv", ["review", "kind"], texts, [x.title() for x in labels])
-    said = tiercnn("train", "more.csv", "--from", "model", "-o", "model").err
+    said = tiercnn("train", "more.csv", "--from", "model", "-o", "model", "--overwrite").err
     assert "New labels: 'Plum'" in said
     assert "rehearses what it knows" in said
     model = load("model")
@@ -159,8 +159,8 @@ def test_from_a_liblinear_model_keeps_absent_labels(tiercnn, train, tmp_path):
     write_small_config(tmp_path / "small.toml", classifier="liblinear", epochs=12)
     train("fruit.csv", "-o", "model")
     write_csv(tmp_path / "more.csv", ["review", "kind"], *fruit(100, names=["pear", "apple"]))
-    tiercnn("train", "more.csv", "--from", "model", "-o", "model", "--epochs", 2)
-    assert load("model").predict(fruit(50, names=["mango"])[0]).count("mango") >= 45
+    tiercnn("train", "more.csv", "--from", "model", "-o", "next", "--epochs", 2)
+    assert load("next").predict(fruit(50, names=["mango"])[0]).count("mango") >= 45
 
 
 def test_the_work_folder_is_no_class(train, tmp_path):

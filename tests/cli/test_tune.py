@@ -1,5 +1,6 @@
 import itertools
 import random
+import re
 import sys
 import tomllib
 from types import SimpleNamespace
@@ -104,4 +105,11 @@ def test_failed_trials_are_reported_and_end_the_search(tiercnn, monkeypatch):
     printed = tiercnn(*TUNE, "--minutes", 1000)
     assert printed.err.count("failed, with {'learning_rate'") == 5
     assert "5 trials failed" in printed.out
+    assert "settings were kept" in printed.out
+
+
+def test_on_few_rows_a_trial_wins_only_beyond_the_first_ones_interval(tiercnn, tmp_path):
+    write_small_config(tmp_path / "base.toml", epochs=8, tiers=1)
+    printed = tiercnn(*TUNE, "--minutes", 20)
+    assert len(re.findall(r"Trial \d+: validation accuracy \S+ \(\S+ to ", printed.err)) > 3
     assert "settings were kept" in printed.out

@@ -142,7 +142,13 @@ def listeners(process):
 
 
 def test_a_local_cluster_computes_what_a_simulated_one_does(isolated, training, tmp_path):
-    command = [*isolated, *TIERCNN, *training, "--epochs", "5", "--ray", "local"]
+    """Beside an outward address, which leads nowhere, and with Ray imported beforehand."""
+    outward = (
+        "PATH=$PATH:/usr/sbin:/sbin; ip link add out type veth peer name end && ip link set out up "
+        '&& ip addr add 192.0.2.7/24 dev out && ip route add default dev out && exec "$@"'
+    )
+    program = ["sh", "-c", outward, "sh", sys.executable, "-c", "import ray, tiercnn.__main__"]
+    command = [*isolated, *program, *training, "--epochs", "5", "--ray", "local"]
     with tempfile.TemporaryDirectory() as folder:
         environment = os.environ | QUICK | {"RAY_TMPDIR": folder}
         process = psutil.Popen(command, stderr=subprocess.PIPE, text=True, env=environment)

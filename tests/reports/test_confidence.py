@@ -7,9 +7,9 @@ from sklearn.metrics import f1_score
 from support import fruit, mixed_fruit, small_classifier, write_csv
 
 from tiercnn import load
-from tiercnn.reports.intervals import intervals
 from tiercnn.storage.model_file import read_model
 from tiercnn.tasks.confidence import Answers
+from tiercnn.tasks.metrics import Counts
 
 
 def test_calibration_error_and_coverage_by_hand():
@@ -23,13 +23,28 @@ def test_intervals_agree_with_scipy_and_a_plain_bootstrap():
     rng = np.random.default_rng(0)
     actual = rng.choice(3, 300, p=[0.7, 0.2, 0.1])
     predicted = np.where(rng.random(300) < 0.7, actual, rng.integers(0, 3, 300))
-    found = intervals(actual[:, None].tolist(), predicted[:, None].tolist())
+    found = Counts.of(*(np.eye(3, dtype=bool)[x] for x in (actual, predicted))).intervals()
     wilson = binomtest(int((actual == predicted).sum()), 300).proportion_ci(method="wilson")
     assert found["accuracy"] == pytest.approx(tuple(wilson))
     draws = [
         f1_score(actual[x], predicted[x], average="macro") for x in rng.choice(300, (400, 300))
     ]
     assert found["macro_f1"] == pytest.approx(np.quantile(draws, [0.025, 0.975]), abs=0.015)
+
+
+@pytest.mark.parametrize("rows", [16, 200])
+@pytest.mark.parametrize("shares", [[0.5, 0.5], [0.9, 0.1], [0.4, 0.3, 0.2, 0.1]], ids=str)
+@pytest.mark.parametrize("right", [0.5, 0.9])
+def test_an_interval_holds_the_true_score_about_19_times_in_20(rows, shares, right):
+    def drawn(rows):
+        actual, other = rng.choice(len(shares), (2, rows), p=shares)
+        predicted = np.where(rng.random(rows) < right, actual, other)
+        return Counts.of(*(np.eye(len(shares), dtype=bool)[x] for x in (actual, predicted)))
+
+    rng = np.random.default_rng(0)
+    found = [drawn(rows).intervals() for _ in range(300)]
+    for name, truth in drawn(200_000).scores().items():
+        assert np.mean([x[name][0] <= truth <= x[name][1] for x in found]) >= 0.88, name
 
 
 def test_calibration_undoes_heavy_smoothing_and_coverage_matches_predict(tiercnn, tmp_path):

@@ -298,3 +298,11 @@ def test_onnxruntime_is_told_to_send_nothing_before_it_is_imported(tmp_path):
     code = "from tiercnn.teachers.onnx_encoder import OnnxEncoder; OnnxEncoder(1)"
     assert python(code, env=environment, cwd=tmp_path) == "1\n"
     assert ONNX_SNIPPET.index('["ORT_DISABLE_TELEMETRY"] = "1"') < ONNX_SNIPPET.index("import onnx")
+
+
+def test_a_tenth_that_is_asked_for_is_held_out():
+    labels = [f"{label} {row // 60}" for row, label in enumerate(LABELS[:156])]
+    for given, is_scored in [({}, False), ({"validation_share": 0.1}, True)]:
+        fitted = TextClassifier(settings=QUICK | {"epochs": 1} | given)
+        fitted.fit(TEXTS[:156], labels, unlabeled=TEXTS[156:])
+        assert ("validation_loss" in fitted.history_[0]) == is_scored

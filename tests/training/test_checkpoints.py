@@ -107,7 +107,20 @@ def test_a_checkpoint_of_other_data_or_settings_is_refused(tiercnn, train, tmp_p
     assert "other data" in tiercnn(*train, "--resume", status=2).err
     (tmp_path / "model.work" / CHECKPOINT_NAME).write_text("damaged")
     assert "cut off" in tiercnn(*train, "--resume", status=2).err
-    assert "will be replaced" in tiercnn(*train).err
+    assert "--overwrite" in tiercnn(*train, status=2).err
+    tiercnn(*train, "--overwrite")
+
+
+def test_another_runs_checkpoint_is_replaced_only_if_that_is_asked_for(tiercnn, train, tmp_path):
+    interrupt_at(4, train)
+    said = tiercnn(*train, "--epochs", 4, status=2).err
+    assert "other epochs" in said
+    assert "Training" not in said
+    tiercnn(*train, "--epochs", 4, "--work-dir", "elsewhere")
+    assert "Resuming from step 4" in tiercnn(*train, "--resume").err
+    interrupt_at(4, train)
+    tiercnn(*train, "--epochs", 4, "--overwrite")
+    assert not (tmp_path / "model.work").exists()
 
 
 def test_a_checkpoint_of_an_earlier_release_is_resumed_with_a_warning(tiercnn, train, tmp_path):

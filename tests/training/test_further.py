@@ -13,7 +13,8 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from support import CUES, FIXTURES, fruit, mixed_fruit, seeds, small_classifier, write_csv
 
 from tiercnn import TextClassifier, TextRegressor, TiercnnError, load
-from tiercnn.storage import seen_texts
+from tiercnn.storage.model_file import read_model
+from tiercnn.storage.seen_texts import SeenTexts
 
 TRAIN, TEST = fruit(300), fruit(150, seed=1)
 
@@ -113,8 +114,9 @@ def test_no_score_of_learnt_rows_goes_unmarked(tiercnn, model_path, tmp_path):
     assert (
         15 <= json.loads(tiercnn("info", "m", "--json").out)["training"]["validation"]["rows"] < 36
     )
-    for more in (["test.csv", "--valid", "train.csv", "-o", "n"], ["train.csv", "--cv", 2]):
-        assert "may be inflated" in tiercnn("train", *more, *further).out
+    said = tiercnn("train", "test.csv", "--valid", "train.csv", *further, "-o", "n")
+    assert "validation data is a training text too" in said.err
+    assert "may be inflated" in tiercnn("train", "train.csv", "--cv", 2, *further).out
     assert "may be inflated" in tiercnn("evaluate", "m", "train.csv").out
     old = "--from", FIXTURES / "v1-two-tiers.tiercnn", "--epochs", 1
     assert "may be inflated" in tiercnn("train", "train.csv", *old, "-o", "n").out
@@ -124,10 +126,27 @@ def test_no_score_of_learnt_rows_goes_unmarked(tiercnn, model_path, tmp_path):
 def test_the_filter_forgets_nothing_and_estimates_the_share(seed, first, second):
     keys = np.random.default_rng(seed).integers(0, 2**64, first + second + 3000, np.uint64)
     seen = keys[: first + second]
-    filter = seen_texts.marked(seen[first:], seen_texts.marked(seen[:first]))
-    assert seen_texts.may_have_seen(filter, seen).all()
-    assert seen_texts.seen_share(filter, keys[len(seen) :]) == 0
-    assert seen_texts.seen_share(filter, keys) == pytest.approx(len(seen) / len(keys), abs=0.06)
+    filter = SeenTexts.of(seen[:first]).extended(seen[first:])
+    assert filter.may_hold(seen).all()
+    assert filter.share_of(keys[len(seen) :]) == 0
+    assert filter.share_of(keys) == pytest.approx(len(seen) / len(keys), abs=0.06)
+
+
+def test_the_filter_does_not_fill_up():
+    keys = np.random.default_rng(0).integers(0, 2**64, (201, 1000), np.uint64)
+    filter = SeenTexts.of(keys[0])
+    for more in keys[1:200]:
+        filter = filter.extended(more)
+    assert filter.may_hold(keys[:200].ravel()).all()
+    assert 0.08 < filter.may_hold(keys[200]).mean() < 0.16
+
+
+def test_after_many_rounds_most_new_rows_may_still_be_held_out(tmp_path):
+    model = small_classifier(epochs=8, tiers=1).fit(*fruit(128))
+    for round in range(1, 13):
+        model = TextClassifier(start_from=model, epochs=1).fit(*fruit(128, round))
+    TextClassifier(start_from=model, epochs=1).fit(*fruit(600, 99)).save("m")
+    assert read_model(tmp_path / "m").manifest.training["validation"]["rows"] >= 48
 
 
 def test_start_from_takes_labels_as_the_model_has_them(model_path):

@@ -192,7 +192,9 @@ def test_pretraining_learns_word_order_and_can_be_built_on(tiercnn, tmp_path, mo
     write_csv(tmp_path / "fruit.csv", ["text", "label"], *TRAIN)
     assert (
         "accuracy 100"
-        in tiercnn("train", "fruit.csv", "-o", "m", "--sentence-tier", "tier", *small).out
+        in tiercnn(
+            "train", "fruit.csv", "-o", "m", "--sentence-tier", "tier", *small, "--epochs", 20
+        ).out
     )
 
 

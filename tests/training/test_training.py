@@ -112,8 +112,9 @@ def test_the_best_epoch_is_kept():
 def test_the_final_pass_learns_the_held_out_rows():
     texts, labels = fruit(300)
     texts = [f"{text} Word{row}" for row, text in enumerate(texts)]
+    kim = {"recipe": "kim", "token_dropout": 0}  # which keeps the words of one text alone
     trained = [
-        small_classifier({"final_pass": final, "token_dropout": 0}, epochs=3).fit(texts, labels)
+        small_classifier(kim | {"final_pass": final}, epochs=3).fit(texts, labels)
         for final in (False, True)
     ]
     without, with_it = (len(fitted._stored.tensors["words.trained_ids"]) for fitted in trained)

@@ -12,7 +12,7 @@ from tiercnn.vectors.new_symbols import with_new_symbols
 
 
 def test_only_frequent_unknown_symbols_get_tokens(english_vectors):
-    texts = ["nice🎉🎉 for 5€"] * 3 + ["odd 🦆 🦆 🦆"]
+    texts = [f"nice🎉🎉 for {price}€" for price in range(3)] + ["odd 🦆 🦆 🦆"] * 3
     definition, ids = with_new_symbols(english_vectors.tokenizer_definition, texts)
     assert list(ids) == [len(english_vectors.vectors)]
     found = Tokenizer(definition).encode(texts[:1])[0].tolist()
@@ -31,12 +31,14 @@ def test_emoji_are_learnt_with_the_default_vectors(tmp_path):
 
 
 def test_composed_and_decomposed_accents_are_one_word():
-    composed = ["crème brûlée", "rosé"]
+    composed = ["crème brûlée", "rosé", "crème brûlée!", "rosé!"]
     decomposed = [unicodedata.normalize("NFD", text) for text in composed]
-    one, other = (small_classifier().fit(x * 5, ["eat", "sip"] * 5) for x in (composed, decomposed))
+    one, other = (
+        small_classifier().fit(x * 5, ["eat", "sip"] * 10) for x in (composed, decomposed)
+    )
     assert_array_equal(one.predict_proba(composed), one.predict_proba(decomposed))
     assert_allclose(other.predict_proba(composed), one.predict_proba(composed))
-    assert list(other.predict(composed)) == ["eat", "sip"]
+    assert list(other.predict(composed)) == ["eat", "sip"] * 2
 
 
 def test_an_older_model_keeps_its_word_rules():

@@ -5,11 +5,12 @@ from typing import Annotated, Literal
 
 import typer
 
-from tiercnn.cli.options import Keep, ModelPath, check_output, has_placement, reads_data
+from tiercnn.cli.options import Keep, ModelPath, Overwrite, check_output, has_placement, reads_data
 from tiercnn.cli.result_files import write_results
 from tiercnn.errors import announce, counted
 from tiercnn.integrations.ray_cluster import Placement
 from tiercnn.readers import ReadOptions
+from tiercnn.storage.overwriting import Guard
 from tiercnn.writers.record_files import check_suffix
 
 Level = Literal["document", "sentence"]
@@ -27,13 +28,15 @@ def embed(
     level: Annotated[Level, typer.Option(help="One vector for each of these.")] = "document",
     keep: Keep = None,
     normalize: Annotated[bool, typer.Option("--normalize", help="Scale to length 1.")] = False,
+    overwrite: Overwrite = False,
     place: Placement,
     reading: ReadOptions,
 ) -> None:
     """Write a vector for each text, or for each sentence."""
     check_suffix(output, (".npy", ".parquet"))
+    guard, is_table = Guard(overwrite), output.suffix.lower() == ".parquet"
     if place.ray is None:
-        check_output(output, [model, data])
+        check_output(output, [model, data], guard if is_table else None)
 
     from tiercnn.storage.model_file import read_model
     from tiercnn.writers.results import Vectors
@@ -43,5 +46,5 @@ def embed(
     dimensions = tier.shape.features
     origin = {"name": model.name, "checksum": stored.checksum()}
     vectors = Vectors(dimensions, by_sentence, keep or [], normalize, origin)
-    count = write_results(vectors, stored, [data], reading, output, place).total
+    count = write_results(vectors, stored, [data], reading, output, place, guard).total
     announce(f"Wrote {counted(count, 'vector')} of {dimensions} dimensions to {output}.")

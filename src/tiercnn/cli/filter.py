@@ -10,6 +10,7 @@ import typer
 from tiercnn.cli.options import (
     MinFamiliarity,
     ModelPath,
+    Overwrite,
     check_familiarity,
     has_placement,
     label_columns,
@@ -19,6 +20,7 @@ from tiercnn.errors import TiercnnError, counted, listing
 from tiercnn.integrations.ray_cluster import Placement
 from tiercnn.readers import ReadOptions
 from tiercnn.reports.notices import notify, progress_bar
+from tiercnn.storage.overwriting import Guard
 
 
 @reads_data
@@ -44,6 +46,7 @@ def filter(
     ] = None,
     min_familiarity: MinFamiliarity = None,
     resume: Annotated[bool, typer.Option("--resume", help="Skip the finished files.")] = False,
+    overwrite: Overwrite = False,
     place: Placement,
     reading: ReadOptions,
 ) -> None:
@@ -81,16 +84,19 @@ def filter(
         sift = partial(sift_on_cluster, stored, rule, reading, place)
     try:
         with progress_bar("Filtering") as progress:
-            summary = run_job(stored, rule, reading, planned, resume, sift, progress)
+            summary = run_job(
+                stored, rule, reading, planned, resume, Guard(overwrite), sift, progress
+            )
     except (KeyboardInterrupt, SystemExit):
         if planned.folder:
             notify("Stopped. To skip the finished files, repeat the command with --resume.")
         raise
-    if summary.finished:
+    if summary.finished and not summary.is_withheld:
         print_filter_summary(summary.tally, summary.finished, output, value, rule.step(stored))
     if summary.failed:
         names = listing(sorted(shard.source.name for shard in summary.failed))
+        kept = f"{output} stays as it was until all are done. " * summary.is_withheld
         raise TiercnnError(
-            f"{counted(len(summary.failed), 'file')} failed, and gave no output: {names}. "
+            f"{counted(len(summary.failed), 'file')} failed, and gave no output: {names}. {kept}"
             "Mend that, and repeat the command with --resume."
         )

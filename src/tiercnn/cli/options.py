@@ -17,6 +17,7 @@ from tiercnn.readers import ReadOptions
 from tiercnn.readers.labels.spellings import respeller
 from tiercnn.readers.sources.shards import holds_shards, shards
 from tiercnn.storage.output_file import check_writable
+from tiercnn.storage.overwriting import Guard, check_is_no_table
 
 if TYPE_CHECKING:
     from tiercnn.storage.model_file import StoredModel
@@ -38,6 +39,9 @@ MinFamiliarity = Annotated[
     typer.Option(
         metavar="F", min=0, max=1, help="Refuse unfamiliar texts, and this share of familiar ones."
     ),
+]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace the output even if it shows someone's work.")
 ]
 Command = Callable[..., None]
 
@@ -128,11 +132,17 @@ def label_columns(stored: "StoredModel", typed: Iterable[str]) -> list[int]:
     return list(dict.fromkeys(column_of(stored, respelled(label)) for label in typed))
 
 
-def check_output(output: Path, inputs: Iterable[str | Path | None]) -> None:
-    """Refuse, before any work, an output that cannot be written or would replace an input."""
+def check_output(
+    output: Path, inputs: Iterable[str | Path | None], guard: Guard | None = None
+) -> None:
+    """Refuse, before any work, an output that cannot be written or would replace an input.
+
+    A table is written under a `guard`. Any other output replaces no table.
+    """
     names = [os.fspath(name) for name in inputs if name]
     with warnings.catch_warnings(action="ignore"):  # reading them will say it
         names += [str(path) for name in names if holds_shards(name) for path in shards(name)]
     if os.path.realpath(output) in map(os.path.realpath, names):
         raise TiercnnError(f"The output {output} is also an input. Choose another name for it.")
     check_writable(output)
+    guard.check(output) if guard else check_is_no_table(output)

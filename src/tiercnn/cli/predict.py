@@ -13,6 +13,7 @@ from tiercnn.cli.options import (
     Keep,
     MinFamiliarity,
     ModelPath,
+    Overwrite,
     check_familiarity,
     check_output,
     has_placement,
@@ -23,6 +24,7 @@ from tiercnn.cli.result_files import write_results
 from tiercnn.errors import TiercnnError, announce, counted
 from tiercnn.integrations.ray_cluster import Placement
 from tiercnn.readers import Layout, ReadOptions, RecordStream, as_they_arrive, open_records
+from tiercnn.storage.overwriting import Guard
 from tiercnn.writers.record_files import SUFFIXES, check_kept, check_suffix, json_line
 
 if TYPE_CHECKING:
@@ -57,15 +59,16 @@ def predict(
     ] = None,
     min_familiarity: MinFamiliarity = None,
     keep: Keep = None,
+    overwrite: Overwrite = False,
     place: Placement,
     reading: ReadOptions,
 ) -> None:
     """Label or score texts: one result for each input record, in order."""
-    data = data or ["-"]
+    data, guard = data or ["-"], Guard(overwrite)
     if output:
         check_suffix(output, SUFFIXES)
         if place.ray is None:
-            check_output(output, [model, *data])
+            check_output(output, [model, *data], guard)
     elif place.ray is not None:
         raise TiercnnError("--ray writes a folder of results. Name it, as in -o labelled.parquet.")
 
@@ -87,7 +90,7 @@ def predict(
         reading = ReadOptions(format="lines")
     with compiling(largest_kernels(stored)):
         if output:
-            written = write_results(predictions, stored, data, reading, output, place)
+            written = write_results(predictions, stored, data, reading, output, place, guard)
             announce(f"Wrote {counted(written.total, 'row')} to {output}.")
         else:
             written = _print_results(predictions, stored, data, reading, place.threads)

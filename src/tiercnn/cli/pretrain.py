@@ -18,6 +18,7 @@ def pretrain(
     threads: Threads = None,
     chosen: flags.Chosen,
     resume: flags.Resume = False,
+    overwrite: flags.Overwrite = False,
     work_dir: flags.WorkDir = None,
     reading: ReadOptions,
 ) -> None:
@@ -33,7 +34,7 @@ def pretrain(
 
     settings = requested_settings(chosen.settings, pretraining=True)
     with (
-        flags.held_work_folder(work_dir or flags.beside(output), resume) as work,
+        flags.held_work_folder(work_dir or flags.beside(output), resume, overwrite) as work,
         scratch_file(work.path) as real_file,
         scratch_file(work.path) as task_file,
     ):
@@ -44,6 +45,6 @@ def pretrain(
                 sentences.append(text)
         examples = real_and_corrupted(sentences, settings.seed, TextSpool(task_file))
         with progress_bar("Pretraining") as on_step:
-            model = train(examples, settings, Run(threads, work, on_step))
+            model = train(examples, work.settings_to_resume(settings), Run(threads, work, on_step))
         model.save(output)
     flags.print_summary(model, output, began)

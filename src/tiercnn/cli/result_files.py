@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from tiercnn.integrations.ray_cluster import Placement
 from tiercnn.readers import Layout, ReadOptions, open_records
+from tiercnn.storage.overwriting import Guard
 
 if TYPE_CHECKING:
     from tiercnn.storage.model_file import StoredModel
@@ -18,6 +19,7 @@ def write_results(
     reading: ReadOptions,
     output: Path,
     place: Placement,
+    guard: Guard,
 ) -> "Written":
     """Write a file here, or a folder on a cluster."""
     if place.ray is not None:
@@ -27,4 +29,4 @@ def write_results(
     from tiercnn.inference.model import Model
 
     with open_records(data, reading, Layout.of(stored.manifest)) as stream:
-        return results.write(Model(stored, place.threads), stream, output)
+        return results.write(Model(stored, place.threads), stream, output, guard)

@@ -35,6 +35,7 @@ def train(
     chosen: flags.Chosen,
     from_: flags.From = None,
     resume: flags.Resume = False,
+    overwrite: flags.Overwrite = False,
     work_dir: flags.WorkDir = None,
     place: Placement,
     reading: ReadOptions,
@@ -43,6 +44,11 @@ def train(
     began, threads = time.monotonic(), place.threads
     if output:
         check_output(output, [*data, valid, *(unlabeled or ()), classes, *chosen.files])
+        if from_ and from_.resolve() == output.resolve() and not overwrite:
+            raise TiercnnError(
+                f"{output} is the --from model, and the new one may be worse. Choose another -o "
+                "and compare the two, or give --overwrite."
+            )
     elif not cv:
         raise TiercnnError("Name the model file to write with -o, as in -o reviews.tiercnn.")
     if place.ray is not None and not place.workers:
@@ -71,7 +77,12 @@ def train(
     settings = requested_settings(chosen.settings, base)
     with ExitStack() as stack:
         folder = output and (work_dir or flags.beside(output))  # scores alone need none
-        work = stack.enter_context(flags.held_work_folder(folder, resume)) if folder else None
+        work = (
+            stack.enter_context(flags.held_work_folder(folder, resume, overwrite))
+            if folder
+            else None
+        )
+        settings = work.settings_to_resume(settings) if work else settings
         if settings.device == "cpu":
             kernels = training_kernels(settings.optimizer, settings.precision == "int8")
             stack.enter_context(compiling(kernels))

@@ -23,6 +23,9 @@ ModelOutput = Annotated[
 ]
 Valid = flag(None, str, "FILE", "Validation data (default: 10% of DATA).")
 Resume = flag(_WORK_PANEL, bool, None, "Go on from the last checkpoint.", "--resume")
+Overwrite = flag(
+    _WORK_PANEL, bool, None, "Replace another run's checkpoint, or the --from model.", "--overwrite"
+)
 WorkDir = flag(_WORK_PANEL, Path, "DIR", "For checkpoints (default: MODEL.work).")
 From = flag(_WORK_PANEL, Path, "MODEL", "Train it further.", "--from")
 Unlabeled = flag(
@@ -68,11 +71,11 @@ def has_settings(*without: str) -> Callable[[Command], Command]:
 
 
 @contextmanager
-def held_work_folder(folder: Path, resume: bool) -> Iterator["WorkFolder"]:
+def held_work_folder(folder: Path, resume: bool, overwrite: bool) -> Iterator["WorkFolder"]:
     from tiercnn.training.loop.checkpoints import CHECKPOINT_NAME, TEACHER_NAME, work_folder
 
     try:
-        with work_folder(folder, resume) as work:
+        with work_folder(folder, resume, overwrite) as work:
             yield work
     except (KeyboardInterrupt, SystemExit):
         if any((folder / name).exists() for name in (CHECKPOINT_NAME, TEACHER_NAME)):
@@ -94,6 +97,6 @@ def print_summary(model: "StoredModel", output: Path, began: float) -> None:
         print(printable(teacher_line(training["teacher"])))
     if training["validation"]:
         scores = scores_line(training["validation"], model.task)
-        print(f"Best epoch: {training['best_epoch']}, with validation {scores}.")
+        print(f"Kept epoch {training['best_epoch']}, with validation {scores}.")
     else:
         print("No rows were held out for validation, so there is no score: use `tiercnn evaluate`.")

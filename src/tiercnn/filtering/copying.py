@@ -1,4 +1,7 @@
-"""Copying some records of a file. It is read a second time, raw, so that nothing is re-encoded."""
+"""Copying some records of a file, from the very bytes that were judged.
+
+So nothing is re-encoded, and a file that grows or is replaced meanwhile adds no unjudged record.
+"""
 
 import bz2
 import codecs
@@ -18,7 +21,6 @@ from tiercnn.readers.sources.streams import (
     ChunkFile,
     Source,
     damaged,
-    open_source,
     zstd,
 )
 from tiercnn.readers.table import Table
@@ -52,7 +54,8 @@ def copy_kept(path: Path, table: Table, verdicts: Verdicts, target: Path) -> Non
             "objects, CSV, TSV or Parquet."
         )
     with ExitStack() as stack:
-        source, out = open_source(str(path), stack), stack.enter_context(replacing(target))
+        assert table.raw
+        source, out = table.raw, stack.enter_context(replacing(target))
         # x.parquet.gzip is usually plain Parquet, which is packed inside.
         if (packer := _PACKERS.get(target.suffix.lower())) and (is_by_line or source.compression):
             out = stack.enter_context(packer(out))

@@ -24,7 +24,7 @@ def plan(data: Sequence[str], output: Path, model: Path) -> Plan:
         raise TiercnnError("filter reads files, not standard input. Save the records first.")
     sources = list(dict.fromkeys(_absolute(path) for name in data for path in shards(name)))
     if pipes := [path for path in sources if path.exists() and not path.is_file()]:
-        raise TiercnnError(f"{pipes[0]} is not a plain file, and filter reads each input twice.")
+        raise TiercnnError(f"{pipes[0]} is not a plain file. Save the records first.")
     folders = [Path(name).resolve() for name in data if Path(name).is_dir()]
     searched = [*folders, *(root_of(x).resolve() for x in data if is_pattern(x) and "**" in x)]
     if any(output.resolve().is_relative_to(folder) for folder in searched):

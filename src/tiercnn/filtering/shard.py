@@ -44,7 +44,7 @@ class Sieve:
         outcome, name = Outcome(shard), str(shard.source)
         with warnings.catch_warnings(record=True, action="always") as caught, announcements_off():
             try:
-                with open_records(name, self._reading, self._layout, text_only=True) as stream:
+                with open_records(name, self._reading, self._layout, for_copying=True) as stream:
                     self._check_is_as_named(shard.source, stream)
                     verdicts = self._verdicts(stream, outcome.tally)
                     copy_kept(shard.source, stream.table, verdicts, shard.target)

@@ -54,9 +54,11 @@ def connected(place: Placement) -> Iterator[Workers]:
         )
     with needs_extra("ray"):
         import ray.train
+        from ray._private import ray_constants
 
     options: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
     if is_local:
+        ray_constants.ENABLE_RAY_CLUSTER = False  # in case Ray was imported before
         sized = _sized([available_threads()], workers, threads)
         options |= {"include_dashboard": False, "num_cpus": sized.count * sized.threads}
     elif address != "auto":

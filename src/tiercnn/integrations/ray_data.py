@@ -111,7 +111,7 @@ class _FileWorker:
                             f"Text was read from {listing(stream.text_columns)}, unlike in the "
                             "first file. If that is wrong, set --text."
                         )
-                    count = job.results.write(self._model, stream, target)
+                    count = job.results.write(self._model, stream, target, None)
             except TiercnnError as mistake:
                 error = str(mistake) if source.name in str(mistake) else f"{source}: {mistake}"
         said = [str(each.message) for each in caught or () if each.category is TiercnnWarning]

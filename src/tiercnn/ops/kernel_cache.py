@@ -14,13 +14,14 @@ import llvmlite
 
 from tiercnn.errors import announce
 from tiercnn.ops.instructions import InstructionSet
+from tiercnn.scratch import cache_folder
 
 _SEAL_BYTES = 32  # a file's SHA-256 comes first, so a damaged one is compiled anew, and never run
 
 
 def folders() -> list[Path]:
     """Kernels are looked for in each, and written to the first that can be written."""
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    home = cache_folder()
     places = os.environ.get("NUMBA_CACHE_DIR"), Path(__file__).with_name("__pycache__"), home
     return [Path(place, "tiercnn-kernels") for place in places if place]
 

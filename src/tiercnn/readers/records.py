@@ -69,14 +69,14 @@ def open_records(
     source: Location | Sequence[Location],
     options: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)
     remembered: Layout | None = None,
-    text_only: bool = False,  # the cells will not be used
+    for_copying: bool = False,  # only the texts will be used, and the table's raw bytes
     marks_labelled: bool = False,
 ) -> Iterator[RecordStream]:
     """Open files, folders, patterns, a pipe or "-" (standard input), as one stream.
 
     Labels are not needed, and never in the text.
     """
-    request = Request(options, remembered or Layout(), False, False, text_only, marks_labelled)
+    request = Request(options, remembered or Layout(), False, False, for_copying, marks_labelled)
     sources = [source] if isinstance(source, str | os.PathLike) else source
     every_part = [part for name in sources for part in parts(name)]
     for place, part in enumerate(every_part, 1):

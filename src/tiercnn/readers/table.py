@@ -11,6 +11,7 @@ from tiercnn.errors import TiercnnError, counted, warn
 from tiercnn.readers import limits
 from tiercnn.readers.layout import Layout
 from tiercnn.readers.options import ReadOptions
+from tiercnn.readers.sources.streams import Source
 from tiercnn.readers.sources.text import TextStream
 
 SAMPLE_ROWS = 1000
@@ -31,7 +32,7 @@ class Request(NamedTuple):
     remembered: Layout
     needs_labels: bool
     scores: bool = False  # the labels are known to be numbers
-    text_only: bool = False  # the other cells will not be used
+    for_copying: bool = False  # only the text's cells will be used, and the raw bytes
     marks_labelled: bool = False  # each record is to say whether it has a label
     among_several: bool = False  # other labelled files were named beside it
 
@@ -60,6 +61,7 @@ class Table:
     fixed: Choice | None = None  # set where the format itself says what is text and what is label
     unit: str = "line"
     compression: str | None = None
+    raw: Source | None = None  # if it was asked for, the bytes that `rows` has come from so far
     stream: TextStream | None = None  # of a text format
     delimiter: str | None = None
     sheet: str | None = None

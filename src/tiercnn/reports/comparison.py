@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tiercnn.readers import Origins
-from tiercnn.reports.intervals import drawn_f1, middle, score_intervals
+from tiercnn.tasks.bootstrap import drawn_f1, middle, score_intervals
 from tiercnn.tasks.evaluation import Evaluation
 from tiercnn.tasks.score_evaluation import ScoreEvaluation
 

@@ -10,7 +10,6 @@ import numpy as np
 from tiercnn.inference.model import Model
 from tiercnn.readers import Origins
 from tiercnn.reports.charts import Chart, Scale, confusion_matrix, flat_map, learning_curves
-from tiercnn.reports.intervals import intervals
 from tiercnn.reports.pages import LONGEST_EXPLAINED, write_page
 from tiercnn.reports.score_page import write_score_report
 from tiercnn.storage.model_file import StoredModel
@@ -43,7 +42,6 @@ def write_report(
         "report.html",
         **shown,
         task=stored.task,
-        intervals=intervals(scored.actual, scored.predicted),
         matrix=confusion_matrix(scored, labels),
         curves=learning_curves(stored.manifest.training, stored.task.metrics, "{:.0%}"),
         **_confidence_charts(scored.answers),

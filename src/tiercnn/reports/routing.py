@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from tiercnn.reports.intervals import middle, wilson
+from tiercnn.tasks.bootstrap import middle
 from tiercnn.tasks.confidence import Answers
+from tiercnn.tasks.metrics import wilson
 
 _DRAWS = 400
 
@@ -28,5 +29,5 @@ def target_report(answers: Answers, accuracy: float) -> dict[str, Any]:
         "threshold": threshold,
         "kept": float((surest >= threshold).mean()),
         "accuracy": float(right.mean()),
-        "accuracy_interval": wilson(int(right.sum()), len(right)),
+        "accuracy_interval": wilson(float(right.mean()), len(right)),
     }

@@ -9,7 +9,6 @@ import numpy as np
 from tiercnn.inference.model import Model
 from tiercnn.readers import Origins
 from tiercnn.reports.charts import Axis, Scale, learning_curves
-from tiercnn.reports.intervals import score_intervals
 from tiercnn.reports.pages import LONGEST_EXPLAINED, write_page
 from tiercnn.storage.model_file import StoredModel
 from tiercnn.tasks.score_evaluation import ScoreEvaluation
@@ -40,7 +39,6 @@ def write_score_report(
         "score_report.html",
         **shown,
         task=stored.task,
-        intervals=score_intervals(actual, predicted),
         axis=Axis.covering(Scale("", "{:.10g}", step), values.tolist()),
         points=[(actual[row], predicted[row], texts[row][:200]) for row in plotted],
         curves=learning_curves(stored.manifest.training, ["pearson", "spearman"], "{:.2f}"),

@@ -12,7 +12,7 @@ from rich.text import Text
 from tiercnn.errors import counted, listing
 from tiercnn.reports.notices import printable
 from tiercnn.tasks import TASKS
-from tiercnn.tasks.metrics import METRIC_NAMES, figure
+from tiercnn.tasks.metrics import METRIC_NAMES, figure, span, with_interval
 from tiercnn.tasks.task import Task
 
 if TYPE_CHECKING:
@@ -45,11 +45,10 @@ def print_table(
 
 
 def scores_line(scores: Report, task: Task) -> str:
-    figures = ", ".join(
-        f"{METRIC_NAMES[name]} {figure(name, scores[name])}" for name in task.headline_metrics
-    )
+    figures = ", ".join(with_interval(name, scores) for name in task.headline_metrics)
+    brackets = ", with 95% intervals" * ("intervals" in scores)
     doubt = f" (may be inflated: {scores['inflated']})" if scores.get("inflated") else ""
-    return f"{figures} on {counted(scores['rows'], 'row')}{doubt}"
+    return f"{figures} on {counted(scores['rows'], 'row')}{brackets}{doubt}"
 
 
 def place_line(place: Report) -> str:
@@ -71,9 +70,10 @@ def print_cross_validation(scores: Report, doubt: str | None) -> None:
     rows = []
     for name, score in scores.items():
         figures = score["mean"], score["spread"], min(score["folds"]), max(score["folds"])
-        rows.append([METRIC_NAMES[name], *(figure(name, x) for x in figures)])
+        cells = [figure(name, x) for x in figures]
+        rows.append([METRIC_NAMES[name], *cells, span(name, score["interval"])])
     folds = counted(len(score["folds"]), "fold")
-    print_table([folds, "mean", "standard deviation", "lowest", "highest"], rows)
+    print_table([folds, "mean", "standard deviation", "lowest", "highest", "95% interval"], rows)
     if doubt:
         print(f"These may be inflated: {doubt}.")
 
@@ -121,7 +121,7 @@ def print_description(report: Report) -> None:
         ["trained on", counted(training.get("rows", 0), "row")],
         ["started from", training.get("from", "no other model")],
         ["teacher", teacher_line(training["teacher"]) if "teacher" in training else "none"],
-        ["best epoch", f"{training.get('best_epoch')} of {report['settings'].get('epochs')}"],
+        ["epoch kept", f"{training.get('best_epoch')} of {report['settings'].get('epochs')}"],
         ["validation", scores_line(validation, TASKS[report["task"]]) if validation else "none"],
         ["file", f"{report['bytes'] / 1e6:.1f} MB, format version {report['format_version']}"],
         ["checksum", report["checksum"]],

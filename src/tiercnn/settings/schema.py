@@ -60,6 +60,11 @@ class WordSettings:
     unknown_words: Literal["random", "parts"] = "random"
     unknown_range: Range | None = None
 
+    @property
+    def hides_rare_tokens(self) -> bool:
+        """Whether a token that one training text alone holds must leave no trace in the model."""
+        return False
+
 
 @dataclass(frozen=True)
 class Settings(WordSettings):
@@ -96,7 +101,7 @@ class Settings(WordSettings):
     max_norm: NotNegative = 0.0
 
     class_weight: ClassWeight | None = None
-    validation_share: Share = 0.1
+    validation_share: Share | None = None
     final_pass: Flag = True
 
     teacher: Name = "auto"
@@ -104,6 +109,15 @@ class Settings(WordSettings):
 
     device: Literal["cpu", "cuda", "mps", "torch-cpu"] = "cpu"
     sync_steps: Count = 8
+
+    @property
+    def held_share(self) -> float:
+        """Left unset, it is a tenth, unless a teacher needs every row."""
+        return 0.1 if self.validation_share is None else self.validation_share
+
+    @property
+    def hides_rare_tokens(self) -> bool:
+        return self.recipe == "default"
 
 
 TYPES = get_type_hints(Settings, include_extras=True)

@@ -1,6 +1,6 @@
 """What a model file holds, and the checks that it holds together. See docs/model-format.md."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from tiercnn.arrays import Array
 from tiercnn.errors import TiercnnError, listing
 from tiercnn.network.activations import ACTIVATIONS
 from tiercnn.network.architecture import Architecture, TierShape
+from tiercnn.storage import seen_texts
 from tiercnn.storage.tensor_file import Tensors, checksum, read_tensor_file, write_tensor_file
 from tiercnn.tasks import TASKS
 from tiercnn.tasks.targets import Label
@@ -20,7 +21,6 @@ from tiercnn.tasks.task import Calibration, Task
 FORMAT_VERSION = 1
 INT8_VECTORS = "int8-vectors"
 TOKEN_COUNTS, REFERENCE_SIGNALS = "familiarity.counts", "familiarity.reference"
-SEEN_TEXTS = "training.seen"
 
 # A release refuses, by name, a file whose features, task or activation it does not know.
 _KNOWN_FEATURES = {INT8_VECTORS}
@@ -65,6 +65,11 @@ class StoredModel:
     def tokenizer_definition(self) -> str:
         return self.tensors["tokenizer"].tobytes().decode()
 
+    @property
+    def seen(self) -> seen_texts.SeenTexts | None:
+        """None for a model from before release 0.3."""
+        return seen_texts.SeenTexts.among(self.tensors)
+
     @cached_property
     def word_vectors(self) -> Array:
         """The word vectors as float16, however they are stored."""
@@ -73,6 +78,19 @@ class StoredModel:
             return stored
         scales = self.tensors["words.scales"][:, None]
         return np.multiply(stored, scales, out=np.empty(stored.shape, np.float16))
+
+    def with_labels_in(self, order: list[Label]) -> "StoredModel":
+        """The same model, with its outputs in another order."""
+        manifest, training = self.manifest, self.manifest.training.copy()
+        place = {label: column for column, label in enumerate(manifest.labels)}
+        columns = [place[label] for label in order]
+        if weights := training.get("class_weights"):
+            training["class_weights"] = [weights[column] for column in columns]
+        thresholds = manifest.thresholds and [manifest.thresholds[column] for column in columns]
+        return StoredModel(
+            replace(manifest, labels=order, thresholds=thresholds, training=training),
+            self.tensors | {x: self.tensors[x][columns] for x in ("output.weight", "output.bias")},
+        )
 
     def checksum(self) -> str:
         return checksum(asdict(self.manifest), self.tensors)
@@ -140,8 +158,10 @@ def _check_consistency(model: StoredModel) -> None:
         is_sound = np.isfinite(reference).all() and (tensors[TOKEN_COUNTS] >= 0).all()
         _require(rows and signals in (2, 3) and is_sound, "familiarity")
         expected[TOKEN_COUNTS] = (vocabulary,), np.int64
-    if SEEN_TEXTS in tensors:
-        expected[SEEN_TEXTS] = (max(tensors[SEEN_TEXTS].size, 1),), np.uint8
+    if seen := model.seen:
+        expected[seen_texts.FIRST] = (max(seen.first.size, 1),), np.uint8
+    if seen_texts.LATER in tensors:
+        expected[seen_texts.LATER] = (tensors[seen_texts.LATER].size,), np.uint64
     for name, shape in model.architecture.parameter_shapes(depth, len(labels)).items():
         expected[name] = shape, np.float32
     for name, (shape, dtype) in expected.items():

@@ -3,8 +3,8 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -41,19 +41,24 @@ def check_writable(path: Path) -> None:
     Path(file.name).unlink()
 
 
+def put_in_place(new: Path, path: Path) -> None:
+    """A link is followed, and an earlier file's permissions stay."""
+    if (target := Path(os.path.realpath(path))).exists():
+        shutil.copymode(target, new)
+    new.replace(target)
+
+
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` if the block ends without an error."""
-    file, target = _open_beside(path)
+def replacing(path: Path, put: Callable[[Path, Path], None] | None = None) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path`, by `put`, if the block ends without an error."""
+    file, _ = _open_beside(path)
     partial = Path(file.name)
     try:
         with file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, partial)
-        partial.replace(target)
+        (put or put_in_place)(partial, path)
     except OSError as error:
         raise _refusal(path, error.strerror or error) from error
     finally:
@@ -78,3 +83,29 @@ def new_folder(path: Path) -> Iterator[Path]:
         partial.rename(target)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+
+
+@contextmanager
+def held_folder(path: Path, remedy: str, remove_if_empty: bool = True) -> Iterator[None]:
+    """Make a folder for work in progress, and keep every other run out of it."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(lock_path := path / "tiercnn.lock", timeout=0)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise TiercnnError(f"Another run is using {path}. Wait for it, or {remedy}.") from None
+    except OSError as error:
+        raise TiercnnError(
+            f"Cannot use {path} as the work folder: {error.strerror}. Mend that, or {remedy}."
+        ) from error
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # while it is held, so that no other run can lock a dead file
+            lock_path.unlink()
+        lock.release()
+        if remove_if_empty:
+            with suppress(OSError):
+                path.rmdir()

@@ -11,7 +11,7 @@ from tiercnn.network.activations import softmax
 from tiercnn.network.losses import softmax_loss
 from tiercnn.tasks.evaluation import Record
 from tiercnn.tasks.label_task import LabelTask
-from tiercnn.tasks.targets import Label
+from tiercnn.tasks.targets import Label, is_lopsided
 from tiercnn.tasks.task import Calibration, Validation
 
 _ROUNDING = 0.02  # by which a soft label's sum may miss 1
@@ -68,7 +68,7 @@ class Classification(LabelTask):
 
     def choose_metric(self, counts: Array, weighted: bool) -> str:
         """Accuracy, unless it would reward ignoring small classes."""
-        return "macro_f1" if weighted or counts.max() > 0.7 * counts.sum() else "accuracy"
+        return "macro_f1" if weighted or is_lopsided(counts) else "accuracy"
 
     def marks(self, logits: Floats, held: Validation) -> Array:
         return np.asarray(np.arange(logits.shape[1]) == logits.argmax(axis=1)[:, None])

@@ -60,6 +60,7 @@ class Evaluation:
         return {
             "rows": len(actual),
             **counts.scores(),
+            "intervals": counts.intervals(),
             "calibration_error": self.answers.calibration_error(),
             "coverage": list(map(self.answers.at, THRESHOLDS)),
             "classes": [

@@ -67,6 +67,9 @@ class LabelTask(Task):
         counts = Counts.of(held.targets, self.marks(logits, held), held.weights)
         return {**counts.scores(), "loss": self.validation_loss(logits, held)}
 
+    def intervals(self, logits: Floats, held: Validation) -> dict[str, list[float]]:
+        return Counts.of(held.targets, self.marks(logits, held), held.weights).intervals()
+
     def evaluate(
         self, records: Iterable[Record], column: Sequence[Any], labels: Sequence[Label]
     ) -> Evaluation:

@@ -1,9 +1,11 @@
-"""Precision, recall and F1 from yes-or-no matrices, for one label a row or several.
+"""The scores: precision, recall and F1 for labels, and correlations and errors for numbers.
 
 scikit-learn gives the same figures, but importing it takes longer than most evaluations.
 """
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,10 +21,35 @@ def _ratio(numerator: Array, denominator: Array) -> Array:
 METRIC_NAMES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "micro_f1": "micro-F1"}
 METRIC_NAMES |= {"pearson": "Pearson", "spearman": "Spearman", "mae": "MAE", "rmse": "RMSE"}
 _FORMS = {"pearson": ".3f", "spearman": ".3f", "mae": ".4g", "rmse": ".4g"}
+_Z_95 = 1.959964  # standard errors
 
 
 def figure(metric: str, value: float) -> str:
     return format(value, _FORMS.get(metric, ".1%"))
+
+
+def with_interval(metric: str, scores: Mapping[str, Any]) -> str:
+    """A score's name, figure and interval. Release 0.3 stored no intervals."""
+    said = f"{METRIC_NAMES[metric]} {figure(metric, scores[metric])}"
+    return (
+        f"{said} ({span(metric, scores['intervals'][metric])})" if "intervals" in scores else said
+    )
+
+
+def span(metric: str, interval: Iterable[float]) -> str:
+    return " to ".join(figure(metric, end) for end in interval)
+
+
+def wilson(share: float, rows: float) -> list[float]:
+    """The 95% interval of a share. Unlike a bootstrap's, it has width even if all is right."""
+    added = _Z_95**2 / rows
+    margin = (added * share * (1 - share) + added**2 / 4) ** 0.5
+    return [min(max((share + added / 2 + x) / (1 + added), 0), 1) for x in (-margin, margin)]
+
+
+def rows_behind_mean(rows_of_labels: Array) -> float:
+    """The rows whose accuracy is as steady as a mean over these labels, which rare ones shake."""
+    return float(len(rows_of_labels) ** 2 / (1 / rows_of_labels.clip(min=1)).sum())
 
 
 @dataclass(frozen=True)
@@ -63,3 +90,36 @@ class Counts:
             "macro_f1": float(self.f1.sum() / max(np.count_nonzero(marks), 1)),
             "micro_f1": float(_ratio(2 * self.hits.sum(), marks.sum())),
         }
+
+    def intervals(self) -> dict[str, list[float]]:
+        """The 95% interval of each of `scores`, over the choice of rows."""
+        marks = (self.predicted + self.actual) / 2
+        rows = {"macro_f1": rows_behind_mean(marks[marks > 0])} if marks.any() else {}
+        return {
+            name: wilson(score, min(rows.get(name, self.rows), self.rows))
+            for name, score in self.scores().items()
+        }
+
+
+def agreement(actual: Array, predicted: Array, weights: Array | None = None) -> dict[str, float]:
+    errors = predicted - actual
+    return {
+        "pearson": _correlation(actual, predicted, weights),
+        "spearman": _correlation(_ranks(actual), _ranks(predicted), weights),
+        "mae": float(np.average(abs(errors), weights=weights)),
+        "rmse": float(np.average(errors**2, weights=weights) ** 0.5),
+    }
+
+
+def _correlation(first: Array, second: Array, weights: Array | None) -> float:
+    """Zero if either side does not vary."""
+    if not (np.ptp(first) and np.ptp(second)):
+        return 0.0
+    moments = np.cov(first / np.ptp(first), second / np.ptp(second), ddof=0, aweights=weights)
+    return float(moments[0, 1] / (moments[0, 0] * moments[1, 1]) ** 0.5)
+
+
+def _ranks(values: Array) -> Array:
+    """Ties share their mean rank. Importing scipy.stats takes longer than most evaluations."""
+    _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((counts.cumsum() - counts / 2)[place])

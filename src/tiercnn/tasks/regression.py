@@ -9,8 +9,10 @@ import numpy as np
 from tiercnn.arrays import Array, Floats
 from tiercnn.errors import TiercnnError, announce, counted, warn
 from tiercnn.network.losses import squared_loss
+from tiercnn.tasks.bootstrap import score_intervals
 from tiercnn.tasks.evaluation import Record
-from tiercnn.tasks.score_evaluation import ScoreEvaluation, agreement
+from tiercnn.tasks.metrics import agreement
+from tiercnn.tasks.score_evaluation import ScoreEvaluation
 from tiercnn.tasks.targets import Label, Targets
 from tiercnn.tasks.task import Calibration, Task, Validation
 
@@ -144,6 +146,10 @@ class Regression(Task):
     def scores(self, logits: Floats, held: Validation) -> dict[str, float]:
         found = agreement(self.output(held.targets[:, 0]), self.output(logits[:, 0]), held.weights)
         return found | {"loss": self.validation_loss(logits, held)}
+
+    def intervals(self, logits: Floats, held: Validation) -> dict[str, list[float]]:
+        actual, predicted = self.output(held.targets[:, 0]), self.output(logits[:, 0])
+        return score_intervals(actual, predicted, weights=held.weights)
 
     def evaluate(
         self, records: Iterable[Record], column: Sequence[Any], labels: Sequence[Label]

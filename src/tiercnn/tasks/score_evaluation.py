@@ -1,11 +1,12 @@
 """A model's predicted scores against the true ones."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from tiercnn.arrays import Array
+from tiercnn.tasks.bootstrap import score_intervals
+from tiercnn.tasks.metrics import agreement
 
 
 @dataclass(frozen=True)
@@ -13,31 +14,8 @@ class ScoreEvaluation:
     actual: Array
     predicted: Array
 
-    @property
+    @cached_property
     def report(self) -> dict[str, Any]:
         """The record that `evaluate --json` prints."""
-        return {"rows": len(self.actual), **agreement(self.actual, self.predicted)}
-
-
-def agreement(actual: Array, predicted: Array, weights: Array | None = None) -> dict[str, float]:
-    errors = predicted - actual
-    return {
-        "pearson": _correlation(actual, predicted, weights),
-        "spearman": _correlation(_ranks(actual), _ranks(predicted), weights),
-        "mae": float(np.average(abs(errors), weights=weights)),
-        "rmse": float(np.average(errors**2, weights=weights) ** 0.5),
-    }
-
-
-def _correlation(first: Array, second: Array, weights: Array | None) -> float:
-    """Zero if either side does not vary."""
-    if not (np.ptp(first) and np.ptp(second)):
-        return 0.0
-    moments = np.cov(first / np.ptp(first), second / np.ptp(second), ddof=0, aweights=weights)
-    return float(moments[0, 1] / (moments[0, 0] * moments[1, 1]) ** 0.5)
-
-
-def _ranks(values: Array) -> Array:
-    """Ties share their mean rank. Importing scipy.stats takes longer than most evaluations."""
-    _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return np.asarray((counts.cumsum() - counts / 2)[place])
+        scores, rows = agreement(self.actual, self.predicted), len(self.actual)
+        return {"rows": rows, **scores, "intervals": score_intervals(self.actual, self.predicted)}

@@ -74,6 +74,11 @@ class Targets:
         return np.bincount(self.ids, weights, self.class_count)
 
 
+def is_lopsided(counts: Array) -> bool:
+    """Whether one class has most of the rows, so that accuracy says little of the others."""
+    return bool(counts.max() > 0.7 * counts.sum())
+
+
 def check_label_counts(targets: Targets, classes: Sequence[Label], fewest: int) -> str | None:
     """Refuse too few, too many or only tiny classes. Return a warning that names small ones."""
     if len(classes) < fewest:

@@ -9,9 +9,11 @@ import numpy as np
 
 from tiercnn.arrays import Array, Floats
 from tiercnn.tasks.evaluation import Evaluation, Record
+from tiercnn.tasks.metrics import rows_behind_mean
 from tiercnn.tasks.score_evaluation import ScoreEvaluation
 from tiercnn.tasks.targets import Label, Targets
 
+ROWS_TO_CHOOSE = 200
 _TEMPERATURES = np.geomspace(0.125, 8, 97)
 
 
@@ -28,6 +30,18 @@ class Validation(NamedTuple):
     weights: Floats  # of rows
     class_weights: Floats
     metric: str  # the score that chooses an epoch or a threshold
+
+    @property
+    def evidence(self) -> float:
+        """The rows that the metric rests on. Macro-F1 is only as sure as its rare labels allow."""
+        if self.metric != "macro_f1":
+            return len(self.rows)
+        return min(rows_behind_mean(self.targets.sum(axis=0)), len(self.rows))
+
+    @property
+    def can_choose(self) -> bool:
+        """Whether the best of several scores on these rows is more than luck."""
+        return self.evidence >= ROWS_TO_CHOOSE
 
 
 @dataclass(frozen=True)
@@ -190,6 +204,10 @@ class Task(ABC):
     @abstractmethod
     def scores(self, logits: Floats, held: Validation) -> dict[str, float]:
         """The validation metrics, and "loss"."""
+
+    @abstractmethod
+    def intervals(self, logits: Floats, held: Validation) -> dict[str, list[float]]:
+        """The 95% interval of each validation metric."""
 
     @abstractmethod
     def evaluate(

@@ -48,7 +48,7 @@ def _token_counts(stored: StoredModel, new_tokens: Array) -> Array:
     Words that suit any label move little, so the new texts say how common those are.
     """
     tensors = stored.tensors
-    if TOKEN_COUNTS in tensors:
+    if TOKEN_COUNTS in tensors and tensors[TOKEN_COUNTS].any():
         return tensors[TOKEN_COUNTS].astype(np.float64)
     trained, vectors = tensors["words.trained_ids"], stored.word_vectors
     if not len(trained):  # vocabularies begin with their commonest words

@@ -9,6 +9,7 @@ from typing import Any
 
 import regex
 
+from tiercnn.text.inputs import text_key
 from tiercnn.text.sentences import well_formed
 
 UNKNOWN = "[UNK]"
@@ -94,12 +95,24 @@ class WordSplitter:
         # The library lowers letter by letter, so it has no final sigma.
         return text.replace("Σ", "σ").lower() if self._lowercase else text
 
-    def count(self, texts: Iterable[str]) -> Counter[str]:
+    def count(self, texts: Iterable[str], shared_only: bool = False) -> Counter[str]:
+        """With `shared_only`, of the words that at least two different texts hold."""
         spaced: Counter[str] = Counter()  # the pattern is slow, so it sees each run once
+        owners: dict[str, bytes] = {}  # of each run: the key of its one text, or empty for several
         for text in texts:
-            spaced.update(text.split(" "))
+            spaced.update(runs := text.split(" "))
+            if shared_only:
+                _note_owner(owners, runs, text_key(text))
         counts: Counter[str] = Counter()
+        owners_of_words: dict[str, bytes] = {}
         for run, count in spaced.items():
-            for word in self(run):
+            _note_owner(owners_of_words, words := self(run), owners.get(run, b""))
+            for word in words:
                 counts[word] += count
-        return counts
+        return Counter({word: count for word, count in counts.items() if not owners_of_words[word]})
+
+
+def _note_owner(owners: dict[str, bytes], items: list[str], key: bytes) -> None:
+    for item in items:
+        if owners.setdefault(item, key) != key:
+            owners[item] = b""

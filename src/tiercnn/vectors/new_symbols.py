@@ -8,6 +8,7 @@ import numpy as np
 import regex
 
 from tiercnn.errors import announce, counted, listing
+from tiercnn.text.inputs import text_key
 from tiercnn.text.tokenizer import Tokenizer
 
 _SYMBOL = regex.compile(r"[\p{S}--\p{ASCII}]", regex.V1)
@@ -16,8 +17,9 @@ _FEWEST_TEXTS, _MOST_SYMBOLS = 3, 2000
 
 def with_new_symbols(definition: str, texts: Iterable[str]) -> tuple[str, range]:
     """The tokenizer's definition with tokens added after all its own, and their ids."""
-    found = (dict.fromkeys(_SYMBOL.findall(text)) for text in texts if not text.isascii())
-    counts = Counter(symbol for symbols in found for symbol in symbols)
+    found = ((text, _SYMBOL.findall(text)) for text in texts if not text.isascii())
+    by_text = {text_key(text): dict.fromkeys(symbols) for text, symbols in found if symbols}
+    counts = Counter(symbol for symbols in by_text.values() for symbol in symbols)
     if not (frequent := [x for x, count in counts.most_common() if count >= _FEWEST_TEXTS]):
         return definition, range(0)
     tokenizer, parsed = Tokenizer(definition), json.loads(definition)

@@ -30,7 +30,7 @@ def with_new_words(
         rows = [words.vectors[: ids.start], drawn.astype(np.float16)]
         return WordTier(definition, np.vstack(rows), len(ids), words.revision)
     rules, known = made_by
-    counts = WordSplitter(rules).count(texts)
+    counts = WordSplitter(rules).count(texts, settings.hides_rare_tokens)
     row_of_word = {word: row for row, word in enumerate(known, 1)}
     new = [word for word, _ in counts.most_common() if word not in row_of_word][:MOST_NEW_WORDS]
     if known and new:

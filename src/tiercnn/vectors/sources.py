@@ -1,6 +1,7 @@
 """From the `vectors` and `variant` settings to a word tier."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -64,8 +65,11 @@ def _pretrained(settings: WordSettings, texts: Iterable[str]) -> WordTier:
 def _from_file(path: Path, settings: WordSettings, texts: Iterable[str]) -> WordTier:
     """Keeps the training words and the first others, which in these files are the commonest."""
     split = WordSplitter(WordRules(settings.lowercase, split_characters=False))
-    counts = split.count(texts)
-    wanted = {part for word in counts for part in (word, *filter(is_character_word, word))}
+    counts = wanted = split.count(texts)
+    if settings.hides_rare_tokens:  # its characters may each become a word, so those count too
+        either = split, WordSplitter(WordRules(settings.lowercase))
+        wanted = sum((each.count(texts, shared_only=True) for each in either), Counter())
+    parts = {part for word in wanted for part in (word, *filter(is_character_word, word))}
     kept, exact = {}, set()
     others = total = 0
     with open_vectors(path) as file:
@@ -75,7 +79,7 @@ def _from_file(path: Path, settings: WordSettings, texts: Iterable[str]) -> Word
             if token in kept:  # "paris" takes the vector of "Paris" only until it meets its own
                 if token != word or token in exact:
                     continue
-            elif token not in wanted:
+            elif token not in parts:
                 if others >= settings.extra_words or split(token) != [token]:
                     continue
                 others += 1

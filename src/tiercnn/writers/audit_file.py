@@ -8,11 +8,16 @@ import numpy as np
 
 from tiercnn.arrays import Array
 from tiercnn.readers import Origins
+from tiercnn.storage.overwriting import Guard
 from tiercnn.tasks.targets import listed
 from tiercnn.writers.record_files import Batch, write_records
 
-COLUMNS = "row", "text", "label", "suggested_label", "probability", "other_labels"
+_COLUMNS = "row", "text", "label", "suggested_label", "probability", "other_labels"
 _ROWS_AT_ONCE, _MOST_OTHER_LABELS = 1000, 20
+
+
+def own_columns(origins: Origins) -> list[str]:
+    return [*_COLUMNS, *["file"] * origins.has_several_files]
 
 
 def write_audit(
@@ -22,6 +27,7 @@ def write_audit(
     verdicts: tuple[Array, Sequence[Any]],  # each row's probability and suggested label
     conflicts: Iterable[list[int]],  # the rows of each text whose labels disagree
     origins: Origins,
+    guard: Guard,
 ) -> None:
     probabilities, suggested = verdicts
     labels_of_copies: dict[int, list[tuple[frozenset[Any], Any]]] = {}
@@ -33,7 +39,7 @@ def write_audit(
         own = frozenset(listed(labels[row]))
         others = [label for key, label in labels_of_copies.get(row, ()) if key != own] or None
         found = texts[row], labels[row], suggested[row], float(probabilities[row]), others
-        cells = dict(zip(COLUMNS, (origins.row(row), *found), strict=True))
+        cells = dict(zip(_COLUMNS, (origins.row(row), *found), strict=True))
         return cells | ({"file": origins.file(row)} if files else {}) | origins.cells(row)
 
     def batches() -> Iterator[Batch]:
@@ -41,6 +47,8 @@ def write_audit(
         for first in range(0, len(order), _ROWS_AT_ONCE):
             yield list(map(record, order[first : first + _ROWS_AT_ONCE].tolist()))
 
-    files = ["file"] * origins.has_several_files
+    files = origins.has_several_files
     is_ascii = all(map(str.isascii, texts)) and all(str(label).isascii() for label in labels)
-    write_records(path, [*COLUMNS, *files, *origins.kept], batches(), None, not is_ascii)
+    write_records(
+        path, [*own_columns(origins), *origins.kept], batches(), None, not is_ascii, guard=guard
+    )

@@ -14,6 +14,7 @@ from tiercnn.errors import TiercnnError, counted, listing, warn
 from tiercnn.readers.formats.formulas import escaped
 from tiercnn.scratch import scratch_file
 from tiercnn.storage.output_file import replacing
+from tiercnn.storage.overwriting import Guard
 from tiercnn.text.sentences import well_formed
 
 Batch = list[dict[str, Any]]
@@ -64,10 +65,13 @@ def write_records(
     types: Mapping[str, Any] | None = None,
     byte_order_mark: bool = False,  # without one, Excel does not read CSV as UTF-8
     metadata: dict[str, str] | None = None,  # for Parquet
+    guard: Guard | None = None,  # None for a file that is not the user's to see yet
 ) -> None:
     """The format follows the suffix. `types` gives Arrow types for the columns that have one."""
     suffix = path.suffix.lower()
-    with replacing(path) as file:
+    if guard:
+        guard.check(path, columns)
+    with replacing(path, guard.put if guard else None) as file:
         if suffix == ".jsonl":
             for batch in batches:
                 lines = "".join(json_line(record) + "\n" for record in batch)

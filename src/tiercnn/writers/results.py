@@ -9,6 +9,7 @@ from tiercnn.arrays import unit_length
 from tiercnn.errors import warn
 from tiercnn.inference.model import Model, embed_sentences, label_name, records
 from tiercnn.readers import Record, RecordStream, full_batches
+from tiercnn.storage.overwriting import Guard
 from tiercnn.writers.record_files import Batch, check_kept, write_records
 from tiercnn.writers.vector_files import VectorBatch, write_vectors
 
@@ -49,7 +50,9 @@ class Predictions:
             answers = self._records(model, [record.text for record in batch])
             yield list(zip(batch, answers, strict=True))
 
-    def write(self, model: Model, stream: RecordStream, output: Path) -> Written:
+    def write(
+        self, model: Model, stream: RecordStream, output: Path, guard: Guard | None
+    ) -> Written:
         stream.kept(self.keep)  # every column is, so only the names are checked
         # A spreadsheet cannot look into a cell of JSON, or see what a declined row nearly was.
         is_flat = output.suffix.lower() in (".csv", ".tsv") and (self.top_k > 1 or self.may_decline)
@@ -86,7 +89,7 @@ class Predictions:
         if output.suffix.lower() == ".parquet":
             answer_types = self._arrow_types(model)
             types |= {name: answer_types[key] for name, key in added.items() if key in answer_types}
-        write_records(output, [*stream.columns, *added], batches(), types)
+        write_records(output, [*stream.columns, *added], batches(), types, guard=guard)
         return Written(rows, declined)
 
     def _arrow_types(self, model: Model) -> dict[str, Any]:
@@ -119,7 +122,9 @@ class Vectors:
     normalize: bool
     origin: dict[str, str]
 
-    def write(self, model: Model, stream: RecordStream, output: Path) -> Written:
+    def write(
+        self, model: Model, stream: RecordStream, output: Path, guard: Guard | None
+    ) -> Written:
         places = ["row", "start", "end"] if self.by_sentence else ["row"]
         kept = stream.kept(self.keep)
         check_kept(kept, [*places, "vector"])
@@ -144,7 +149,7 @@ class Vectors:
 
         types = {field.name: field.type for field in stream.schema or () if field.name in kept}
         shape = self.dimensions, [*places, *kept]
-        return Written(write_vectors(output, *shape, batches(), types, self.origin))
+        return Written(write_vectors(output, *shape, batches(), types, self.origin, guard))
 
 
 Results = Predictions | Vectors

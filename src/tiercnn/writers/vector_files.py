@@ -9,6 +9,7 @@ import numpy as np
 from tiercnn.arrays import Floats
 from tiercnn.errors import announce, warn
 from tiercnn.storage.output_file import replacing
+from tiercnn.storage.overwriting import Guard
 from tiercnn.text.sentences import well_formed
 from tiercnn.writers.record_files import Batch, write_records
 
@@ -24,6 +25,7 @@ def write_vectors(
     batches: Iterable[VectorBatch],
     types: Mapping[str, Any],
     origin: dict[str, str],  # the model's `name` and `checksum`
+    guard: Guard | None,
 ) -> int:
     """Write Parquet, or .npy with the records beside it if they say more than the row."""
     count = 0
@@ -43,7 +45,9 @@ def write_vectors(
 
         types = {**types, "row": pa.int64(), "vector": pa.list_(pa.float32(), dimensions)}
         metadata = {_ORIGIN + key: well_formed(value) for key, value in origin.items()}
-        write_records(path, [*columns, "vector"], records(None), types, metadata=metadata)
+        write_records(
+            path, [*columns, "vector"], records(None), types, metadata=metadata, guard=guard
+        )
         return count
     index = path.with_name(path.name + ".csv")
     with replacing(path) as file:
@@ -54,7 +58,7 @@ def write_vectors(
             for _ in records(file):
                 pass
         else:
-            write_records(index, columns, records(file))
+            write_records(index, columns, records(file), guard=guard)
             announce(f"{index} says what each vector stands for.")
         file.seek(0)
         _write_npy_header(file, count, dimensions)  # numpy leaves room for the count to grow

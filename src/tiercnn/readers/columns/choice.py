@@ -30,7 +30,7 @@ def choose_columns(table: Table, request: Request) -> Choice:
         choice = _Chooser(table, request, fields).choose()
     except TiercnnError as error:
         raise type(error)(f"{error}{fields.offer}") from None
-    if (request.needs_labels or request.text_only) and not table.nested_columns:
+    if (request.needs_labels or request.for_copying) and not table.nested_columns:
         table.unused = {*table.columns} - {table.columns[at] for at in choice.text + choice.labels}
     return choice
 
@@ -87,10 +87,9 @@ class _Chooser:
     def choose(self) -> Choice:
         table, (options, _, needs_labels, *_) = self._table, self._request
         if needs_labels and self._has_handed_in_labels():
-            is_by_position = self._request.remembered.column_count and "text" in table.columns
-            options = replace(
-                options, label="label", text=("text",) if is_by_position else options.text
-            )
+            options = replace(options, label="label")
+        if needs_labels and self._has_handed_in_text():
+            options = replace(options, text=("text",))
         asked = [x for x in options.labels if needs_labels or self._found(x)]
         text, labels = (
             tuple(dict.fromkeys(locate(table, column, flag, self._fields) for column in columns))
@@ -125,6 +124,17 @@ class _Chooser:
         return all(is_blank([cells[at] for at in found]) for cells in table.sample) and not all(
             is_blank([cells[table.columns.index("label")]]) for cells in table.sample
         )
+
+    def _has_handed_in_text(self) -> bool:
+        """Whether `text` stands in for the columns of --text, as it does from `suggest`."""
+        table, asked, layout = self._table, self._request.options.text, self._request.remembered
+        filled_in = layout.label_columns or ["label"]
+        own = [x for x in table.columns if x not in filled_in and not names.is_bookkeeping(x)]
+        if own != ["text"] or not {*filled_in} <= {*table.columns}:
+            return False
+        if self._request.among_several:  # what was asked is for the others
+            return bool(asked)
+        return any(re.search(r"[.[]", str(path)) for path in asked)
 
     def _found(self, *columns: Column | None) -> Positions:
         found = (_find(self._table, column, self._fields) for column in columns if column)

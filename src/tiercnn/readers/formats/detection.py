@@ -54,15 +54,18 @@ def _open(source: Source, request: Request) -> Table:
     format = request.options.format
     # A control byte follows the signature, which tells it from text that begins with "PAR1".
     if format == "parquet" or (not format and re.match(rb"PAR1[\x00-\x1f]", source.start)):
-        return parquet.read_parquet(source, request)
+        table = parquet.read_parquet(source, request)
+        table.raw = source
+        return table
     if format in WORKBOOK_FORMATS or (not format and source.start.startswith(workbook.MAGICS)):
         return workbook.read_workbook(source, request)
     for magic, what in _FOREIGN_FILES:
         if re.match(magic, source.start, re.DOTALL):
             raise TiercnnError(f"{source.name} is {what}")
+    raw = source.echoed() if request.for_copying else None
     stream = TextStream(source, request.options.encoding, source.piped and not request.needs_labels)
     table = _open_text(stream, request)
-    table.stream = stream
+    table.stream, table.raw = stream, raw
     return table
 
 

@@ -204,7 +204,7 @@ def _from_objects(name: str, format: str, head: list[Row], rest: Values, request
                 key if key in known else twins.get(key.strip().lower(), key): value
                 for key, value in record.items()
             }
-            if not request.text_only and (unknown := record.keys() - known.keys()):
+            if not request.for_copying and (unknown := record.keys() - known.keys()):
                 late.add(line)
                 late_keys[:] = late_keys or sorted(unknown)
         return list(map(record.get, columns))

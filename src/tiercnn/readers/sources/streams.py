@@ -8,8 +8,10 @@ import re
 import sys
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -63,6 +65,18 @@ class Source:
             if len(self.start) >= _MAGIC_BYTES or b"\n" in chunk:
                 break
         self.chunks = chain([self.start], self.chunks)
+
+    def echoed(self) -> "Source":
+        """A source of the chunks that have been taken from this one. It cannot run ahead."""
+        taken, chunks, echo = deque[bytes](), self.chunks, copy(self)
+
+        def noted() -> Iterator[bytes]:
+            for chunk in chunks:
+                taken.append(chunk)
+                yield chunk
+
+        self.chunks, echo.chunks = noted(), iter(lambda: taken.popleft() if taken else b"", b"")
+        return echo
 
     def seekable(self) -> IO[bytes]:
         """The whole content as a file, for formats that keep their index at the end."""

@@ -33,6 +33,7 @@ class Examples:
     task: Task = CLASSIFICATION
     weights: Array | None = None
     soft: Mapping[int, Mapping[Label, float]] = field(default_factory=dict)  # by row, if it has one
+    rows_a_text: int = 1  # each of the user's texts has a row, and then any that are made from it
 
     @classmethod
     def of(cls, texts: Iterable[str], column: list[Any], task: Task) -> "Examples":

@@ -91,6 +91,23 @@ def described_classes(
     return described
 
 
+def weights_of(labels: list[Label], named: Mapping[Any, float]) -> dict[Any, float]:
+    """`cross_val_predict` hands `fit` each label as its place among the sorted ones."""
+    spelled = {key for label in labels for key in (label, str(label))}
+    are_places = all(type(label) is int and label >= 0 for label in labels)
+    if not are_places or not labels or named.keys() <= spelled:
+        return dict(named)
+    if all(label in named or str(label) in named for label in labels):  # a fold may lack a class
+        return {key: weight for key, weight in named.items() if key in spelled}
+    if max(map(int, labels)) >= len(named):
+        raise TiercnnError(
+            f"class_weight names {listing(named)}, but the labels are the numbers {listing(labels)}"
+            ". cross_val_predict numbers them so: for it, give a weight for every label."
+        )
+    in_order = sorted(named, key=lambda label: (isinstance(label, str), label))
+    return {place: named[in_order[int(place)]] for place in labels}
+
+
 def score_rows(scores: Any) -> list[Any]:
     """Each row's number, or None. Strings, such as `tiercnn.read` gives, are read as in a file."""
     cells = [

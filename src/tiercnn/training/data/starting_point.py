@@ -16,6 +16,7 @@ from tiercnn.tasks.targets import Label
 from tiercnn.tasks.task import Calibration, Task
 from tiercnn.text.documents import Encoder
 from tiercnn.text.tokenizer import Tokenizer
+from tiercnn.text.words import WordRules
 from tiercnn.training.data.examples import Examples
 from tiercnn.training.randomness import Stream, generator
 from tiercnn.vectors.coverage import measure_coverage, spread_sample
@@ -58,8 +59,14 @@ def starting_point(texts: Iterable[str], count: int, settings: Settings) -> Star
     if encoder.tokenizer.size > len(words.vectors):
         raise TiercnnError(f"--vectors {settings.vectors} has more tokens than vectors.")
     sample = spread_sample(texts, count)
-    advice = measure_coverage(encoder.tokenizer, sample).advice()
-    if advice and settings.vectors != MULTILINGUAL_VECTORS:
+    coverage = measure_coverage(encoder.tokenizer, sample)
+    if WordRules.behind(words.tokenizer_definition):  # it has every word but the rare ones
+        if coverage.unknown_share > 0.5:
+            warn(
+                f"{coverage.unknown_share:.0%} of the words are in one text alone, so the model "
+                "leaves them out. The default --vectors would know most of them."
+            )
+    elif (advice := coverage.advice()) and settings.vectors != MULTILINGUAL_VECTORS:
         warn(advice)
     if settings.tiers != "auto":
         return StartingPoint(words, encoder)

@@ -12,7 +12,7 @@ from tiercnn.network.batch import Batch
 from tiercnn.network.layers import Parameters
 from tiercnn.network.model import WORDS, Network
 from tiercnn.settings.resolve import ResolvedSettings
-from tiercnn.tasks.targets import Label, Targets, class_weights
+from tiercnn.tasks.targets import Label, Targets, class_weights, is_lopsided
 from tiercnn.tasks.task import Task, Validation
 from tiercnn.text.corpus import build_corpus
 from tiercnn.text.documents import Documents
@@ -41,6 +41,13 @@ class TrainingData:
     def trains_words(self) -> bool:
         rows, columns = self.initial_vectors.shape
         return bool(self.fixed_rows < rows and self.fixed_columns < columns)
+
+    def passes_after(self, epoch: int, last: int) -> bool:
+        """Whether the final pass may follow the epoch that is kept.
+
+        Macro-F1 picks an earlier one for its balance between the classes, which a pass would undo.
+        """
+        return epoch == last or not (self.validation and self.validation.metric == "macro_f1")
 
     def words(self, parameters: Parameters) -> Floats:
         return parameters.get(WORDS, self.initial_vectors)
@@ -94,10 +101,16 @@ def prepare_data(
             warn(f"Only the validation data has {listing(unknown)}: those rows count as errors.")
         scored = replace(given, task=examples.task).targets(labels)  # in the training's units
         rows, first_row = np.arange(len(given.labels)), len(targets)
-    metric = examples.task.choose_metric(targets.counts(), settings.class_weight is not None)
+    counts = targets.counts()
+    metric = examples.task.choose_metric(counts, settings.class_weight is not None)
     validation = Validation(
         first_row + rows, examples.task.truth(scored, rows), scored.weights[rows], weights, metric
     )
+
+    # Where weights set a rare class against the rest, the final pass gains nothing, and the
+    # slightest shift in the logits changes many decisions after they were scored.
+    is_delicate = (weights != 1).any() and (not examples.task.exclusive or is_lopsided(counts))
+    has_final_pass = settings.final_pass and not is_delicate
 
     used = np.zeros(len(start.words.vectors), bool)
     for first in range(0, len(corpus.tokens), 1 << 22):
@@ -110,7 +123,7 @@ def prepare_data(
         examples.task,
         targets,
         rows=np.flatnonzero(~held),
-        final_rows=np.flatnonzero(held & settings.final_pass),
+        final_rows=np.flatnonzero(held & has_final_pass),
         validation=validation if len(rows) else None,
         class_weights=weights,
         row_of_token=np.where(used, np.cumsum(used) - 1, -1).astype(np.int32),

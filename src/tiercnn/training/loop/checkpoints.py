@@ -3,15 +3,15 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from tiercnn import __version__
 from tiercnn.arrays import on_host
 from tiercnn.errors import TiercnnError, announce, warn
-from tiercnn.storage.output_file import PARTIAL_SUFFIX
+from tiercnn.settings.schema import Settings
+from tiercnn.storage.output_file import PARTIAL_SUFFIX, held_folder
 from tiercnn.storage.tensor_file import Tensors, read_tensor_file, write_tensor_file
 from tiercnn.training.loop.state import State
 
@@ -20,7 +20,7 @@ CHECKPOINT_NAME = "checkpoint.safetensors"
 TEACHER_NAME = "teacher.safetensors"
 SHORTEST_WAIT, LONGEST_WAIT = 2.0, 60.0  # seconds between checkpoints
 
-_RELEASE = "release of tiercnn"
+_RELEASE, _OLD_RELEASES = "release of tiercnn", ("0.1.0", "0.2.0", "0.3.0")
 _TENSOR_GROUPS = "parameters", "optimizer", "best"
 _COUNTERS = "best_epoch", "step", "epoch_loss", "history"
 
@@ -60,28 +60,39 @@ class Clock:
         self._saved_at = time.monotonic()
 
 
+class _KeepingRareWords(Settings):
+    """Up to release 0.3, a word-level vocabulary had all the words, and so do its checkpoints."""
+
+    hides_rare_tokens = False
+
+
 class WorkFolder:
-    def __init__(self, path: Path, resume: bool) -> None:
+    def __init__(self, path: Path, resume: bool, overwrite: bool = False) -> None:
         self.path = path
         self._checkpoint = path / CHECKPOINT_NAME
-        self._resume = resume
+        self._resume, self._overwrite = resume, overwrite
         self._fingerprint: dict[str, str] = {}
         self._saved_step = 0
         self._clock = Clock()
 
+    def settings_to_resume(self, settings: Settings) -> Settings:
+        """As the release that wrote the checkpoint understood them."""
+        if (release := self.resumed_release()) not in _OLD_RELEASES:
+            return settings
+        if release == "0.1.0":  # which had no teachers
+            settings = replace(settings, teacher="none")
+        return _KeepingRareWords(**vars(settings))
+
+    def check(self, fingerprint: dict[str, str]) -> None:
+        """Refuse another run's checkpoint at once, by the part of a fingerprint that is known."""
+        self._saved(fingerprint, None)
+
     def begin(self, fingerprint: dict[str, str], fresh: State) -> State:
         """Return the saved state or `fresh`. `fingerprint` names all that decides the weights."""
         self._fingerprint, self._clock = fingerprint | {_RELEASE: __version__}, Clock()
-        if not self._checkpoint.exists():
+        if not (saved := self._saved(fingerprint, fresh)):
             if self._resume:
                 warn(f"There is no checkpoint in {self.path}, so training starts afresh.")
-            return fresh
-        try:
-            saved = self._read_matching(fresh)
-        except TiercnnError:
-            if self._resume:
-                raise
-            warn(f"The checkpoint in {self.path} belongs to another run, and will be replaced.")
             return fresh
         self._saved_step = saved.step  # a fresh run replaces it only after passing it
         if not self._resume:
@@ -123,22 +134,34 @@ class WorkFolder:
                 warn(f"No checkpoint was saved at step {state.step:,}. {error}")
         self._clock.note_saved()
 
-    def _read_matching(self, fresh: State) -> State:
+    def _saved(self, fingerprint: dict[str, str], fresh: State | None) -> State | None:
+        """This run's saved state. Another run's is refused, unless it may be replaced."""
+        if not self._checkpoint.exists() or (self._overwrite and not self._resume):
+            return None
+        try:
+            return self._read_matching(fingerprint, fresh)
+        except TiercnnError as error:
+            instead = " in place of --resume" * self._resume
+            raise TiercnnError(f"{error} To discard it, give --overwrite{instead}.") from error
+
+    def _read_matching(self, fingerprint: dict[str, str], fresh: State | None) -> State:
         state, theirs = read_checkpoint(self._checkpoint)
-        if theirs.get(_RELEASE) == "0.1.0":  # it left `tiers` unresolved, which the shapes cover
+        release = theirs.pop(_RELEASE, None)
+        if release in _OLD_RELEASES and theirs.get("validation_share") == "0.1":  # their default
+            del theirs["validation_share"]
+        if release == "0.1.0":  # it left `tiers` unresolved, which the shapes cover
             del theirs["tiers"]
-            if "tier1.weight" not in fresh.parameters:  # and named the tier above a frozen one so
+            if fresh and "tier1.weight" not in fresh.parameters:  # its name above a frozen tier
                 for group in (state.parameters, state.optimizer, state.best):
                     group |= {k.replace("tier1", "tier2"): group.pop(k) for k in list(group)}
-        shared = [key for key in self._fingerprint if key in theirs and key != _RELEASE]
-        if differing := [key for key in shared if theirs[key] != self._fingerprint[key]]:
+        differing = [key for key, ours in fingerprint.items() if theirs.get(key, ours) != ours]
+        if differing or (fresh and _shapes(state) != _shapes(fresh)):
             raise TiercnnError(
-                f"The checkpoint in {self.path} was made with other {', '.join(differing)}. "
-                "Repeat the command that made it, or drop --resume to start again."
+                f"The checkpoint in {self.path} is of a run with other "
+                f"{', '.join(differing) or 'shapes'}. To finish that run, repeat its command with "
+                "--resume. To keep it for later, choose another --work-dir."
             )
-        if _shapes(state) != _shapes(fresh):
-            raise TiercnnError(f"The checkpoint in {self.path} has other shapes. Drop --resume.")
-        if self._resume and theirs.get(_RELEASE) != __version__:
+        if fresh and self._resume and release != __version__:
             warn("Another release made the checkpoint: the result may differ from an unbroken run.")
         return state
 
@@ -148,31 +171,12 @@ def _shapes(state: State) -> dict[str, tuple[int, ...]]:
 
 
 @contextmanager
-def work_folder(path: Path, resume: bool) -> Iterator[WorkFolder]:
+def work_folder(path: Path, resume: bool, overwrite: bool = False) -> Iterator[WorkFolder]:
     """Hold the folder for one run. If the block ends well, the checkpoint is removed."""
-    lock_path, made = path / "tiercnn.lock", not path.exists()
-    lock = FileLock(lock_path, timeout=0)
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise TiercnnError(
-            f"Another run is using {path}. Wait for it, or choose another -o or --work-dir."
-        ) from None
-    except OSError as error:
-        raise TiercnnError(
-            f"Cannot use {path} as the work folder: {error.strerror}. Choose one with --work-dir."
-        ) from error
-    try:
+    is_ours = not path.exists() or path.suffix == ".work"
+    with held_folder(path, "choose another -o or --work-dir", remove_if_empty=is_ours):
         for leftover in path.glob(f".*.safetensors.*{PARTIAL_SUFFIX}"):  # from a killed run
             leftover.unlink()
-        yield WorkFolder(path, resume)
+        yield WorkFolder(path, resume, overwrite)
         for name in (CHECKPOINT_NAME, TEACHER_NAME):
             (path / name).unlink(missing_ok=True)
-    finally:
-        with suppress(OSError):  # while it is held, so that no other run can lock a dead file
-            lock_path.unlink()
-        lock.release()
-        if made or path.suffix == ".work":
-            with suppress(OSError):  # not empty
-                path.rmdir()

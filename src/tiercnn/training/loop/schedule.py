@@ -18,6 +18,7 @@ class Schedule:
 
     def __init__(self, job: Job, workers: int = 1) -> None:
         self._rows, self._held, self._settings = job.data.rows, job.data.final_rows, job.settings
+        self._data = job.data
         self._step_rows = job.settings.batch_size * workers
         self.epoch_steps = math.ceil(len(self._rows) / self._step_rows)
         self.main_steps = job.settings.epochs * self.epoch_steps
@@ -54,8 +55,11 @@ class Schedule:
 
     def _final_rounds(self, state: State) -> int:
         """One for every two epochs that ran, which patience may have cut short."""
-        ran = len(state.history) if state.step >= self.main_steps else self._settings.epochs
-        return math.ceil(ran / 2)
+        if state.step < self.main_steps:
+            return math.ceil(self._settings.epochs / 2)
+        return math.ceil(len(state.history) / 2) * self._data.passes_after(
+            state.best_epoch, len(state.history)
+        )
 
     def _shuffled(self, epoch: int, rounds: int) -> Array:
         rng = generator(self._settings.seed, Stream.ORDER, epoch)

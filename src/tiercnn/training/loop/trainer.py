@@ -12,7 +12,6 @@ from tiercnn.errors import TiercnnError, announce
 from tiercnn.network.layers import Parameters
 from tiercnn.network.model import Network
 from tiercnn.ops.interface import Ops
-from tiercnn.tasks.metrics import METRIC_NAMES, figure
 from tiercnn.training.loop.interruption import deferred_signals
 from tiercnn.training.loop.job import Job
 from tiercnn.training.loop.schedule import Schedule
@@ -98,12 +97,13 @@ class Trainer:
         line = f"Epoch {epoch}/{settings.epochs}: loss {record['loss']:.3f}"
         if held := data.validation:
             # Adam's rate falls to zero, so its later epochs deserve the benefit of the doubt.
-            validator = Validator(data.task, held, lenient=settings.optimizer == "adam")
+            validator = Validator(
+                data.task, held, settings.optimizer == "adam", bool(settings.patience)
+            )
             logits_of = partial(data.weighted_logits, self._network, state.parameters)
             record |= validator.scores(self._workers.map_rows(logits_of, held.rows))
             self._check_finite(state, record["validation_loss"])
-            score = record[f"validation_{held.metric}"]
-            line += f", validation {METRIC_NAMES[held.metric]} {figure(held.metric, score)}"
+            line += f", validation loss {record['validation_loss']:.3f}"
             if validator.best_epoch(state.history) == epoch:
                 state.best, state.best_epoch = _copy(state.parameters, state.best), epoch
             if epoch == settings.epochs or epoch - state.best_epoch == settings.patience:

@@ -14,7 +14,7 @@ from tiercnn.training.randomness import Stream, generator
 def cross_validate(
     examples: Examples, folds: int, seed: int, fit: Callable[[Examples], Model]
 ) -> dict[str, Any]:
-    """Each score's `mean`, standard deviation (`spread`) and value in each fold."""
+    """Each score's `mean`, standard deviation (`spread`), `interval` and value in each fold."""
     if not examples.labels:
         raise TiercnnError("--cv needs labelled rows to score. Leave it out.")
     targets = examples.targets(list(dict.fromkeys(examples.all_labels())))
@@ -28,8 +28,12 @@ def cross_validate(
         tested = examples.subset(fold_of_row == fold)
         model = fit(examples.subset(fold_of_row != fold))
         reports.append(evaluate(model, tested.texts, tested.labels).report)
-    values = {name: [report[name] for report in reports] for name in examples.task.metrics}
-    return {
-        name: {"mean": statistics.mean(each), "spread": statistics.stdev(each), "folds": each}
-        for name, each in values.items()
-    }
+    return {name: _summary(name, reports) for name in examples.task.metrics}
+
+
+def _summary(metric: str, reports: list[dict[str, Any]]) -> dict[str, Any]:
+    """All k folds have k times the rows of one, so the mean's interval is narrower by √k."""
+    each = [report[metric] for report in reports]
+    mean, ends = statistics.mean(each), zip(*(x["intervals"][metric] for x in reports), strict=True)
+    interval = [mean + (statistics.mean(end) - mean) / len(each) ** 0.5 for end in ends]
+    return {"mean": mean, "spread": statistics.stdev(each), "interval": interval, "folds": each}

@@ -4,21 +4,22 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tiercnn.arrays import Array, Ids, Offsets, take_ragged
+from tiercnn.arrays import Array
 from tiercnn.inference.familiarity import WordUse, logit_signal
 from tiercnn.storage.model_file import REFERENCE_SIGNALS, TOKEN_COUNTS, StoredModel
 from tiercnn.storage.tensor_file import Tensors
 from tiercnn.training.data.training_data import TrainingData
+from tiercnn.training.workflows.rare_tokens import TokenUse, tokens_of
 
 _MOST_REFERENCE_ROWS, _FEWEST_VALIDATION_ROWS = 2000, 20
 _FEWEST_TAUGHT_ROWS = 1000
 _FOLDS = 10
-_TOKENS_AT_ONCE = 1 << 22
 
 
 def familiarity_tensors(
     data: TrainingData,
-    own_rows: int,  # this many first rows are the user's texts; a teacher made the rest
+    use: TokenUse,
+    unknown: int | None,  # the token that stands for any word outside a word-level vocabulary
     vectors: Array,
     held_logits: Array | None,  # of the validation rows, on the scale of the finished model
     pool: Array,  # the rows of the unlabelled texts that a teacher labelled
@@ -28,22 +29,13 @@ def familiarity_tensors(
     """Nothing for a model that is trained further from one which has none."""
     if base and TOKEN_COUNTS not in base.tensors:
         return {}
-    corpus = data.corpus
-    starts = corpus.sentence_offsets[corpus.document_offsets]
-    own, counts = corpus.tokens[: starts[own_rows]], np.zeros(len(vectors), np.int64)
-    for first in range(0, len(own), _TOKENS_AT_ONCE):
-        counts += np.bincount(own[first : first + _TOKENS_AT_ONCE], minlength=len(vectors))
-    if base:
-        counts[: len(base.tensors[TOKEN_COUNTS])] += base.tensors[TOKEN_COUNTS]
-
-    def tokens_of(rows: Array) -> tuple[Ids, Offsets]:
-        places, offsets = take_ragged(starts, rows)
-        return corpus.tokens[places], offsets
+    is_word = np.arange(len(vectors)) != unknown
+    counts = use.counts() * is_word
 
     def as_if_unseen(rows: Array) -> Array:
-        counted = np.bincount(tokens_of(rows[rows < own_rows])[0], minlength=len(vectors))
-        others = (counts - counted) * (counts.sum() / max(counts.sum() - counted.sum(), 1))
-        return WordUse(others, vectors).signals(*tokens_of(rows))
+        others = use.counts(without=rows) * is_word
+        others = others * (counts.sum() / max(others.sum(), 1))
+        return WordUse(others, vectors).signals(*tokens_of(data.corpus, rows))
 
     held = data.validation.rows if data.validation else np.empty(0, int)
     if base and len(held) < len(base.tensors[REFERENCE_SIGNALS]):
@@ -56,7 +48,7 @@ def familiarity_tensors(
     else:
         # The logits of rows that were learnt say nothing of new texts, unless the targets are soft.
         has_logits = data.task.has_labels and len(pool) >= _FEWEST_TAUGHT_ROWS
-        rows = pool[_spread(len(pool))] if has_logits else _spread(own_rows)
+        rows = pool[_spread(len(pool))] if has_logits else use.rows[_spread(len(use.rows))]
         folds = [rows[i::_FOLDS] for i in range(_FOLDS)]
         reference = np.concatenate(list(map(as_if_unseen, folds)))
         if has_logits:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tiercnn.arrays import Array
 from tiercnn.errors import announce, counted
 from tiercnn.network.model import WORDS, Network
 from tiercnn.ops.cpu import CpuOps
@@ -15,19 +16,22 @@ from tiercnn.ops.devices import ops_for
 from tiercnn.ops.threads import thread_count
 from tiercnn.settings.resolve import DataSize, resolve
 from tiercnn.settings.schema import Settings
-from tiercnn.storage.model_file import Manifest, StoredModel
+from tiercnn.storage.model_file import TOKEN_COUNTS, Manifest, StoredModel
 from tiercnn.storage.tensor_file import checksum
 from tiercnn.tasks.targets import Label
+from tiercnn.text.words import WordRules
 from tiercnn.training.data.examples import Examples, Texts
 from tiercnn.training.data.frozen_sentences import over_sentences
+from tiercnn.training.data.split import text_keys
 from tiercnn.training.data.starting_point import StartingPoint
-from tiercnn.training.data.training_data import prepare_data
+from tiercnn.training.data.training_data import TrainingData, prepare_data
 from tiercnn.training.data.unlabelled import Unlabelled
 from tiercnn.training.loop.job import Job
 from tiercnn.training.loop.trainer import Trainer
 from tiercnn.training.workflows import output_layer, overlap, packaging
 from tiercnn.training.workflows.familiarity import familiarity_tensors
 from tiercnn.training.workflows.plan import plan_run
+from tiercnn.training.workflows.rare_tokens import TokenUse, forget
 from tiercnn.training.workflows.run import Run
 from tiercnn.training.workflows.second_tier import without_idle_second_tier
 from tiercnn.training.workflows.thresholds import with_thresholds
@@ -68,11 +72,31 @@ def _train_once(
     folder = run.work.path if run.work else None
 
     release = run.work.resumed_release() if run.work else None
-    if release == "0.1.0":  # which had no teachers
-        requested = replace(requested, teacher="none")
     may_rehearse = release not in ("0.1.0", "0.2.0")  # which did not
+    data_hash = examples.sha256()
+    # All that decides the result, under the names by which a difference is reported.
+    fingerprint = {name: repr(value) for name, value in asdict(requested).items()} | {
+        "data": data_hash,
+        "validation data": validation.sha256() if validation else "",
+        "number of workers": str(workers),
+    }
+    if run.work:
+        run.work.check(fingerprint)
     plan = plan_run(examples, requested, run, validation, start, classes, unlabelled, may_rehearse)
-    examples, labels, start, own, targets, held, keys, doubt, taught, rehearsal, real_texts = plan
+    (
+        examples,
+        validation,
+        labels,
+        start,
+        own,
+        targets,
+        held,
+        keys,
+        doubt,
+        taught,
+        rehearsal,
+        real_texts,
+    ) = plan
     base, more_texts = start.base, taught.texts if taught else []
     answers = None if rehearsal else taught  # a teacher's
 
@@ -91,15 +115,12 @@ def _train_once(
         tuned = settings.sentence_training == "vectors"
         data = over_sentences(words, Network(device, frozen), start.parameters, tuned, folder)
 
-    job, data_hash = Job(trained, data, settings), examples.sha256()
+    job = Job(trained, data, settings)
     state = job.initial_state(start.parameters)
-    if run.work:  # all that decides the result, under the names by which a difference is reported
-        fingerprint = {name: repr(value) for name, value in asdict(requested).items()} | {
-            "data": data_hash,
-            "validation data": validation.sha256() if validation else "",
+    if run.work:
+        fingerprint |= {
             "starting weights": checksum({}, start.parameters | {WORDS: words.initial_vectors}),
             "teacher's answers": checksum({}, {"": taught.probabilities}) if taught else "",
-            "number of workers": str(workers),
         }
         state = run.work.begin(fingerprint, state)
     learnt_rows = rows - (len(more_texts) if rehearsal else 0)
@@ -114,6 +135,11 @@ def _train_once(
     else:
         Trainer(job, device).run(state, run.work, run.on_step, run.on_epoch)
     state.optimizer.clear()
+    if not data.passes_after(state.best_epoch, len(state.history)):
+        job = replace(job, data=(data := replace(data, final_rows=data.final_rows[:0])))
+    use = _token_use(words, examples, more_texts[:real_texts], keys, start, settings)
+    if settings.hides_rare_tokens and not frozen.tiers:
+        forget(state, data, use.counts() == 0)
     if rehearsal and not data.validation:
         rehearsal.settle(state.parameters, job.initial_state(start.parameters).parameters, own)
     if requested.tiers == "auto" and settings.tiers == 2:
@@ -148,12 +174,28 @@ def _train_once(
         state.parameters.pop(WORDS, None)  # those were the sentences' vectors
     parameters = start.parameters | state.parameters
     tensors = packaging.tensors(ops, architecture.bottom, parameters, start.words, words)
-    own_rows = len(examples.labels) + real_texts
+    unknown = 0 if WordRules.behind(start.words.tokenizer_definition) else None
     pool_rows = len(examples.labels) + np.arange(real_texts * bool(answers))
     logits_of = partial(data.weighted_logits, network, finished)
     tensors |= familiarity_tensors(
-        words, own_rows, tensors["words.vectors"], held_logits, pool_rows, logits_of, base
+        words, use, unknown, tensors["words.vectors"], held_logits, pool_rows, logits_of, base
     )
     return StoredModel(
         manifest, tensors | examples.task.tensors() | overlap.seen_tensors(base, keys)
     )
+
+
+def _token_use(
+    data: TrainingData,
+    examples: Examples,
+    pool: list[str],
+    keys: Array,
+    start: StartingPoint,
+    settings: Settings,
+) -> TokenUse:
+    rows = np.r_[0 : len(keys) : examples.rows_a_text, len(keys) : len(keys) + len(pool)]
+    distinct = rows[np.unique(np.r_[keys, text_keys(pool)][rows], return_index=True)[1]]
+    earlier = np.zeros(len(start.words.vectors), np.int64)
+    if start.base and (counts := start.base.tensors.get(TOKEN_COUNTS)) is not None:
+        earlier[: len(counts)] = counts
+    return TokenUse(data.corpus, rows, distinct, earlier, 2 if settings.hides_rare_tokens else 1)

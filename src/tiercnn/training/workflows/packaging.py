@@ -63,6 +63,7 @@ def score_and_calibrate(
         return Scored(None, calibration)
     logits = data.weighted_logits(network, state.best, held.rows)
     scores = {"rows": len(logits), "metric": held.metric, **task.scores(logits, held)}
+    scores |= {"intervals": task.intervals(logits, held), "evidence": round(held.evidence)}
     temperature = task.temperature(logits, held)
     # Unlike the plain loss, this does not count label smoothing against a model.
     scores["calibrated_loss"] = task.validation_loss(logits / np.float32(temperature), held)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +30,7 @@ from tiercnn.training.workflows.teaching import Taught, prepare_teaching
 
 class Plan(NamedTuple):
     examples: Examples  # with the task as it is fitted to them
+    validation: Examples | None  # that was given, less any rows that are learnt
     labels: list[Label]
     start: StartingPoint
     own: Targets  # of the examples
@@ -74,15 +75,19 @@ def plan_run(
     if validation and validation.task != examples.task:
         raise TiercnnError("Training and validation data must both have one label a row, or lists.")
     keys, held = text_keys(examples.texts), np.zeros(len(targets), bool)
+    validation = validation and overlap.unlearnt_rows(validation, keys, base)
     if validation is None and not (rehearsal and rehearsal.is_news):
         rng, free = generator(requested.seed, Stream.SPLIT), overlap.surely_unseen(base, keys)
-        held = hold_out(keys, targets, requested.validation_share, rng, free)
-    doubt = overlap.doubt_of_validation(base, keys, held, validation)
+        held = hold_out(keys, targets, requested.held_share, rng, free)
+    scored = text_keys(validation.texts) if validation else keys[held]
+    if doubt := overlap.doubt_of_base(base, scored):
+        warn(f"The validation scores may be inflated: {doubt}.")
 
     pool = teaching.pool if teaching else []
     if not start:
-        texts = Texts(lambda: chain(examples.texts, pool))
-        start = starting_point(texts, len(targets) + len(pool), requested)
+        step = examples.rows_a_text if requested.hides_rare_tokens else 1
+        texts = Texts(lambda: chain(islice(examples.texts, 0, None, step), pool))
+        start = starting_point(texts, len(targets) // step + len(pool), requested)
     shown = ~held | bool(teaching and teaching.needs_every_row(len(targets)))
     answers = teaching.answers(examples.subset(shown), start.words, run) if teaching else None
     taught = rehearsal.taught if rehearsal else answers
@@ -91,7 +96,20 @@ def plan_run(
         held = np.r_[~shown, np.zeros(len(taught.texts), bool)]
 
     real = rehearsal.real_texts if rehearsal else len(pool) * bool(taught)
-    return Plan(examples, labels, start, own, targets, held, keys, doubt, taught, rehearsal, real)
+    return Plan(
+        examples,
+        validation,
+        labels,
+        start,
+        own,
+        targets,
+        held,
+        keys,
+        doubt,
+        taught,
+        rehearsal,
+        real,
+    )
 
 
 def _check_settings_suit(task: Task, settings: Settings, unlabelled: Unlabelled) -> None:

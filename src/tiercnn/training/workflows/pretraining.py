@@ -34,4 +34,4 @@ def real_and_corrupted(sentences: TextSpool, seed: int, out: TextSpool) -> Examp
         for place, drawn in zip(places, rng.integers(len(pool), size=len(places)), strict=True):
             words[place] = pool[drawn]
         out.append(" ".join(words))
-    return Examples(out, [REAL, CORRUPTED] * len(sentences))
+    return Examples(out, [REAL, CORRUPTED] * len(sentences), rows_a_text=2)

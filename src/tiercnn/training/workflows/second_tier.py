@@ -13,7 +13,6 @@ from tiercnn.errors import announce, announcements_off
 from tiercnn.network.layers import Parameters
 from tiercnn.network.model import SENTENCE_OUTPUT, WORDS, Network
 from tiercnn.ops.interface import Ops
-from tiercnn.tasks.metrics import METRIC_NAMES, figure
 from tiercnn.tasks.task import Validation
 from tiercnn.text.documents import Documents
 from tiercnn.training.loop.job import Job
@@ -28,7 +27,7 @@ _NO_LOSS = 0.002  # nats a row
 def without_idle_second_tier(job: Job, state: State, ops: Ops) -> tuple[Job, State]:
     """The job and the state of a one-tier model if it does as well, and otherwise those given."""
     data, held = job.data, job.data.validation
-    if held is None or len(held.rows) < _FEWEST_VALIDATION_ROWS:
+    if held is None or held.evidence < _FEWEST_VALIDATION_ROWS:
         return job, state
     rival = _one_tier(job)
     best = _refitted(rival, ops, state.best, data.rows)
@@ -38,9 +37,8 @@ def without_idle_second_tier(job: Job, state: State, ops: Ops) -> tuple[Job, Sta
     if score > rival_score or gains.mean() > gains.std() / len(gains) ** 0.5 + _NO_LOSS:
         return job, state
     announce(
-        f"Keeping one tier, which predicts faster: its validation {METRIC_NAMES[held.metric]} is "
-        f"{figure(held.metric, rival_score)}, and that of two {figure(held.metric, score)}. "
-        "--tiers 2 keeps both."
+        f"Keeping one tier, which predicts faster, and does as well on the {len(held.rows):,} "
+        "validation rows. --tiers 2 keeps both."
     )
     last = best
     if len(data.final_rows):

@@ -58,7 +58,7 @@ class Teaching:
 
     def needs_every_row(self, rows: int) -> bool:
         """Whether the labelled rows are too few to validate on, unless a share was asked for."""
-        is_default = self.settings.validation_share == Settings.validation_share
+        is_default = self.settings.validation_share is None
         is_fitted = isinstance(self.teacher, Encoder) and len(self.pool) >= rows
         return is_fitted and is_default and rows < _ROWS_A_CLASS_TO_SPARE * len(self.labels)
 

@@ -41,7 +41,7 @@ def with_thresholds(
         or scored["rows"] >= model.task.rows_for_calibration
         or "from" in training
         or teacher.get("level") == "classifier"  # it is made for a half
-        or not settings.validation_share
+        or not settings.held_share
         or len(examples.labels) < 2 * _FOLDS
     ):
         return model

@@ -10,7 +10,8 @@ from typing import Any
 from tiercnn.errors import TiercnnError, announce, announcements_off, listing, needs_extra, warn
 from tiercnn.settings.schema import Settings
 from tiercnn.storage.model_file import StoredModel
-from tiercnn.tasks.metrics import METRIC_NAMES, figure
+from tiercnn.tasks.metrics import with_interval
+from tiercnn.tasks.task import ROWS_TO_CHOOSE
 from tiercnn.training.data.examples import Examples
 from tiercnn.training.data.split import rows_to_hold
 from tiercnn.training.data.starting_point import starting_point
@@ -59,16 +60,24 @@ class Outcome:
     def loss(self) -> float:
         return float(self.scores["calibrated_loss"])
 
+    @property
+    def highest(self) -> float:
+        """The top of the score's interval."""
+        return float(self.scores["intervals"][self.scores["metric"]][1])
+
+    def is_matched_by(self, other: "Outcome") -> bool:
+        """On few rows, only a score beyond the interval shows that."""
+        if self.scores["evidence"] < ROWS_TO_CHOOSE:
+            return other.score > self.highest
+        return other.score >= self.score
+
 
 def verdict(first: Outcome, best: Outcome) -> str:
     """What the search gained, in words."""
     if best is first:
         return "No other trial did better than trial 1. The settings were kept as they were."
     line = f"That is trial {best.trial}: {_described(best)}. Trial 1 had {_described(first)}."
-    if not best.model.task.has_labels:
-        return line
-    error = math.sqrt(first.score * (1 - first.score) / first.scores["rows"])
-    return line + " So small a gain may be chance." * (best.score - first.score <= 2 * error)
+    return line + " So small a gain may be chance." * (best.score <= first.highest)
 
 
 class _OutOfTimeError(Exception):
@@ -81,7 +90,7 @@ class Search:
     def __init__(
         self, examples: Examples, validation: Examples | None, settings: Settings, run: Run
     ) -> None:
-        if validation is None and not rows_to_hold(len(examples.labels), settings.validation_share):
+        if validation is None and not rows_to_hold(len(examples.labels), settings.held_share):
             raise TiercnnError(_NO_VALIDATION)
         self._examples, self._validation = examples, validation
         self._settings, self._run = settings, run
@@ -130,7 +139,7 @@ class Search:
                 outcome = Outcome(model, trial.params, trial.number + 1)
                 study.tell(trial, outcome.loss)
                 announce(f"Trial {outcome.trial}: {_described(outcome)}")
-                if outcome.loss < best.loss and outcome.score >= first.score:
+                if outcome.loss < best.loss and first.is_matched_by(outcome):
                     outcome.scores.setdefault("inflated", "the trial was chosen on these rows")
                     yield (best := outcome)
 
@@ -199,9 +208,8 @@ def _stage(record: dict[str, Any], epochs: int, metric: str) -> tuple[int, float
 
 
 def _described(outcome: Outcome) -> str:
-    metric = outcome.scores["metric"]
-    score = figure(metric, outcome.score)
-    return f"validation {METRIC_NAMES[metric]} {score}, loss {outcome.loss:.4f}"
+    score = with_interval(outcome.scores["metric"], outcome.scores)
+    return f"validation {score}, loss {outcome.loss:.4f}"
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""95% confidence intervals of the headline scores, over the choice of test rows."""
+"""95% intervals from a bootstrap of the rows, for scores that have no closed form."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -7,8 +7,7 @@ import numpy as np
 
 from tiercnn.arrays import Array
 from tiercnn.tasks.evaluation import LabelLists
-from tiercnn.tasks.metrics import Counts
-from tiercnn.tasks.score_evaluation import agreement
+from tiercnn.tasks.metrics import Counts, agreement
 from tiercnn.tasks.targets import Label
 
 DRAWS = 1000
@@ -16,13 +15,13 @@ _MOST_DRAWN_ROWS = 10_000  # with more, a draw of this size is scaled down
 
 
 def score_intervals(
-    actual: Array, predicted: Array, less: Array | None = None
+    actual: Array, predicted: Array, less: Array | None = None, weights: Array | None = None
 ) -> dict[str, list[float]]:
     """A bootstrap of the scores, or of their difference from those of the predictions `less`."""
 
     def scores(rows: Array | slice) -> dict[str, float]:
         other = {} if less is None else agreement(actual[rows], less[rows])
-        own = agreement(actual[rows], predicted[rows])
+        own = agreement(actual[rows], predicted[rows], None if weights is None else weights[rows])
         return {name: value - other.get(name, 0) for name, value in own.items()}
 
     rng, rows, whole = np.random.default_rng(0), len(actual), scores(slice(None))
@@ -35,19 +34,6 @@ def score_intervals(
         name: middle(np.array([value + (draw[name] - value) * scale for draw in draws]))
         for name, value in whole.items()
     }
-
-
-def wilson(right: int, count: int) -> list[float]:
-    """For a share. It has width even if all is right."""
-    from scipy.stats import binomtest
-
-    return list(map(float, binomtest(right, count).proportion_ci(method="wilson")))
-
-
-def intervals(actual: LabelLists, predicted: LabelLists) -> dict[str, list[float]]:
-    right = sum({*a} == {*p} for a, p in zip(actual, predicted, strict=True))
-    found = {name: middle(draws[0]) for name, draws in drawn_f1(actual, predicted).items()}
-    return found | {"accuracy": wilson(right, len(actual))}
 
 
 def middle(draws: Array) -> list[float]:

@@ -1,0 +1,65 @@
+"""Keeping out of a model the tokens that one training text alone holds, such as a surname."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tiercnn.arrays import Array, Ids, Offsets, offsets_of, spans
+from tiercnn.network.model import WORDS
+from tiercnn.text.documents import Documents
+from tiercnn.training.data.training_data import TrainingData
+from tiercnn.training.loop.state import State
+
+_TOKENS_AT_ONCE = 1 << 22
+
+
+def tokens_of(corpus: Documents, rows: Array) -> tuple[Ids, Offsets]:
+    sentences, documents = corpus.sentence_offsets, corpus.document_offsets
+    first = sentences[documents[rows]]
+    lengths = sentences[documents[rows + 1]] - first
+    return corpus.tokens[spans(first, lengths)], offsets_of(lengths)
+
+
+@dataclass(frozen=True)
+class TokenUse:
+    """How the user's own texts use each token. Texts that a teacher made from them do not count."""
+
+    corpus: Documents
+    rows: Array  # of those texts
+    distinct: Array  # the same, with one row for all copies of a text
+    earlier: Array  # (tokens,): the counts that the --from model shows
+    fewest_texts: int  # that must hold a token for it to be shown
+
+    @cached_property
+    def _whole(self) -> Array:
+        return self._tally(self.rows)
+
+    def counts(self, without: Array | None = None) -> Array:
+        """(tokens,): zero for a rare one. The rows `without` count as absent."""
+        tally = self._whole
+        if without is not None:
+            tally = tally - self._tally(np.intersect1d(without, self.rows))
+        counts, texts = tally
+        return np.where((texts >= self.fewest_texts) | (self.earlier > 0), counts + self.earlier, 0)
+
+    def _tally(self, rows: Array) -> Array:
+        """(2, tokens): how often each occurs in these rows, and in how many different texts."""
+        size, starts = len(self.earlier), self.corpus.sentence_offsets
+        tally, is_distinct = np.zeros((2, size), np.int64), np.isin(rows, self.distinct)
+        parts = starts[self.corpus.document_offsets[rows]] // _TOKENS_AT_ONCE
+        for part in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(parts)) + 1):
+            tokens, offsets = tokens_of(self.corpus, rows[part])
+            row = np.repeat(part, np.diff(offsets))
+            pairs = np.sort((row * size + tokens)[is_distinct[row]])
+            tally[0] += np.bincount(tokens, minlength=size)
+            tally[1] += np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] % size, minlength=size)
+        return tally
+
+
+def forget(state: State, data: TrainingData, is_rare: Array) -> None:
+    """Give the tokens that are marked their vectors from before training."""
+    rows = data.row_of_token[is_rare & (data.row_of_token >= 0)]
+    for parameters in (state.parameters, state.best):
+        if WORDS in parameters:
+            parameters[WORDS][rows] = data.initial_vectors[rows]
