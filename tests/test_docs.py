@@ -24,7 +24,7 @@ from tiercnn.cli.main import application
 from tiercnn.settings.schema import Settings, read_config
 from tiercnn.storage.model_file import read_model
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These are only parsed. The server, Ray and devices have their own tests.
 NOT_QUICK = re.compile("^serve|--ray|--device|multilingual")
 HURRIED = {"--minutes 10": "--minutes 0.001", "--cv 10": "--cv 2 --epochs 2"}
