@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import joblib
@@ -12,6 +13,7 @@ from support import FIXTURES, fruit, write_csv, write_small_config
 
 from tiercnn import TextClassifier, load
 from tiercnn.training.loop.checkpoints import CHECKPOINT_NAME, read_checkpoint
+from tiercnn.training.loop.trainer import Trainer
 
 STORED = FIXTURES / "0.3"
 EXPECTED = json.loads((STORED / "expected.json").read_text())
@@ -55,8 +57,11 @@ def test_a_checkpoint_gives_its_weights_and_is_resumed(tiercnn):
     write_small_config(Path("small.toml"), epochs=10, dimensions=8, filters=4, tiers=1)
     Path("model.work").mkdir()
     shutil.copy(STORED / CHECKPOINT_NAME, "model.work")
-    said = tiercnn("train", "fruit.csv", "--config", "small.toml", "-o", "model", "--resume").err
-    assert "Resuming from step 20." in said
+    command = "train", "fruit.csv", "--config", "small.toml", "-o", "model", "--resume"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Trainer, "_end_epoch", lambda *_: signal.raise_signal(signal.SIGINT))
+        assert "Resuming from step 20." in tiercnn(*command, status=130).err
+    assert "Resuming from step 24." in tiercnn(*command).err
     assert load("model").predict(["ripe and juicy", "crisp cider"]) == ["pear", "apple"]
 
 

@@ -152,7 +152,8 @@ def test_a_frames_columns_come_back_in_its_order():
 def test_cross_val_predict_takes_weights_by_name(names):
     labels, folds = np.array(names * 20), KFold(2)
     ours = small_classifier(epochs=1, class_weight=dict(zip(names, (9, 1, 3), strict=True)))
-    found = cross_val_predict(ours, TEXTS, labels, cv=folds, method="predict_proba")
+    with pytest.warns(UserWarning, match="as they do in cross_val_predict"):
+        found = cross_val_predict(ours, TEXTS, labels, cv=folds, method="predict_proba")
     assert_array_equal(found[:30], ours.fit(TEXTS[30:], labels[30:]).predict_proba(TEXTS[:30]))
 
 

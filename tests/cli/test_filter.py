@@ -438,6 +438,8 @@ def test_shards_of_two_rules_never_mix(keep):
     assert outputs("out") == before
     assert "earlier run of this rule" in keep("in/*.jsonl.*", "-o", "out").err
     assert outputs("out") == before
+    shutil.copytree("out", "copy")
+    assert "perhaps from another rule" in keep(*other, "-o", "copy", status=2).err
     Path("out/notes.txt").write_text("mine")
     keep(*other, "--overwrite")
     assert sorted(outputs("out")) == ["a.jsonl.zst", "b.jsonl.gz", "notes.txt"]

@@ -89,10 +89,20 @@ def test_so_it_is_after_the_data_has_changed(tiercnn):
     assert pd.read_csv("predict.csv").text.tolist() == fruit(30, 2)[0]
 
 
-def test_an_answer_that_was_typed_over_is_kept(tiercnn):
-    tiercnn(*(command := [*COMMANDS["predict"], "-o", "out.csv"]))
-    rewritten(lambda table: table.assign(predicted_label="pear"))(Path("out.csv"))
-    assert "was changed" in tiercnn(*command, status=2).err
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [("predict", "predicted_label"), ("audit", "suggested_label"), ("predict", "id")],
+)
+def test_a_cell_that_was_typed_over_is_kept(tiercnn, written, name, column):
+    written(*(command := [*COMMANDS[name], "-o", "out.csv"]))
+    rewritten(lambda table: table.assign(**{column: "pear"}))(Path("out.csv"))
+    assert "--overwrite" in tiercnn(*command, status=2).err
+
+
+def test_another_models_answers_replace_the_first_ones(written):
+    for model in (MODEL, FIXTURES / "0.3/further.tiercnn"):
+        written("predict", model, "rows.csv", "-o", "out.csv")
+    assert "predicted_label" in pd.read_csv("out.csv")
 
 
 def test_work_that_is_saved_during_the_run_is_kept(tiercnn, monkeypatch):

@@ -117,3 +117,29 @@ def test_many_are_chosen_by_small_clusterings_and_with_progress(monkeypatch):
     assert len(shown) > 5
     assert (np.diff(shown) >= 0).all()
     assert shown[-1] == 1
+
+
+def test_a_model_of_chats_takes_a_users_turn_for_no_label(tiercnn):
+    def chat(text, *answer):
+        turns = zip(["user", "assistant"], [text, *answer], strict=False)
+        return {"messages": [{"role": role, "content": content} for role, content in turns]}
+
+    first = jsonl("first.jsonl", map(chat, *fruit(30, 1)))
+    tiercnn("train", *first, "--config", "small.toml", "-o", "model")
+    tiercnn("suggest", "model", *POOLS["chat"](), *first, "-o", "next.csv")
+    fill_in("next.csv", label="plum")
+    assert sorted(read([*first, "next.csv"])[0][30:]) == sorted(TEXTS)
+
+
+def test_flags_for_a_table_without_a_header_spare_the_suggested_file():
+    Path("first.csv").write_text("pear,x,Ripe and green.\napple,y,Crisp and red.\n")
+    write_csv(Path("next.csv"), ["text", "label"], ["Purple jam."], ["plum"])
+    texts, labels = read(["first.csv", "next.csv"], header=False, text=3, label=1)
+    assert (texts[2:], labels) == (["Purple jam."], ["pear", "apple", "plum"])
+
+
+@pytest.mark.parametrize("asked", ["user_request", 1])
+def test_a_column_that_is_asked_for_and_present_is_read(asked):
+    header = ["user_request", "text", "label"]
+    files = [write_csv(Path(f"{x}.csv"), header, ["Asked."], ["Not asked."], "a") for x in "ab"]
+    assert read(files, text=asked)[0] == ["Asked."] * 2

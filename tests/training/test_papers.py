@@ -172,7 +172,7 @@ def test_chen_needs_a_sentence_tier():
 def test_half_the_words_are_replaced():
     sentences = [" ".join(f"w{row}-{place}" for place in range(8)) for row in range(500)]
     with tempfile.TemporaryFile() as file:
-        examples = real_and_corrupted(sentences, 0, TextSpool(file))
+        examples = real_and_corrupted(sentences, np.arange(1, 501), 0, TextSpool(file))
         texts = np.array([text.split() for text in examples.texts])
     assert examples.labels[:2] == ["real", "corrupted"]
     assert [" ".join(words) for words in texts[::2]] == sentences

@@ -63,7 +63,9 @@ def test_a_word_level_vocabulary_is_as_if_the_word_were_another(tmp_path, source
 
 
 def test_pretraining_does_not_count_its_corrupted_copies(tiercnn, tmp_path):
-    (raw := tmp_path / "raw.txt").write_text("\n".join([*TEXTS, "It was hiv hiv hiv hiv."]))
+    (raw := tmp_path / "raw.txt").write_text(
+        "\n".join([*TEXTS, "It was hiv hiv. We had some hiv."])
+    )
     config = write_small_config(tmp_path / "small.toml", epochs=1)
     tiercnn("pretrain", raw, "-o", tmp_path / "m", "--config", config)
     assert vocabulary(read_model(tmp_path / "m")).keys() & {"hiv", "ripe"} == {"ripe"}
@@ -83,7 +85,7 @@ def test_counts_equal_a_plain_count(texts, data):
     expected = [sum(x.count(t) for x in kept) * (sum(t in x for x in kept) > 1) for t in range(6)]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(rare_tokens, "_TOKENS_AT_ONCE", 5)
-        use = rare_tokens.TokenUse(corpus, rows, rows, np.zeros(6, np.int64), 2)
+        use = rare_tokens.TokenUse(corpus, rows + 1, np.zeros(6, np.int64), 2)
         assert use.counts(np.array(without, int)).tolist() == expected
 
 

@@ -26,8 +26,11 @@ def pretrain(
     began = time.monotonic()
     check_output(output, [*sources, *chosen.files])
 
+    import numpy as np
+
     from tiercnn.settings.resolve import requested_settings
     from tiercnn.text.corpus import TextSpool
+    from tiercnn.text.inputs import text_key
     from tiercnn.training.workflows.fit import train
     from tiercnn.training.workflows.pretraining import real_and_corrupted, sentences_of
     from tiercnn.training.workflows.run import Run
@@ -38,12 +41,17 @@ def pretrain(
         scratch_file(work.path) as real_file,
         scratch_file(work.path) as task_file,
     ):
-        sentences = TextSpool(real_file)
+        sentences, owners = TextSpool(real_file), bytearray()
         for source in sources:
-            texts = raw_texts(source, reading)  # a gloss counts as one sentence
-            for text in texts if wordnet_files(source) else sentences_of(texts, settings.language):
-                sentences.append(text)
-        examples = real_and_corrupted(sentences, settings.seed, TextSpool(task_file))
+            is_gloss = wordnet_files(source)  # which counts as one sentence
+            for text in raw_texts(source, reading):
+                parts = [text] if is_gloss else list(sentences_of([text], settings.language))
+                owners += text_key(text) * len(parts)
+                for part in parts:
+                    sentences.append(part)
+        examples = real_and_corrupted(
+            sentences, np.frombuffer(owners, np.uint64), settings.seed, TextSpool(task_file)
+        )
         with progress_bar("Pretraining") as on_step:
             model = train(examples, work.settings_to_resume(settings), Run(threads, work, on_step))
         model.save(output)

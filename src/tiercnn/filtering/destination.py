@@ -57,6 +57,8 @@ class Destination:
                 f"{self._folder} has {others} from another model or rule, which would stay among "
                 "the new ones. Choose another -o, or give --overwrite to have them deleted."
             )
+        if self.all_wait and not self._journal.entries and not self._guard.overwrite:
+            self._refuse_unknown_shards()
         finished = {
             name: journal.entries[name].tally
             for name, source in self._stamps.items()
@@ -69,6 +71,16 @@ class Destination:
             if self.all_wait or name not in skipped:
                 self._guard_of(shard).check(shard.target)
         return skipped
+
+    def _refuse_unknown_shards(self) -> None:
+        """Without a journal, files like the shards may be of any rule, or the user's own."""
+        kinds = {shard.target.suffix for shard in self._shards.values()}
+        found = (x.relative_to(self._folder).as_posix() for x in self._folder.rglob("[!.]*"))
+        if others := sorted(x for x in found if Path(x).suffix in kinds and x not in self._shards):
+            raise TiercnnError(
+                f"{self._folder} also has {listing(others, 3)}, perhaps from another rule. Move "
+                "those away, choose another -o, or give --overwrite to leave them among the new."
+            )
 
     def to_write(self, shard: Shard) -> Shard:
         """The shard, with the target that a worker is to write."""

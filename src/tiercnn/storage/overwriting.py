@@ -11,8 +11,8 @@ import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import compress, zip_longest
 from pathlib import Path
-from typing import Any
 
 from tiercnn.errors import TiercnnError, announcements_off, listing
 from tiercnn.readers import FORMATS, Layout, ReadOptions, names
@@ -99,7 +99,7 @@ def _work_in(path: Path, columns: Collection[str] | None, new: Path | None) -> s
         with _opened(path, path) as old:
             if new:
                 with _opened(new, path) as table:
-                    return _lacking_columns(old, table.columns) or _lacking_labels(old, table)
+                    return _lacking_columns(old, table.columns) or _typed(old, table)
             return "" if columns is None else _lacking_columns(old, columns)
     except TiercnnError:
         return "cannot be read as a table, so it may hold someone's work"
@@ -123,21 +123,28 @@ def _lacking_columns(old: Table, columns: Collection[str]) -> str:
     return f"has the column {listing(others)}, which this command would not write" * bool(others)
 
 
-def _lacking_labels(old: Table, new: Table) -> str:
-    """A column takes labels if it is named so, or if the command leaves it to be filled in."""
-    own = [name for name in old.columns if not names.is_answer(name) and name != "probability"]
-    was, now = ([table.columns.index(name) for name in own] for table in (old, new))
-    is_blank = [not any(stripped([cells[at] for cells in new.sample])) for at in now]
+def _typed(old: Table, new: Table) -> str:
+    """Whether a labelled row is lost, or a cell differs though both have the same texts."""
+    given = [not names.is_answer(name) and name != "probability" for name in old.columns]
+    figures = [bool(re.search("probabilit|score$", name)) for name in old.columns]
+    # A column takes labels if it is named so, or if the command leaves it to be filled in.
+    filled = {x for row in new.sample for x in compress(new.columns, stripped(row))}
     for_labels = [
-        place
-        for place, name in enumerate(own)
-        if any(map(names.is_label, names.words(name))) or (is_blank[place] and new.sample)
+        any(map(names.is_label, names.words(name))) or bool(filled and name not in filled)
+        for name in compress(old.columns, given)
     ]
-    labelled = {hash(row) for row in _rows(old, was) if any(row[at] for at in for_labels)}
-    if labelled:
-        labelled.difference_update(map(hash, _rows(new, now)))
-    return "has labels in it that this command would not write" * bool(labelled)
-
-
-def _rows(table: Table, positions: list[int]) -> Iterator[tuple[Any, ...]]:
-    return (tuple(stripped([cells[at] for at in positions])) for _, cells in table.rows)
+    places, labelled, kept = list(map(new.columns.index, old.columns)), set(), set()
+    is_aligned, differs = True, False
+    ours = (stripped([cells[at] for at in places]) for _, cells in new.rows)
+    theirs = (stripped(cells) for _, cells in old.rows)
+    for was, now in zip_longest(theirs, ours, fillvalue=list[str]()):
+        was_given, now_given = tuple(compress(was, given)), tuple(compress(now, given))
+        kept.add(hash(now_given))
+        if any(compress(was_given, for_labels)):
+            labelled.add(hash(was_given))
+        is_aligned &= max(was_given, key=len, default=0) == max(now_given, key=len, default=0)
+        # Another model's answers differ too, but so do its probabilities.
+        is_same_model = [*compress(was, figures)] == [*compress(now, figures)]
+        differs |= was_given != now_given or (is_same_model and was != now)
+    is_typed = labelled - kept or (is_aligned and differs)
+    return "has labels or other cells that this command would not write" * bool(is_typed)

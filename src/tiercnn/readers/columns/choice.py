@@ -74,11 +74,13 @@ class _Chooser:
         export = self._export = None if table.fixed else fields.export()
         self._answers: list[int] = []
         has_labels = any(names.key(column) in names.USUAL_LABEL for column in table.columns)
-        if export and request.needs_labels and not (export.is_loose and has_labels):
+        is_asked = request.needs_labels or request.marks_labelled
+        if export and is_asked and not (export.is_loose and has_labels):
             given = request.options.labels or [request.remembered.label_column]
             wanted = [x for x in given if isinstance(x, str) and not self._found(x)]
             self._answers = fields.add_answers(export, wanted)
-            if export.text and not self._answers and not request.options.labels:
+            is_bare = export.text and not self._answers and not request.options.labels
+            if is_bare and request.needs_labels:
                 raise NoLabelsError(
                     f"{table.name}: the first records of this {export.tool} export have no labels. "
                     "If later ones have, name their question with --label."
@@ -132,9 +134,12 @@ class _Chooser:
         own = [x for x in table.columns if x not in filled_in and not names.is_bookkeeping(x)]
         if own != ["text"] or not {*filled_in} <= {*table.columns}:
             return False
-        if self._request.among_several:  # what was asked is for the others
-            return bool(asked)
-        return any(re.search(r"[.[]", str(path)) for path in asked)
+        found = tuple(table.columns[at] for at in self._found(*asked))
+        if not self._request.among_several:
+            return not found and any(re.search(r"[.[]", str(path)) for path in asked)
+        # Here a position may lead to another column than in the first file.
+        is_astray = layout.text_columns and not {*found} <= {*layout.text_columns, *asked}
+        return len(found) < len(asked) or bool(is_astray)
 
     def _found(self, *columns: Column | None) -> Positions:
         found = (_find(self._table, column, self._fields) for column in columns if column)

@@ -83,6 +83,8 @@ def find_start(name: str, rows: Sequence[Row], request: Request) -> Start:
     wanted = {names.key(x) for x in [*request.wanted_names, request.remembered.label_column] if x}
 
     told = request.options.header
+    if request.among_several and grid[0][-2:] == ["text", "label"]:  # as from `suggest`
+        told = True
     if told is None and set(request.options.column_names) - set(numbered_columns(width)):
         told = True  # only a header can hold the names that were asked for
     at = _first_plain_header(grid, wanted) if told is not False else None

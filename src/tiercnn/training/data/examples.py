@@ -3,8 +3,9 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, compress
+from itertools import chain, compress, groupby
 from numbers import Real
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,8 @@ class Examples:
     task: Task = CLASSIFICATION
     weights: Array | None = None
     soft: Mapping[int, Mapping[Label, float]] = field(default_factory=dict)  # by row, if it has one
-    rows_a_text: int = 1  # each of the user's texts has a row, and then any that are made from it
+    # If the rows are parts of the user's texts: the key of each one's text, or 0 for a made row.
+    owners: Array | None = None
 
     @classmethod
     def of(cls, texts: Iterable[str], column: list[Any], task: Task) -> "Examples":
@@ -60,6 +62,13 @@ class Examples:
         weights = None if self.weights is None else self.weights[rows]
         texts = Texts(lambda: compress(self.texts, marks))
         return Examples(texts, [self.labels[row] for row in rows], self.task, weights, soft)
+
+    def own_texts(self) -> Iterator[str]:
+        """The user's texts, put together again."""
+        if self.owners is None:
+            return iter(self.texts)
+        parts = (pair for pair in zip(self.owners, self.texts, strict=True) if pair[0])
+        return (" ".join(text for _, text in own) for _, own in groupby(parts, itemgetter(0)))
 
     def all_labels(self) -> Iterable[Label]:
         return chain(self.task.all_labels(self.labels), *self.soft.values())

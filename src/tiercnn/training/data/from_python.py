@@ -99,13 +99,17 @@ def weights_of(labels: list[Label], named: Mapping[Any, float]) -> dict[Any, flo
         return dict(named)
     if all(label in named or str(label) in named for label in labels):  # a fold may lack a class
         return {key: weight for key, weight in named.items() if key in spelled}
-    if max(map(int, labels)) >= len(named):
+    if labels != list(range(len(named))):
         raise TiercnnError(
             f"class_weight names {listing(named)}, but the labels are the numbers {listing(labels)}"
             ". cross_val_predict numbers them so: for it, give a weight for every label."
         )
     in_order = sorted(named, key=lambda label: (isinstance(label, str), label))
-    return {place: named[in_order[int(place)]] for place in labels}
+    warn(
+        f"class_weight names {listing(in_order)}, and the labels are numbers. They are taken to "
+        "stand for those from 0 on, as they do in cross_val_predict."
+    )
+    return {place: named[name] for place, name in enumerate(in_order)}
 
 
 def score_rows(scores: Any) -> list[Any]:

@@ -89,7 +89,8 @@ class WorkFolder:
 
     def begin(self, fingerprint: dict[str, str], fresh: State) -> State:
         """Return the saved state or `fresh`. `fingerprint` names all that decides the weights."""
-        self._fingerprint, self._clock = fingerprint | {_RELEASE: __version__}, Clock()
+        release = self.resumed_release() or __version__  # whose ways the run keeps to its end
+        self._fingerprint, self._clock = fingerprint | {_RELEASE: release}, Clock()
         if not (saved := self._saved(fingerprint, fresh)):
             if self._resume:
                 warn(f"There is no checkpoint in {self.path}, so training starts afresh.")

@@ -193,9 +193,8 @@ def _token_use(
     start: StartingPoint,
     settings: Settings,
 ) -> TokenUse:
-    rows = np.r_[0 : len(keys) : examples.rows_a_text, len(keys) : len(keys) + len(pool)]
-    distinct = rows[np.unique(np.r_[keys, text_keys(pool)][rows], return_index=True)[1]]
+    owners = np.r_[keys if examples.owners is None else examples.owners, text_keys(pool)]
     earlier = np.zeros(len(start.words.vectors), np.int64)
     if start.base and (counts := start.base.tensors.get(TOKEN_COUNTS)) is not None:
         earlier[: len(counts)] = counts
-    return TokenUse(data.corpus, rows, distinct, earlier, 2 if settings.hides_rare_tokens else 1)
+    return TokenUse(data.corpus, owners, earlier, 2 if settings.hides_rare_tokens else 1)

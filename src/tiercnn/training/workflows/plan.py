@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -85,9 +85,9 @@ def plan_run(
 
     pool = teaching.pool if teaching else []
     if not start:
-        step = examples.rows_a_text if requested.hides_rare_tokens else 1
-        texts = Texts(lambda: chain(islice(examples.texts, 0, None, step), pool))
-        start = starting_point(texts, len(targets) // step + len(pool), requested)
+        own_texts = Texts(examples.own_texts) if requested.hides_rare_tokens else examples.texts
+        texts = Texts(lambda: chain(own_texts, pool))
+        start = starting_point(texts, len(targets) + len(pool), requested)
     shown = ~held | bool(teaching and teaching.needs_every_row(len(targets)))
     answers = teaching.answers(examples.subset(shown), start.words, run) if teaching else None
     taught = rehearsal.taught if rehearsal else answers

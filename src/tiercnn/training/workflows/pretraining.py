@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
+from tiercnn.arrays import Array
 from tiercnn.errors import TiercnnError
 from tiercnn.text.corpus import TextSpool
 from tiercnn.text.sentences import split_sentences, well_formed
@@ -20,7 +23,7 @@ def sentences_of(texts: Iterable[str], language: str) -> Iterable[str]:
     return (piece for piece in pieces if piece.strip())
 
 
-def real_and_corrupted(sentences: TextSpool, seed: int, out: TextSpool) -> Examples:
+def real_and_corrupted(sentences: TextSpool, owners: Array, seed: int, out: TextSpool) -> Examples:
     """Each sentence and a corrupted copy. Replacements follow the text's word frequencies."""
     if len(sentences) < _FEWEST_SENTENCES:
         raise TiercnnError(f"Pretraining needs many sentences, and there are {len(sentences)}.")
@@ -34,4 +37,6 @@ def real_and_corrupted(sentences: TextSpool, seed: int, out: TextSpool) -> Examp
         for place, drawn in zip(places, rng.integers(len(pool), size=len(places)), strict=True):
             words[place] = pool[drawn]
         out.append(" ".join(words))
-    return Examples(out, [REAL, CORRUPTED] * len(sentences), rows_a_text=2)
+    return Examples(
+        out, [REAL, CORRUPTED] * len(sentences), owners=np.c_[owners, 0 * owners].ravel()
+    )

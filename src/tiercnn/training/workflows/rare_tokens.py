@@ -26,10 +26,13 @@ class TokenUse:
     """How the user's own texts use each token. Texts that a teacher made from them do not count."""
 
     corpus: Documents
-    rows: Array  # of those texts
-    distinct: Array  # the same, with one row for all copies of a text
+    owners: Array  # for its first rows: the key of the user's text that each is of, or else 0
     earlier: Array  # (tokens,): the counts that the --from model shows
     fewest_texts: int  # that must hold a token for it to be shown
+
+    @property
+    def rows(self) -> Array:
+        return np.flatnonzero(self.owners)
 
     @cached_property
     def _whole(self) -> Array:
@@ -46,12 +49,13 @@ class TokenUse:
     def _tally(self, rows: Array) -> Array:
         """(2, tokens): how often each occurs in these rows, and in how many different texts."""
         size, starts = len(self.earlier), self.corpus.sentence_offsets
-        tally, is_distinct = np.zeros((2, size), np.int64), np.isin(rows, self.distinct)
-        parts = starts[self.corpus.document_offsets[rows]] // _TOKENS_AT_ONCE
-        for part in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(parts)) + 1):
-            tokens, offsets = tokens_of(self.corpus, rows[part])
-            row = np.repeat(part, np.diff(offsets))
-            pairs = np.sort((row * size + tokens)[is_distinct[row]])
+        _, first, owner = np.unique(self.owners[rows], return_index=True, return_inverse=True)
+        # All rows of one text are in one part.
+        part_of_row = starts[self.corpus.document_offsets[rows[first[owner]]]] // _TOKENS_AT_ONCE
+        tally = np.zeros((2, size), np.int64)
+        for part in np.unique(part_of_row):
+            tokens, offsets = tokens_of(self.corpus, rows[chosen := part_of_row == part])
+            pairs = np.sort(np.repeat(owner[chosen], np.diff(offsets)) * size + tokens)
             tally[0] += np.bincount(tokens, minlength=size)
             tally[1] += np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] % size, minlength=size)
         return tally
