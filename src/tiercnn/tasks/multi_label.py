@@ -94,7 +94,7 @@ class MultiLabel(LabelTask):
         # Of equally good thresholds, the first is taken: the one nearest to a half.
         candidates = _THRESHOLDS[np.argsort(np.abs(_THRESHOLDS - 0.5), kind="stable")]
         counts = [Counts.of(held.targets, probabilities >= x, held.weights) for x in candidates]
-        # The score is flat near its top, where a mean with the neighbours' is less a matter of luck.
+        # The score is flat near its top, where a mean with its neighbours is less due to luck.
         nearness = np.exp(-(((candidates[:, None] - candidates) / _SMOOTHING) ** 2) / 2)
         scores = nearness @ [count.scores()[held.metric] for count in counts] / nearness.sum(axis=1)
         shared = candidates[np.argmax(scores.round(9))]

@@ -33,6 +33,6 @@ def over_sentences(
         corpus=Documents(numbers, corpus.document_offsets, np.arange(len(corpus) + 1)),
         row_of_token=numbers,
         initial_vectors=vectors,
-        fixed_rows=0 if tuned else count,
+        fixed_rows=np.full(count, not tuned),
         fixed_columns=0,
     )

@@ -34,13 +34,12 @@ class TrainingData:
     # Only tokens that occur need a float32 vector and optimiser state. The rest have row -1.
     row_of_token: Ids
     initial_vectors: Floats
-    fixed_rows: int  # this many leading rows of the vectors are not trained
-    fixed_columns: int  # likewise
+    fixed_rows: Array  # marks the vectors that are not trained
+    fixed_columns: int  # nor are this many leading numbers of each
 
     @property
     def trains_words(self) -> bool:
-        rows, columns = self.initial_vectors.shape
-        return bool(self.fixed_rows < rows and self.fixed_columns < columns)
+        return not self.fixed_rows.all() and self.fixed_columns < self.initial_vectors.shape[1]
 
     def passes_after(self, epoch: int, last: int) -> bool:
         """Whether the final pass may follow the epoch that is kept.
@@ -128,6 +127,6 @@ def prepare_data(
         class_weights=weights,
         row_of_token=np.where(used, np.cumsum(used) - 1, -1).astype(np.int32),
         initial_vectors=start.words.vectors[used].astype(np.float32),
-        fixed_rows=int(used[:fixed_tokens].sum()),
+        fixed_rows=np.flatnonzero(used) < fixed_tokens,
         fixed_columns=fixed_columns.get(settings.variant, 0),
     )

@@ -83,8 +83,8 @@ class Learner:
                 ops.by_rows(operator.iadd, gradients[name], gradient)
         if WORDS not in parameters:
             del gradients[WORDS]
-        elif data.fixed_rows or data.fixed_columns:
-            gradients[WORDS] *= ops.put((word_rows >= data.fixed_rows)[:, None])
+        else:
+            gradients[WORDS][ops.put(np.flatnonzero(data.fixed_rows[word_rows]))] = 0
             gradients[WORDS][:, : data.fixed_columns] = 0
 
         state.step += 1

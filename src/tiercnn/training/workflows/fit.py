@@ -31,7 +31,7 @@ from tiercnn.training.loop.trainer import Trainer
 from tiercnn.training.workflows import output_layer, overlap, packaging
 from tiercnn.training.workflows.familiarity import familiarity_tensors
 from tiercnn.training.workflows.plan import plan_run
-from tiercnn.training.workflows.rare_tokens import TokenUse, forget
+from tiercnn.training.workflows.rare_tokens import TokenUse
 from tiercnn.training.workflows.run import Run
 from tiercnn.training.workflows.second_tier import without_idle_second_tier
 from tiercnn.training.workflows.thresholds import with_thresholds
@@ -110,6 +110,10 @@ def _train_once(
     data = words = prepare_data(learnt, validation, held, targets, labels, start, settings, folder)
     if rehearsal:
         data = words = rehearsal.arranged(data, requested.label_smoothing)
+    use = _token_use(words, examples, more_texts[:real_texts], keys, start, settings)
+    if settings.hides_rare_tokens:
+        is_rare = use.counts()[data.row_of_token >= 0] == 0
+        data = words = replace(data, fixed_rows=data.fixed_rows | is_rare)
     frozen, trained = architecture.split(0 if settings.sentence_training == "joint" else 1)
     if frozen.tiers:
         tuned = settings.sentence_training == "vectors"
@@ -137,9 +141,6 @@ def _train_once(
     state.optimizer.clear()
     if not data.passes_after(state.best_epoch, len(state.history)):
         job = replace(job, data=(data := replace(data, final_rows=data.final_rows[:0])))
-    use = _token_use(words, examples, more_texts[:real_texts], keys, start, settings)
-    if settings.hides_rare_tokens and not frozen.tiers:
-        forget(state, data, use.counts() == 0)
     if rehearsal and not data.validation:
         rehearsal.settle(state.parameters, job.initial_state(start.parameters).parameters, own)
     if requested.tiers == "auto" and settings.tiers == 2:

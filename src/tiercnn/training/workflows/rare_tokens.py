@@ -6,10 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from tiercnn.arrays import Array, Ids, Offsets, offsets_of, spans
-from tiercnn.network.model import WORDS
 from tiercnn.text.documents import Documents
-from tiercnn.training.data.training_data import TrainingData
-from tiercnn.training.loop.state import State
 
 _TOKENS_AT_ONCE = 1 << 22
 
@@ -59,11 +56,3 @@ class TokenUse:
             tally[0] += np.bincount(tokens, minlength=size)
             tally[1] += np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] % size, minlength=size)
         return tally
-
-
-def forget(state: State, data: TrainingData, is_rare: Array) -> None:
-    """Give the tokens that are marked their vectors from before training."""
-    rows = data.row_of_token[is_rare & (data.row_of_token >= 0)]
-    for parameters in (state.parameters, state.best):
-        if WORDS in parameters:
-            parameters[WORDS][rows] = data.initial_vectors[rows]

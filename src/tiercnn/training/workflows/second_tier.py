@@ -57,7 +57,8 @@ def _one_tier(job: Job) -> Job:
 def _refitted(job: Job, ops: Ops, trained: Parameters, rows: Array) -> Parameters:
     """After a pass over some of these rows, in which the word vectors stay as they are."""
     words = job.data.words(trained)
-    data = replace(job.data, initial_vectors=words, fixed_rows=len(words), validation=None)
+    every = np.ones(len(words), bool)
+    data = replace(job.data, initial_vectors=words, fixed_rows=every, validation=None)
     data = replace(data, rows=rows[:: len(rows) // _MOST_ROWS + 1], final_rows=rows[:0])
     rate = _RATE * job.settings.learning_rate
     settings = replace(job.settings, epochs=1, adversarial_step=0.0, learning_rate=rate)
