@@ -22,10 +22,10 @@ from torch.nn.utils.rnn import pad_sequence
 from tiercnn import read
 from tiercnn.settings.schema import Settings
 from tiercnn.storage.model_file import StoredModel
+from tiercnn.tasks.examples import Examples
 from tiercnn.text.tokenizer import library_tokenizer
-from tiercnn.training.data.examples import Examples
-from tiercnn.training.workflows.fit import train
-from tiercnn.training.workflows.run import Run
+from tiercnn.training.inputs import Inputs, Run
+from tiercnn.training.pipeline import train
 
 
 def our_epoch(
@@ -37,7 +37,9 @@ def our_epoch(
         tiers=1, epochs=2, validation_share=0, token_dropout=0, adversarial_step=0, device=device
     )
     examples = Examples(*(list(islice(cycle(column), rows)) for column in (texts, labels)))
-    stored = train(examples, settings, Run(on_epoch=lambda *_: ends.append(time.perf_counter())))
+    stored = train(
+        Inputs(examples, settings, Run(on_epoch=lambda *_: ends.append(time.perf_counter())))
+    )
     return ends[1] - ends[0], stored
 
 

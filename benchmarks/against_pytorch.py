@@ -22,13 +22,13 @@ import torch
 
 from tiercnn import read
 from tiercnn.inference.model import Model
-from tiercnn.ops.threads import available_threads
+from tiercnn.ops.threads import thread_count
 from tiercnn.settings.schema import Settings
 from tiercnn.storage.model_file import StoredModel
+from tiercnn.tasks.examples import Examples
 from tiercnn.text.tokenizer import library_tokenizer
-from tiercnn.training.data.examples import Examples
-from tiercnn.training.workflows.fit import train
-from tiercnn.training.workflows.run import Run
+from tiercnn.training.inputs import Inputs, Run
+from tiercnn.training.pipeline import train
 
 DATA = Path(os.environ["TIERCNN_DATA"])
 BATCH_SIZE = int(sys.argv[1]) if sys.argv[1:] else 50
@@ -52,7 +52,7 @@ def our_epoch(texts: list[str], labels: list[str]) -> tuple[float, StoredModel]:
     """The mean of the epochs after the first, in which kernels are loaded."""
     times: list[float] = []
     run = Run(on_step=lambda done, total: times.append(time.perf_counter()))
-    stored = train(Examples(texts, labels), SETTINGS, run)
+    stored = train(Inputs(Examples(texts, labels), SETTINGS, run))
     return (times[-1] - times[len(times) // 3 - 1]) / 2, stored
 
 
@@ -100,7 +100,7 @@ def compare(name: str, train_file: str, test_file: str | None = None) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    torch.set_num_threads(available_threads())
-    print(f"| {available_threads()} threads | tiercnn | PyTorch | ratio |\n|---|---|---|---|")
+    torch.set_num_threads(thread_count(None))
+    print(f"| {thread_count(None)} threads | tiercnn | PyTorch | ratio |\n|---|---|---|---|")
     compare("MR", "sentences/mr.txt.gz")
     compare("Amazon", "amazon/train.csv.gz", "amazon/test.csv.gz")

@@ -24,13 +24,13 @@ from tiercnn.network.batch import Batch
 from tiercnn.network.model import WORDS
 from tiercnn.ops.cpu import CpuOps
 from tiercnn.settings.schema import Settings
-from tiercnn.training.data.examples import Examples
+from tiercnn.tasks.examples import Examples
+from tiercnn.training.inputs import Inputs, Run
 from tiercnn.training.loop.job import Job
 from tiercnn.training.loop.state import State
 from tiercnn.training.loop.trainer import Trainer
 from tiercnn.training.loop.workers import WorkerGroup
-from tiercnn.training.workflows.fit import train
-from tiercnn.training.workflows.run import Run
+from tiercnn.training.pipeline import train
 
 SETTINGS = Settings(epochs=2, batch_size=128, adversarial_step=0, validation_share=0)
 GIGABITS = 10, 25
@@ -97,4 +97,4 @@ def project(machines: int, job: Job, state: State, seconds_a_byte: float, steps:
 if __name__ == "__main__":
     with warnings.catch_warnings(action="ignore"):
         data = read(sorted(Path(os.environ["TIERCNN_DATA"], "amazon").glob("train*")))
-    train(Examples(*data), SETTINGS, Run(cluster=Measured()))
+    train(Inputs(Examples(*data), SETTINGS, Run(cluster=Measured())))

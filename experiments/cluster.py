@@ -9,9 +9,9 @@ from simulated import SimulatedCluster
 
 from tiercnn.inference.model import Model, load
 from tiercnn.settings.schema import Settings
-from tiercnn.training.data.examples import Examples
-from tiercnn.training.workflows.fit import train
-from tiercnn.training.workflows.run import Run
+from tiercnn.tasks.examples import Examples
+from tiercnn.training.inputs import Inputs, Run
+from tiercnn.training.pipeline import train
 
 SEEDS = range(3)
 
@@ -24,7 +24,7 @@ def amazon_accuracy(model: Model) -> float:
 def in_this_process(workers: int, seed: int) -> float:
     run = Run(1, cluster=SimulatedCluster(workers) if workers > 1 else None)
     return amazon_accuracy(
-        Model(train(Examples(*split("amazon", "train")), Settings(seed=seed), run))
+        Model(train(Inputs(Examples(*split("amazon", "train")), Settings(seed=seed), run)))
     )
 
 

@@ -17,7 +17,7 @@ from sklearn.metrics import accuracy_score, f1_score
 
 from tiercnn import TextClassifier
 from tiercnn.teachers import choice
-from tiercnn.teachers.interface import Vectors
+from tiercnn.teachers.models import Vectors
 from tiercnn.teachers.onnx_encoder import OnnxEncoder
 
 DEVELOPMENT = bool(os.environ.get("DEVELOPMENT"))

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from tiercnn.ops.cpu import CpuOps
+from tiercnn.training.inputs import Run
 from tiercnn.training.loop.job import Job
 from tiercnn.training.loop.state import State
 from tiercnn.training.loop.trainer import Trainer
 from tiercnn.training.loop.workers import WorkerGroup
-from tiercnn.training.workflows.run import Run
 
 
 def as_workers(size: int, work: Any) -> list[Any]:

@@ -26,22 +26,14 @@ TEXTS, LABELS = fruit(60)
 WEIGHTS = np.array([0.0 if label == "mango" else 1.0 for label in LABELS])
 
 
-@pytest.mark.parametrize(
-    ("kind", "name", "targets"),
-    [(TextClassifier, "labels", LABELS), (TextRegressor, "scores", [1, 3, 5] * 20)],
-)
-def test_arguments_go_by_either_name(kind, name, targets):
+@pytest.mark.parametrize(("kind", "y"), [(TextClassifier, LABELS), (TextRegressor, [1, 3, 5] * 20)])
+def test_arguments_have_scikit_learns_names(kind, y):
     made = kind(vectors="random", epochs=1, settings=SMALL)
-    vectors, score = made.fit_transform(TEXTS, targets), made.score(TEXTS, targets)
-    for first, second in [("X", "y"), ("texts", name), ("texts", "y")]:
-        texts, both = {first: TEXTS}, {first: TEXTS, second: targets}
-        assert_array_equal(made.fit_transform(**both), vectors)
-        assert_array_equal(made.fit(**both).transform(**texts), vectors)
-        assert made.score(**both) == made.score(TEXTS, **{second: targets}) == score
-        assert_array_equal(made.predict(**texts), made.predict(TEXTS))
-    assert isinstance(made.set_output(transform="pandas").transform(texts=TEXTS), pd.DataFrame)
+    assert_array_equal(made.fit_transform(X=TEXTS, y=y), made.fit(X=TEXTS, y=y).transform(X=TEXTS))
+    assert made.score(X=TEXTS, y=y) == made.score(TEXTS, y)
+    assert isinstance(made.set_output(transform="pandas").transform(X=TEXTS), pd.DataFrame)
     with pytest.raises(TypeError):
-        made.fit(X=TEXTS, texts=TEXTS, y=targets)
+        kind("kim")
 
 
 def test_sample_weights_are_routed():
@@ -64,8 +56,6 @@ def test_sample_weights_are_routed():
             TEXTS, LABELS, sample_weight=WEIGHTS + 1
         )
         assert calibrated.predict_proba(TEXTS).shape == (60, 3)
-        routed = ours.get_metadata_routing()
-        assert not routed.fit.requests.keys() & {"texts", "labels"}
 
 
 def test_lists_of_labels_are_cross_validated():
@@ -100,14 +90,13 @@ def on_numbers(monkeypatch):
         return tags
 
     monkeypatch.setattr(_TextEstimator, "__sklearn_tags__", of_a_matrix)
-    for module in ("inference.model", "training.data.from_python"):
+    for module in ("inference.model", "estimator"):
         monkeypatch.setattr(
             f"tiercnn.{module}.as_texts", lambda x: x if isinstance(x[0], str) else as_text(x)
         )
 
 
 # Left out: those of a matrix's shape, type and missing values, and of labels that it refuses.
-# And `fit_score_takes_y`, which reads the signature: y is only its second spelling.
 CHECKS = """
     estimator_cloneable estimator_repr valid_tag_types no_attributes_set_in_init mixin_order
     do_not_raise_errors_in_init_or_set_params parameters_default_constructible get_params_invariance
@@ -115,7 +104,7 @@ CHECKS = """
     estimators_fit_returns_self estimators_unfitted fit_check_is_fitted fit_idempotent
     estimators_pickle pipeline_consistency methods_sample_order_invariance methods_subset_invariance
     sample_weights_list sample_weights_not_overwritten sample_weights_shape transformers_unfitted
-    set_output_transform dict_unchanged
+    set_output_transform dict_unchanged fit_score_takes_y
 """
 
 

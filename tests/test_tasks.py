@@ -14,9 +14,9 @@ from tiercnn.network.losses import sigmoid_loss
 from tiercnn.settings.schema import Settings
 from tiercnn.tasks import TASKS
 from tiercnn.tasks.classification import Classification
-from tiercnn.training.data.examples import Examples
-from tiercnn.training.workflows.fit import train
-from tiercnn.training.workflows.run import Run
+from tiercnn.tasks.examples import Examples
+from tiercnn.training.inputs import Inputs
+from tiercnn.training.pipeline import train
 
 
 class OneAgainstRest(Classification):
@@ -35,7 +35,7 @@ class OneAgainstRest(Classification):
 
 def test_a_new_task_is_trained_stored_and_used(tiercnn, tmp_path, monkeypatch):
     task, path, (texts, labels) = OneAgainstRest(), tmp_path / "model", fruit(30, seed=1)
-    stored = train(Examples(*fruit(300), task), Settings(**SMALL, vectors="random"), Run())
+    stored = train(Inputs(Examples(*fruit(300), task), Settings(**SMALL, vectors="random")))
     stored.save(path)
     with pytest.raises(TiercnnError, match=r"needs 'one-against-rest'.*Upgrade"):
         load(path)

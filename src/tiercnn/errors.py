@@ -1,38 +1,103 @@
-"""How tiercnn tells its user about a mistake, a doubt or a choice that it made."""
+"""How tiercnn tells its user about a mistake, a doubt, a choice that it made, and its progress.
+
+Each goes to the `Listener` of the call that is running, so threads and nested calls cannot silence
+each other. A message is written with flags, such as --label, and the listener spells them its way.
+"""
 
 import logging
+import re
 import signal
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Any
 
-logger = logging.getLogger("tiercnn")
+Progress = Callable[[int, int], None]  # done, in all
+
+_VALUES = r"none|random|lines|label-text|classification|balanced|cpu|local|tab|[\w-]+/[\w-]+"
+_FLAG = re.compile(rf"(?<![^ (])(--[a-z][a-z-]+|-[on]\b)(?: (\d\b|'[^']*')| ({_VALUES})\b)?")
+_KEYWORDS = {"-o": "output", "--from": "start_from", "--no-header": "header=False"}
+_KEYWORDS |= {"--resume": "resume=True", "--overwrite": "overwrite=True"}
 
 
 class TiercnnError(ValueError):
     """A mistake that the user can mend. The message gives the cause and the remedy."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(spelled(message))
 
 
 class TiercnnWarning(UserWarning):
     """Something was guessed, skipped or changed, or will hurt the result."""
 
 
-def warn(message: str) -> None:
-    warnings.warn(message, TiercnnWarning, stacklevel=2)
+def as_keywords(message: str, **renamed: str) -> str:
+    """With its flags as Python's keywords: --teacher none becomes teacher="none"."""
+
+    def keyword(found: re.Match[str]) -> str:
+        flag, literal, word = found.groups()
+        name = _KEYWORDS.get(flag, flag.lstrip("-").replace("-", "_"))
+        value = literal or (f'"{word}"' if word else "")
+        return name if "=" in name else f"{renamed.get(name, name)}={value}"
+
+    return _FLAG.sub(keyword, message)
 
 
-def announce(message: str) -> None:
-    """Report an ordinary choice: shown by the command line, logged at INFO in Python."""
-    logger.info(message)
+def unwatched(done: int, total: int) -> None:
+    """The `Progress` that shows nothing."""
+
+
+@dataclass(frozen=True)
+class Listener:
+    """The defaults are for a Python caller."""
+
+    on_notice: Callable[[str], None] = logging.getLogger("tiercnn").info
+    on_warning: Callable[[str], None] = lambda text: warnings.warn(text, TiercnnWarning, 3)
+    spell: Callable[[str], str] = as_keywords
+    progress_bar: Callable[[str], AbstractContextManager[Progress]] = lambda _: nullcontext(
+        unwatched
+    )
+
+
+_listener = ContextVar("listener", default=Listener())  # noqa: B039 (frozen)
 
 
 @contextmanager
-def announcements_off() -> Iterator[None]:
-    before, logger.disabled = logger.disabled, True
+def listening(**changes: Any) -> Iterator[None]:
+    """Change these fields of the listener, for this block of this thread."""
+    token = _listener.set(replace(_listener.get(), **changes))
     try:
         yield
     finally:
-        logger.disabled = before
+        _listener.reset(token)
+
+
+def quietly(**changes: Any) -> AbstractContextManager[None]:
+    return listening(on_notice=lambda text: None, **changes)
+
+
+def silently() -> AbstractContextManager[None]:
+    """Without warnings too."""
+    return quietly(on_warning=lambda text: None)
+
+
+def spelled(message: str) -> str:
+    return _listener.get().spell(message)
+
+
+def warn(message: str) -> None:
+    _listener.get().on_warning(spelled(message))
+
+
+def announce(message: str) -> None:
+    """Report an ordinary choice."""
+    _listener.get().on_notice(spelled(message))
+
+
+def progress_bar(description: str) -> AbstractContextManager[Progress]:
+    return _listener.get().progress_bar(description)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
-"""The names by which pickles from release 0.1 find their classes. Nothing imports this module."""
+"""The module in which pickles of release 0.1 look for their classes. Nothing imports it."""
 
-from tiercnn.network.architecture import TierShape
-from tiercnn.storage.model_file import Manifest, StoredModel
+from tiercnn.storage.upgrades import PICKLED_CLASSES
 
-__all__ = ["Manifest", "StoredModel", "TierShape"]
+Manifest, StoredModel, TierShape = PICKLED_CLASSES

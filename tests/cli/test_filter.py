@@ -342,7 +342,7 @@ def test_a_stopped_run_leaves_no_worker_and_no_half_output(keep, stop):
 
 @pytest.mark.parametrize("command", ["evaluate", "check", "filter"])
 def test_memory_does_not_follow_the_amount_of_text(tiercnn, tmp_path, command, monkeypatch):
-    monkeypatch.setattr("tiercnn.training.workflows.data_check._coverage", lambda _: None)
+    monkeypatch.setattr("tiercnn.api.check._coverage", lambda _: None)
     texts = [text + " " * 30_000 + "." for text in TEXTS]
     arguments = {
         "evaluate": [MODEL],

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from support import FILLER, ROOT, fruit, fruit_text, mixed_fruit, write_csv, write_small_config
 
 from tiercnn import load, read
+from tiercnn.api.suggest import Candidates
 from tiercnn.readers import ReadOptions, Record, open_records
-from tiercnn.training.workflows.suggestion import Candidates
 from tiercnn.writers.record_files import write_records
 
 
@@ -62,7 +62,7 @@ def test_suggestions_are_varied_and_memory_is_bounded(model_path):
     other = [f"crisp tropical {'it ' * n}" for n in range(3, 6)]
     candidates = Candidates(model, 3)
     candidates.add(Record(x, {}) for x in [*alike, *other])
-    assert {x.text.split()[0] for x in candidates.chosen()} == {"juicy", "crisp"}
+    assert {x.text.split()[0] for x in candidates.chosen().values()} == {"juicy", "crisp"}
     candidates.add(Record(x, {}) for x in fruit(20_000)[0])
     assert len(candidates._found) <= 60
 

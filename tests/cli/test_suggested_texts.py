@@ -9,8 +9,8 @@ import pytest
 from support import FIXTURES, fruit, mixed_fruit, write_csv, write_small_config
 
 from tiercnn import load, read
+from tiercnn.api import suggest as suggestion
 from tiercnn.readers import Record
-from tiercnn.training.workflows import suggestion
 
 MODEL = FIXTURES / "v1-two-tiers.tiercnn"
 TEXTS = [*fruit(6)[0], '=ripe "pear", or not', "Très mûre.\nAnd juicy."]
@@ -112,7 +112,7 @@ def test_many_are_chosen_by_small_clusterings_and_with_progress(monkeypatch):
     candidates = suggestion.Candidates(load(MODEL), 2000)
     candidates.add(Record(text, {}) for text in fruit(6000)[0])
     chosen = candidates.chosen(lambda done, total: shown.append(done / total))
-    assert len({record.text for record in chosen}) == 2000
+    assert len({record.text for record in chosen.values()}) == 2000
     assert sum(costs) < 2000 * 6000 / 5
     assert len(shown) > 5
     assert (np.diff(shown) >= 0).all()

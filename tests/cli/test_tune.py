@@ -9,9 +9,9 @@ import pytest
 from numpy.testing import assert_array_equal
 from support import fruit, write_csv, write_small_config
 
-from tiercnn.cli import tune
+from tiercnn.api import tune
 from tiercnn.storage.model_file import read_model
-from tiercnn.training.workflows import tuning
+from tiercnn.training import search as tuning
 
 TUNE = "tune", "fruit.csv", "-o", "m", "--config", "base.toml"
 

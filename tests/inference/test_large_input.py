@@ -13,7 +13,7 @@ from support import FIXTURES, fruit, random_model, seeds, tier_shapes
 from tiercnn import load
 from tiercnn.inference import model as model_module
 from tiercnn.inference import shares
-from tiercnn.inference.model import Model, embed_sentences, stored_of
+from tiercnn.inference.model import Model, sentence_batches, stored_of
 from tiercnn.text import documents
 from tiercnn.text.documents import Encoder
 from tiercnn.text.tokenizer import Tokenizer
@@ -74,9 +74,9 @@ def test_a_document_of_tiny_sentences_takes_little_memory(model_path):
 
 def test_sentence_vectors_come_a_few_at_a_time(model_path, monkeypatch):
     model, given = load(model_path), fruit(10)[0]
-    [(vectors, places)] = embed_sentences(model, given)
+    [(vectors, places)] = sentence_batches(model, given)
     monkeypatch.setattr(model_module, "_SENTENCES_AT_ONCE", 3)
-    parts = list(embed_sentences(model, given))
+    parts = list(sentence_batches(model, given))
     assert len(parts) == 7
     assert_array_equal(np.concatenate([x for x, _ in parts]), vectors)
     assert [place for _, some in parts for place in some] == places

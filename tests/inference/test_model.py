@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import ROOT, float_logits, fruit, python, small_classifier
 
 from tiercnn import TextClassifier, TiercnnError, load, read
-from tiercnn.inference.model import embed_sentences
+from tiercnn.inference.model import sentence_batches
 from tiercnn.inference.predictor import Predictor
 from tiercnn.inference.table import Table, table_scales
 from tiercnn.inference.tiers import Filters, one_tier
@@ -136,10 +136,10 @@ def test_classify(model):
 
 def test_sentence_vectors_come_with_their_place(model):
     texts = [*TEXTS[:300], "", "  Très ripe.\n\nA cider!  "]
-    [(vectors, places)] = embed_sentences(model, texts)
+    [(vectors, places)] = sentence_batches(model, texts)
     assert [texts[row][a:b] for row, a, b in places[-2:]] == ["Très ripe.", "A cider!"]
     assert len(vectors) == len(places) == 602
-    assert_array_equal(vectors[-1], next(embed_sentences(model, ["A cider!"]))[0][0])
+    assert_array_equal(vectors[-1], next(sentence_batches(model, ["A cider!"]))[0][0])
 
 
 def test_eight_threads_with_tiny_caches_agree_with_one(model_path):

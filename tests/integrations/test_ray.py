@@ -30,12 +30,12 @@ from tiercnn.integrations.ray_cluster import Workers, _sized
 from tiercnn.readers.sources.shards import shards
 from tiercnn.settings.resolve import requested_settings
 from tiercnn.storage.model_file import read_model
-from tiercnn.training.data.examples import Examples
+from tiercnn.tasks.examples import Examples
+from tiercnn.training.inputs import Inputs, Run
 from tiercnn.training.loop.checkpoints import CHECKPOINT_NAME, read_checkpoint
 from tiercnn.training.loop.state import State
 from tiercnn.training.loop.workers import WorkerGroup
-from tiercnn.training.workflows.fit import train
-from tiercnn.training.workflows.run import Run
+from tiercnn.training.pipeline import train
 
 ADDRESS = "127.0.0.1:6399"
 QUICK = {
@@ -167,7 +167,7 @@ def test_a_local_cluster_computes_what_a_simulated_one_does(isolated, training, 
     assert log.count("metadata request: Please check proxy URL") == 3  # Azure, Google and AWS
     assert said.count("Epoch 5/5") == 1
     settings = requested_settings(SMALL | {"vectors": "random", "sync_steps": 2, "epochs": 5})
-    expected = train(Examples(*fruit(300)), settings, Run(cluster=SimulatedCluster(2)))
+    expected = train(Inputs(Examples(*fruit(300)), settings, Run(cluster=SimulatedCluster(2))))
     for name, tensor in read_model(tmp_path / "model").tensors.items():
         assert_array_equal(tensor, expected.tensors[name], name)
     assert not (tmp_path / "model.work").exists()

@@ -18,8 +18,9 @@ from tiercnn.inference.predictor import Predictor
 from tiercnn.network.architecture import TierShape
 from tiercnn.ops import cpu, instructions, products
 from tiercnn.ops.cpu import CpuOps
-from tiercnn.ops.kernel import KERNELS, FloatMatrix, kernel
+from tiercnn.ops.kernel import KERNELS, kernel
 from tiercnn.ops.products import ShortPanels, Shorts, multiply_in_shorts
+from tiercnn.ops.signature import FloatMatrix
 from tiercnn.ops.sparse import Sparse
 from tiercnn.ops.windows import Spaced
 

@@ -3,31 +3,12 @@ import threading
 import pytest
 
 from tiercnn import TiercnnError
-from tiercnn.ops.threads import Pool, available_threads, thread_count
+from tiercnn.ops.threads import Pool, thread_count
 
 
-@pytest.mark.parametrize(
-    ("files", "expected"),
-    [
-        ({}, 8),
-        ({"cpu.max": "max 100000"}, 8),
-        ({"cpu.max": "250000 100000"}, 3),
-        ({"cpu.max": "6400000 100000"}, 8),
-        ({"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, 1),
-        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
-    ],
-)
-def test_default_respects_affinity_and_quota(tmp_path, monkeypatch, files, expected):
-    monkeypatch.setattr("os.sched_getaffinity", lambda pid: set(range(8)), raising=False)
-    (tmp_path / "cpu").mkdir()
-    for name, content in files.items():
-        (tmp_path / name).write_text(content + "\n")
-    assert available_threads(tmp_path) == expected
-
-
-def test_thread_counts():
-    assert thread_count(5) == 5
-    assert thread_count(-1) == thread_count(None) == available_threads()
+def test_thread_counts(monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 8)
+    assert list(map(thread_count, [5, None, -1, -2, -99])) == [5, 8, 8, 7, 1]
     with pytest.raises(TiercnnError, match="threads"):
         thread_count(0)
 

@@ -16,7 +16,7 @@ from tiercnn.tasks import CLASSIFICATION
 from tiercnn.teachers import ridge
 from tiercnn.teachers.adaptation import adapt
 from tiercnn.teachers.head import Head
-from tiercnn.teachers.interface import Encoder, Vectors, batches, in_order
+from tiercnn.teachers.models import Encoder, Vectors, batches, in_order
 from tiercnn.teachers.names import class_text, class_texts
 from tiercnn.teachers.problem import Problem
 from tiercnn.teachers.self_training import SelfTraining

@@ -13,14 +13,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import ONNX_SNIPPET, ROOT, fruit, python, write_csv
 
 from tiercnn import TextClassifier, TiercnnError, load, read
+from tiercnn.api.rows import Reader
+from tiercnn.api.training_inputs import training_inputs
 from tiercnn.cli.main import run
 from tiercnn.readers import ReadOptions
 from tiercnn.settings.schema import ENGLISH_VECTORS, MULTILINGUAL_VECTORS, Settings
 from tiercnn.storage.model_file import read_model
 from tiercnn.teachers import choice, onnx_encoder
-from tiercnn.training.data.with_teacher import TrainingFiles
+from tiercnn.teachers.pretrained import Pretrained
+from tiercnn.training.inputs import Run
 from tiercnn.training.loop.trainer import Trainer
-from tiercnn.training.workflows.teaching import Teaching
 
 pytestmark = pytest.mark.usefixtures("english_vectors")
 
@@ -82,8 +84,9 @@ def test_classes_leave_a_pipe_to_be_read_once(tmp_path):
     (classes := tmp_path / "names.txt").write_text("pear\napple\n")
     rows = "text,label\nRipe and green.,pear\nCrisp and red.,apple\n"
     threading.Thread(target=pipe.write_text, args=[rows], daemon=True).start()
-    files = TrainingFiles([str(pipe)], None, (), classes, ReadOptions())
-    assert files.read(Settings(), None, list, 1).examples.labels == ["pear", "apple"]
+    with Reader(ReadOptions()) as reader:
+        inputs = training_inputs(reader, pipe, None, Settings(), Run(1), classes=classes)
+    assert inputs.examples.labels == ["pear", "apple"]
 
 
 def test_classes_never_cost_a_file_its_labels(tiercnn, train, tmp_path):
@@ -162,13 +165,13 @@ def test_it_teaches_several_labels_a_row():
 
 
 def test_validation_rows_reach_neither_the_teacher_nor_its_texts(monkeypatch):
-    seen, real = [], Teaching._teach
+    seen, real = [], Pretrained.teach
 
     def noted(self, examples, *rest):
         seen.extend([*examples.texts, *self.pool])
         return real(self, examples, *rest)
 
-    monkeypatch.setattr(Teaching, "_teach", noted)
+    monkeypatch.setattr(Pretrained, "teach", noted)
     settings = QUICK | {"epochs": 1, "final_pass": False}
     fitted = TextClassifier(settings=settings).fit(TEXTS[:156], LABELS[:156], unlabeled=TEXTS)
     held = fitted._stored.manifest.training["validation"]["rows"]

@@ -8,8 +8,8 @@ import pytest
 from support import fruit, mixed_fruit, small_classifier, write_csv, write_small_config
 
 from tiercnn import TextClassifier, read
-from tiercnn.training.data.examples import Examples
-from tiercnn.training.workflows import fit
+from tiercnn.tasks.examples import Examples
+from tiercnn.training import pipeline
 
 INTERVAL = r"[\d.]+% \([\d.]+% to [\d.]+%\)"
 
@@ -25,9 +25,9 @@ def noisy(rows, names=("pear", "apple"), wrong=0.3):
 
 def held_rows_score(estimator, texts, labels, monkeypatch):
     """The saved model's accuracy on the rows that were held out, and the training record."""
-    plans, plan_run = [], fit.plan_run
-    monkeypatch.setattr(fit, "plan_run", lambda *x: plans.append(plan_run(*x)) or plans[0])
-    held = estimator.fit(texts, labels) and Examples(texts, labels).subset(plans[0].held)
+    splits, split = [], pipeline.split
+    monkeypatch.setattr(pipeline, "split", lambda x: splits.append(split(x)) or splits[0])
+    held = estimator.fit(texts, labels) and Examples(texts, labels).subset(splits[0].held)
     return estimator.score(list(held.texts), held.labels), estimator._stored.manifest.training
 
 

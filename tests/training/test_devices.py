@@ -14,10 +14,10 @@ from tiercnn.settings.resolve import DataSize, requested_settings, resolve
 from tiercnn.settings.schema import Settings
 from tiercnn.storage.model_file import read_model
 from tiercnn.tasks import MULTI_LABEL
-from tiercnn.training.data.examples import Examples
+from tiercnn.tasks.examples import Examples
+from tiercnn.training.inputs import Inputs, Run
 from tiercnn.training.loop.trainer import Trainer
-from tiercnn.training.workflows.fit import train
-from tiercnn.training.workflows.run import Run
+from tiercnn.training.pipeline import train
 
 # Each back end draws its own dropout masks, and only numba's rounds its products.
 ALIKE = SMALL | {"vectors": "random", "dropout": 0, "sentence_dropout": 0, "precision": "float32"}
@@ -41,7 +41,7 @@ def test_a_short_run_agrees_with_numba(device, way):
         tier = str(FIXTURES / "v1-two-tiers.tiercnn")
         chosen, way = {"epochs": 2, "dropout": 0}, {"recipe": "chen", "sentence_tier": tier}
     ours, expected = (
-        train(examples, requested_settings(chosen | way | {"device": name}), Run(1))
+        train(Inputs(examples, requested_settings(chosen | way | {"device": name}), Run(1)))
         for name in (device, "cpu")
     )
     for mine, theirs in zip(
@@ -78,7 +78,9 @@ def test_steps_read_nothing_back_from_the_device(way):
 
     settings = requested_settings(SMALL | way | {"vectors": "random", "device": "torch-cpu"})
     with pytest.raises(FiveStepsError):
-        train(Examples(*fruit(600)), settings, Run(cluster=OnMeta()), classes=["absent"])
+        train(
+            Inputs(Examples(*fruit(600)), settings, Run(cluster=OnMeta()), first_labels=["absent"])
+        )
     kept = states[0].parameters | states[0].optimizer
     assert all(x.is_meta for name, x in kept.items() if not name.endswith("last_step"))
 
@@ -122,7 +124,8 @@ def test_long_texts_are_validated_a_few_at_a_time(monkeypatch):
 
     monkeypatch.setattr(Batch, "of", noted)
     long = Examples(["ripe " * 20_000] * 20, ["pear"] * 20)
-    train(Examples(*fruit(30)), requested_settings(ALIKE | {"epochs": 1, "tiers": 1}), Run(1), long)
+    settings = requested_settings(ALIKE | {"epochs": 1, "tiers": 1})
+    train(Inputs(Examples(*fruit(30)), settings, Run(1), long))
     assert max(sizes) == 100_000
 
 

@@ -17,13 +17,13 @@ from support import (
 )
 
 from tiercnn import TiercnnError, load
-from tiercnn.inference.model import embed_sentences
+from tiercnn.api.pretrain import real_and_corrupted
+from tiercnn.inference.model import sentence_batches
 from tiercnn.readers import ReadOptions, raw_texts
 from tiercnn.storage.model_file import read_model
+from tiercnn.tasks.examples import Examples
+from tiercnn.tasks.folds import deal_folds, text_keys
 from tiercnn.text.corpus import TextSpool
-from tiercnn.training.data.examples import Examples
-from tiercnn.training.data.split import deal_folds, text_keys
-from tiercnn.training.workflows.pretraining import real_and_corrupted
 from tiercnn.vectors.files import write_vector_file
 
 pytestmark = pytest.mark.filterwarnings("ignore:The sentence tier brings")
@@ -136,7 +136,7 @@ def test_building_on_a_sentence_tier(sentence_tier, tmp_path, recipe, reading, f
     model = load(tmp_path / "model")
     assert np.mean(np.array(model.predict(TEST[0])) == TEST[1]) > 0.9
     assert len(read_model(tmp_path / "model").manifest.tiers) == 2
-    before, after = (next(embed_sentences(m, TEST[0]))[0] for m in (load(sentence_tier), model))
+    before, after = (next(sentence_batches(m, TEST[0]))[0] for m in (load(sentence_tier), model))
     assert (before != after).any() == first_tier_moves
 
 

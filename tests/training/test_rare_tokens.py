@@ -16,7 +16,7 @@ from tiercnn.settings.schema import ENGLISH_VECTORS
 from tiercnn.storage.model_file import read_model
 from tiercnn.text.documents import Documents
 from tiercnn.text.words import WordRules, WordSplitter
-from tiercnn.training.workflows import rare_tokens
+from tiercnn.training.data import rare_tokens
 
 TEXTS, LABELS = fruit(60)
 # One text has it, twice over, and that text has a copy.

@@ -14,12 +14,12 @@ from tiercnn.network.batch import Batch
 from tiercnn.network.optimizers import Optimizer
 from tiercnn.ops.cpu import CpuOps
 from tiercnn.settings.resolve import requested_settings
-from tiercnn.training.data.examples import Examples
+from tiercnn.tasks.examples import Examples
+from tiercnn.training.inputs import Inputs, Run
 from tiercnn.training.loop.schedule import Schedule
 from tiercnn.training.loop.state import State
 from tiercnn.training.loop.step import Learner
-from tiercnn.training.workflows.fit import train
-from tiercnn.training.workflows.run import Run
+from tiercnn.training.pipeline import train
 
 NO_NOISE = dict.fromkeys(["dropout", "sentence_dropout", "token_dropout", "label_smoothing"], 0)
 PLAIN = SMALL | NO_NOISE | {"vectors": "random", "precision": "float32", "sentence_loss": 0}
@@ -34,7 +34,7 @@ def job_and_state(**settings):
 
     run = Run(cluster=SimpleNamespace(workers=1, train=stop))
     with pytest.raises(StopIteration) as stopped:
-        train(Examples(*fruit(300)), requested_settings(PLAIN | settings), run)
+        train(Inputs(Examples(*fruit(300)), requested_settings(PLAIN | settings), run))
     return stopped.value.args
 
 

@@ -11,22 +11,22 @@ from support import ROOT, SMALL, fruit, fruit_text, python, small_classifier
 
 from tiercnn import TextClassifier, TiercnnError, read
 from tiercnn.ops import cpu
-from tiercnn.settings.resolve import DataSize, resolve
+from tiercnn.settings.resolve import DataSize, resolved_settings
 from tiercnn.settings.schema import Settings
 from tiercnn.storage.model_file import read_model
 from tiercnn.tasks import CLASSIFICATION
+from tiercnn.tasks.examples import Examples
+from tiercnn.tasks.folds import hold_out, text_keys
 from tiercnn.tasks.task import Validation
-from tiercnn.training.data.examples import Examples
-from tiercnn.training.data.split import hold_out, text_keys
+from tiercnn.training.inputs import Inputs, Run
 from tiercnn.training.loop.validation import Validator
-from tiercnn.training.workflows.fit import train
-from tiercnn.training.workflows.run import Run
+from tiercnn.training.pipeline import train
 
 TEST = fruit(90, seed=1)
 
 
 def sized(rows, labels, **given):
-    return resolve(Settings(**given), DataSize(rows, labels, labels))
+    return resolved_settings(Settings(**given), DataSize(rows, labels, labels))
 
 
 def held_out(texts, labels, seed=0):
@@ -267,9 +267,8 @@ def test_the_final_pass_follows_the_epochs_that_ran():
     settings = Settings(**SMALL, vectors="random", optimizer="adagrad", epochs=1000, patience=2)
     texts, labels = fruit(300)
     run = Run(on_step=lambda done, total: steps.append(done))
-    model = train(
-        Examples(texts, np.random.default_rng(0).permutation(labels).tolist()), settings, run
-    )
+    shuffled = np.random.default_rng(0).permutation(labels).tolist()
+    model = train(Inputs(Examples(texts, shuffled), settings, run))
     epochs = len(model.manifest.training["history"])
     assert 6 * epochs < len(steps) <= 7 * epochs + 2 < 1000
 

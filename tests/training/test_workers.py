@@ -12,11 +12,11 @@ from tiercnn import TiercnnError
 from tiercnn.inference.model import Model
 from tiercnn.ops.cpu import CpuOps
 from tiercnn.settings.resolve import requested_settings
-from tiercnn.training.data.examples import Examples
+from tiercnn.tasks.examples import Examples
+from tiercnn.training.inputs import Inputs, Run
 from tiercnn.training.loop.trainer import Trainer
 from tiercnn.training.loop.workers import WorkerGroup
-from tiercnn.training.workflows.fit import train
-from tiercnn.training.workflows.run import Run
+from tiercnn.training.pipeline import train
 
 SETTINGS = SMALL | {"vectors": "random", "epochs": 12, "sync_steps": 2, "batch_size": 10}
 
@@ -73,7 +73,9 @@ def test_workers_take_equal_steps_end_alike_and_learn(size, more):
             return states[0]
 
     stored = train(
-        Examples(*fruit(301)), requested_settings(SETTINGS | more), Run(cluster=Compared(size))
+        Inputs(
+            Examples(*fruit(301)), requested_settings(SETTINGS | more), Run(cluster=Compared(size))
+        )
     )
     texts, labels = fruit(60, seed=1)
     assert Model(stored).predict(texts) == labels
@@ -92,4 +94,4 @@ def test_an_overflow_stops_all_workers_together():
 
     settings = requested_settings(SETTINGS | {"learning_rate": 1e30})
     with pytest.raises(TiercnnError):
-        train(Examples(*fruit(300)), settings, Run(cluster=Told(3)))
+        train(Inputs(Examples(*fruit(300)), settings, Run(cluster=Told(3))))

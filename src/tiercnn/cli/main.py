@@ -1,40 +1,26 @@
 """The `tiercnn` command, and how it ends when something goes wrong."""
 
 import errno
-import gc
-import os
 import platform
 import signal
 import sys
-from pkgutil import resolve_name
-from typing import Annotated, NoReturn
+import warnings
+from functools import cache
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from tiercnn import __version__
-from tiercnn.errors import TiercnnError, ending_signals
-from tiercnn.reports.notices import announcements_shown, notify, warnings_as_lines
+from tiercnn.cli import inspecting, predicting, training
+from tiercnn.errors import TiercnnError, ending_signals, listening
+from tiercnn.reports.notices import notify, terminal_bar
 
-_COMMANDS = {  # module:function: an example
-    "train:train": "train reviews.csv -o reviews.tiercnn",
-    "evaluate:evaluate": "evaluate reviews.tiercnn test.csv",
-    "predict:predict": "predict reviews.tiercnn new.csv -o labelled.csv",
-    "filter:filter": "filter quality.tiercnn shards/ -o kept/ --min-score 2.5",
-    "embed:embed": "embed reviews.tiercnn reviews.csv -o vectors.parquet --keep id",
-    "explain:explain": 'explain reviews.tiercnn "Arrived late. Still, I love it."',
-    "tune:tune": "tune reviews.csv -o reviews.tiercnn --minutes 10",
-    "describe:check": "check reviews.csv",
-    "suggest:suggest": "suggest reviews.tiercnn new.csv -n 100 -o to-label.csv",
-    "audit:audit": "audit reviews.csv -o suspects.csv",
-    "describe:info": "info reviews.tiercnn",
-    "export:export": "export reviews.tiercnn -o reviews.onnx --format onnx",
-    "serve:serve": "serve reviews.tiercnn --port 8000",
-    "compile:compile": "compile",
-    "pretrain:pretrain": "pretrain articles.txt -o sentences.tiercnn",
-    "vectors:train": "vectors train articles.txt -o words.bin",
-    "vectors:neighbors": "vectors neighbors reviews.tiercnn good bad",
-    "vectors:analogy": "vectors analogy words.bin big bigger slow",
-}
+_COMMANDS: list[Any] = [
+    *(training.train, inspecting.evaluate, predicting.predict, predicting.filter, predicting.embed),
+    *(predicting.explain, training.tune, inspecting.check, predicting.suggest, training.audit),
+    *(inspecting.info, inspecting.export, predicting.serve, inspecting.compile, training.pretrain),
+    *(inspecting.train_vectors, inspecting.neighbors, inspecting.analogy),
+]
 
 
 def _show_version(asked: bool) -> None:
@@ -57,10 +43,10 @@ def application(asked: str = "") -> typer.Typer:
     vectors = typer.Typer(no_args_is_help=True, help="Train word vectors, and look into them.")
     app.callback()(_options)
     app.add_typer(vectors, name="vectors")
-    for name in [x for x in _COMMANDS if _COMMANDS[x].split()[0] == asked] or _COMMANDS:
-        group = vectors if _COMMANDS[name].startswith("vectors") else app
-        command = resolve_name(f"tiercnn.cli.{name}")
-        group.command(epilog=f"Example: tiercnn {_COMMANDS[name]}")(command)
+    for command in [x for x in _COMMANDS if x.example.split()[0] == asked] or _COMMANDS:
+        name, *others = command.example.split()
+        group, name = (vectors, others[0]) if name == "vectors" else (app, name)
+        group.command(name, epilog=f"Example: tiercnn {command.example}")(command)
     return app
 
 
@@ -76,8 +62,11 @@ def _is_closed_pipe(error: BaseException | None) -> bool:
 
 def run(arguments: list[str]) -> int:
     """Carry out a command line, and give its exit status."""
+    warn_once = cache(lambda text: notify(f"Warning: {text}"))
+    door = listening(on_notice=notify, on_warning=warn_once, spell=str, progress_bar=terminal_bar)
     try:
-        with announcements_shown(), warnings_as_lines():
+        with door, warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: warn_once(str(message))
             try:
                 application(*arguments[:1])(arguments, prog_name="tiercnn")
             finally:
@@ -112,12 +101,4 @@ def main() -> NoReturn:
         # Records in a pipe are UTF-8 whatever the locale; a terminal shows what it can.
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
-    if sys.argv[1:2] in (["predict"], ["explain"]):
-        gc.set_threshold(500_000)  # collecting during the imports costs a tenth of a second
-        # To compile, numba would import SciPy's BLAS, only to see if it is there.
-        if not any(x.startswith("--min-familiarity") for x in sys.argv):  # which needs SciPy
-            sys.modules["scipy.linalg.cython_blas"] = sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
-    status = run(sys.argv[1:])
-    # Python's own shutdown would wait for a thread that is blocked on standard input, and
-    # complain of a closed pipe. All files are closed by now.
-    os._exit(status)
+    sys.exit(run(sys.argv[1:]))

@@ -19,6 +19,7 @@ from tiercnn.filtering.rule import Tally
 from tiercnn.filtering.shard import Shard
 from tiercnn.storage.output_file import PARTIAL_SUFFIX, held_folder
 from tiercnn.storage.overwriting import Guard, has_receipt, keep_receipt
+from tiercnn.storage.upgrades import move_journal
 
 _NAME, _JOURNAL = ".tiercnn-filter", "journal.jsonl"
 
@@ -135,8 +136,8 @@ def held_destination(planned: Plan, job: Job, guard: Guard) -> Iterator[Destinat
     """Hold the output for one run. What killed workers leave half written is removed."""
     work = _work_folder(planned.folder or planned.shards[0].target)
     with held_folder(work, "choose another -o"):
-        if planned.folder and (inside := planned.folder / _NAME).is_file():  # as release 0.3 had it
-            inside.replace(work / _JOURNAL)
+        if planned.folder:
+            move_journal(planned.folder, work / _JOURNAL)
         try:
             yield Destination(planned, work, job, guard)
         finally:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
 
-from tiercnn.errors import announce, counted, listing, warn
+from tiercnn.errors import announce, counted, listing, progress_bar, warn
 from tiercnn.filtering.destination import held_destination
 from tiercnn.filtering.plan import Plan
 from tiercnn.filtering.rule import Rule, Tally
@@ -35,7 +35,6 @@ def run_job(
     resume: bool,
     guard: Guard,
     sift: Sift,
-    progress: Callable[[int, int], None],
 ) -> Summary:
     (shards, root, folder), flags = planned, asdict(reading)
     del flags["ignored_labels"]  # `filter` has no such flag, and older journals lack it
@@ -54,7 +53,7 @@ def run_job(
         for tally in finished.values():
             summary.tally.add(tally)
         waiting = [destination.to_write(shard) for shard in shards if shard.name not in finished]
-        with closing(sift(waiting)) as outcomes:
+        with closing(sift(waiting)) as outcomes, progress_bar("Filtering") as progress:
             for outcome in outcomes if waiting else ():
                 if outcome.fault:
                     warn(outcome.fault)

@@ -19,7 +19,7 @@ class Plan(NamedTuple):
     folder: Path | None  # None if the output is a file
 
 
-def plan(data: Sequence[str], output: Path, model: Path) -> Plan:
+def plan(data: Sequence[str], output: Path, models: Sequence[str]) -> Plan:
     if "-" in data:
         raise TiercnnError("filter reads files, not standard input. Save the records first.")
     sources = list(dict.fromkeys(_absolute(path) for name in data for path in shards(name)))
@@ -37,7 +37,7 @@ def plan(data: Sequence[str], output: Path, model: Path) -> Plan:
     else:
         names = [path.relative_to(root) for path in sources]
         planned = [Shard(x.as_posix(), root / x, _absolute(output / x)) for x in names]
-    inputs = {path.resolve() for path in (*sources, model)}
+    inputs = {path.resolve() for path in (*sources, *map(Path, models))}
     if clashes := [shard.target for shard in planned if shard.target.resolve() in inputs]:
         raise TiercnnError(f"The output {clashes[0]} is also an input. Choose another -o.")
     planned.sort(key=lambda shard: -stamp(shard.source)[0])

@@ -1,6 +1,5 @@
 """Filtering one file. This is all that a worker does, here or on a cluster."""
 
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tiercnn.errors import TiercnnError, TiercnnWarning, announcements_off
+from tiercnn.errors import TiercnnError, quietly
 from tiercnn.filtering.copying import copy_kept
 from tiercnn.filtering.rule import Rule, Tally
 from tiercnn.inference.model import Model
@@ -42,7 +41,7 @@ class Sieve:
 
     def sift(self, shard: Shard) -> Outcome:
         outcome, name = Outcome(shard), str(shard.source)
-        with warnings.catch_warnings(record=True, action="always") as caught, announcements_off():
+        with quietly(on_warning=outcome.warnings.append, spell=str):  # the job spells them
             try:
                 with open_records(name, self._reading, self._layout, for_copying=True) as stream:
                     self._check_is_as_named(shard.source, stream)
@@ -51,7 +50,6 @@ class Sieve:
                 outcome.text_columns = stream.text_columns if outcome.tally.read else []
             except TiercnnError as error:
                 outcome.fault = str(error) if name in str(error) else f"{name}: {error}"
-        outcome.warnings = [str(x.message) for x in caught or () if x.category is TiercnnWarning]
         return outcome
 
     def _check_is_as_named(self, path: Path, stream: RecordStream) -> None:

@@ -1,6 +1,8 @@
 """The record of an explanation: tokens' shares, summed by word and by sentence."""
 
 from bisect import bisect_right
+from collections.abc import Iterator
+from html import escape
 from itertools import compress, islice, pairwise
 from typing import Any
 
@@ -9,6 +11,49 @@ from tiercnn.storage.model_file import StoredModel
 from tiercnn.text.alignment import words_of
 from tiercnn.text.documents import Encoder, Pieces
 from tiercnn.text.sentences import placed_sentences, span_of, well_formed
+
+_FOR, _AGAINST = (59, 130, 246), (249, 115, 22)  # blue and orange
+_FAINTEST = 0.05  # of the largest share
+
+
+class Explanation(dict[str, Any]):
+    """The record that docs/explaining.md describes. A notebook shows it as coloured text."""
+
+    def __init__(self, record: dict[str, Any], text: str) -> None:
+        super().__init__(record)
+        self.text, self.place = text, dict[str, Any]()  # its row and kept cells, if it has them
+
+    def to_dict(self) -> dict[str, Any]:
+        """As `tiercnn explain --json` prints it."""
+        return self.place | self
+
+    def highlights(self) -> Iterator[tuple[str, float, str | None]]:
+        """Pieces that join up to the text, each with its share and, if it stands out, a colour."""
+        peak = max((abs(word["share"]) for word in self["words"]), default=0) or 1
+        position = 0
+        for word in self["words"]:
+            if (strength := abs(word["share"]) / peak) >= _FAINTEST:
+                full = _FOR if word["share"] > 0 else _AGAINST
+                tint = bytes(round(255 + 0.7 * strength * (level - 255)) for level in full)
+                yield self.text[position : word["start"]], 0.0, None
+                yield word["text"], word["share"], f"#{tint.hex()}"
+                position = word["end"]
+        yield self.text[position:], 0.0, None
+
+    def _repr_html_(self) -> str:
+        said = (
+            f"{self['label']} ({self['probability']:.1%})"
+            if "label" in self
+            else f"{self['score']:.4g}"
+        )
+        marked = (
+            f'<mark style="background: {colour}" title="{share:+.3g}">{escape(piece)}</mark>'
+            if colour
+            else escape(piece)
+            for piece, share, colour in self.highlights()
+        )
+        text = "".join(marked)
+        return f'<b>{escape(said)}</b><p dir="auto" style="white-space: pre-wrap">{text}</p>'
 
 
 def explanation(stored: StoredModel, encoder: Encoder, text: str, column: int) -> dict[str, Any]:

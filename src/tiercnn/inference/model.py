@@ -4,17 +4,17 @@ import json
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
-from itertools import compress, islice
+from itertools import compress, islice, pairwise
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from tiercnn.arrays import Array, Floats
 from tiercnn.errors import TiercnnError, listing
 from tiercnn.inference.predictor import Predictor
-from tiercnn.ops.threads import Pool, thread_count
+from tiercnn.ops.threads import Pool
 from tiercnn.storage.model_file import StoredModel, read_model
 from tiercnn.tasks.evaluation import Evaluation
 from tiercnn.tasks.score_evaluation import ScoreEvaluation
@@ -25,6 +25,7 @@ from tiercnn.text.inputs import as_texts, is_missing
 from tiercnn.text.sentences import placed_sentences, span_of
 
 if TYPE_CHECKING:
+    from tiercnn.inference.explanation import Explanation
     from tiercnn.inference.familiarity import Familiarity
 
 Texts = Iterable[str | None]
@@ -36,8 +37,20 @@ _OUTPUTS_AT_ONCE = 2_000_000  # texts times labels
 
 
 def load(path: str | PathLike[str], threads: int | None = None) -> "Model":
-    """Open a model file. `threads` is the most that one call may use; None: all available."""
-    return Model(read_model(Path(path)), threads)
+    """The model in the file `path`. `threads` is the most that one call may use; None: all."""
+    model = Model(read_model(Path(path)), threads)
+    model._predictor  # noqa: B018 (so that a fault shows here, and threads need not race for it)
+    return model
+
+
+class Sentences(NamedTuple):
+    """The sentences of one text, without any that has no token."""
+
+    sentences: list[str]
+    vectors: Floats  # (sentences, features)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"sentences": self.sentences, "vectors": self.vectors.tolist()}
 
 
 class Model:
@@ -45,8 +58,7 @@ class Model:
 
     def __init__(self, stored: StoredModel, threads: int | None = None) -> None:
         self._stored, self._threads = stored, threads
-        self._pool = Pool(thread_count(threads))
-        self._predictor = Predictor(stored)
+        self._pool = Pool(threads)
         self._task, self._calibration = stored.task, stored.calibration
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -105,12 +117,25 @@ class Model:
         """(texts, features): each text's paragraph vector, as float32."""
         return self._map(lambda vectors: vectors, texts)
 
-    def explain(self, text: str | None, label: Label | None = None) -> dict[str, Any]:
+    def embed_sentences(self, texts: Texts) -> list[Sentences]:
+        """For each of the `texts`, its sentences and their vectors from the first tier."""
+        given, depth = (
+            [text or "" for text in as_texts(texts)],
+            self._stored.architecture.bottom.shape.features,
+        )
+        parts = list(sentence_batches(self, given))
+        vectors = np.concatenate([np.empty((0, depth), np.float32), *(x for x, _ in parts)])
+        places = [place for _, some in parts for place in some]
+        sentences = [given[row][start:end] for row, start, end in places]
+        bounds = np.searchsorted([row for row, *_ in places], np.arange(len(given) + 1))
+        return [Sentences(sentences[a:b], vectors[a:b]) for a, b in pairwise(bounds)]
+
+    def explain(self, text: str | None, label: Label | None = None) -> "Explanation":
         """A label's `score`, as a `bias` plus the shares of `sentences`, or of `words`.
 
         The label is the likeliest unless one is given. Each part has `start`, `end` and `share`.
         """
-        from tiercnn.inference.explanation import explanation
+        from tiercnn.inference.explanation import Explanation, explanation
 
         if not isinstance(text, str) and not is_missing(text):
             raise TiercnnError(f"explain takes one string, not {type(text).__name__}.")
@@ -118,13 +143,19 @@ class Model:
         column = int(outputs.argmax()) if label is None else column_of(self._stored, label)
         text = text if isinstance(text, str) else ""
         parts = explanation(self._stored, self._predictor.encoder, text, column)
-        return self._task.explained(labels[column], float(outputs[column]), parts)
+        return Explanation(
+            self._task.explained(labels[column], float(outputs[column]), parts), text
+        )
 
     def _outputs(self, texts: Texts) -> Array:
         return self._from_logits(logits_of(self, texts))
 
     def _from_logits(self, logits: Floats) -> Array:
         return self._task.output(logits.astype(np.float64) / self._calibration.temperature)
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self._stored)
 
     @cached_property
     def _familiarity(self) -> "Familiarity":
@@ -249,7 +280,7 @@ def evaluate(
     return model._task.evaluate(found, labels, model.labels)
 
 
-def embed_sentences(model: Model, texts: list[str]) -> Iterator[tuple[Floats, list[list[int]]]]:
+def sentence_batches(model: Model, texts: list[str]) -> Iterator[tuple[Floats, list[list[int]]]]:
     """Some sentences at a time: the vector of each, and its [text's position, start, end]."""
     predictor = model._predictor
     placed = (

@@ -12,7 +12,7 @@ from tiercnn.arrays import Array, Floats, Ids, Offsets
 from tiercnn.inference.tiers import LookedUp
 from tiercnn.network.architecture import Tier
 from tiercnn.ops.cpu import CpuOps
-from tiercnn.ops.kernel import FloatMatrix, ShortMatrix, kernel
+from tiercnn.ops.kernel import kernel
 from tiercnn.ops.lanes import WIDE_SHORTS, aligned_empty, rounded_up
 from tiercnn.ops.products import (
     ShortPanels,
@@ -21,6 +21,7 @@ from tiercnn.ops.products import (
     nearest_whole,
     short_panels,
 )
+from tiercnn.ops.signature import FloatMatrix, ShortMatrix
 from tiercnn.ops.threads import ProcessLock
 from tiercnn.storage.tensor_file import Tensors
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from tiercnn.arrays import Floats, Ids, Offsets
 from tiercnn.network.architecture import Tier
-from tiercnn.ops.kernel import FloatMatrix, ShortMatrix, inlined, kernel
+from tiercnn.ops.kernel import inlined, kernel
 from tiercnn.ops.lanes import LANES, WIDE_SHORTS
 from tiercnn.ops.products import ShortPanels, Shorts, multiply_in_shorts
+from tiercnn.ops.signature import FloatMatrix, ShortMatrix
 from tiercnn.storage.tensor_file import Tensors
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from tiercnn.errors import TiercnnError, announce, counted, needs_extra, warn
-from tiercnn.ops.threads import available_threads
+from tiercnn.ops.threads import thread_count
 
 # Even with reporting off, a new cluster asks cloud metadata services where it runs. A proxy that
 # is no address makes those requests fail before anything is sent.
@@ -59,7 +59,7 @@ def connected(place: Placement) -> Iterator[Workers]:
     options: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
     if is_local:
         ray_constants.ENABLE_RAY_CLUSTER = False  # in case Ray was imported before
-        sized = _sized([available_threads()], workers, threads)
+        sized = _sized([thread_count(None)], workers, threads)
         options |= {"include_dashboard": False, "num_cpus": sized.count * sized.threads}
     elif address != "auto":
         _check_reachable(address)

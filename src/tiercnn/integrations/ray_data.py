@@ -6,7 +6,6 @@ failed attempt left, so a retry neither loses nor doubles a row.
 
 import json
 import logging
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +13,7 @@ from operator import add
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tiercnn.errors import TiercnnError, TiercnnWarning, counted, listing, warn
+from tiercnn.errors import TiercnnError, counted, listing, quietly, warn
 from tiercnn.inference.model import Model
 from tiercnn.integrations.ray_cluster import Placement, connected, gist
 from tiercnn.readers import Layout, ReadOptions, open_records
@@ -103,7 +102,8 @@ class _FileWorker:
     def __call__(self, row: dict[str, int]) -> dict[str, Any]:
         job, count, error = self._job, Written(0), ""
         source, target = job.sources[row["item"]], job.targets[row["item"]]
-        with warnings.catch_warnings(record=True, action="always") as caught:
+        said: list[str] = []
+        with quietly(on_warning=said.append, spell=str):
             try:
                 with open_records(source, job.reading, self._layout) as stream:
                     if stream.text_columns != job.text_columns:
@@ -114,5 +114,4 @@ class _FileWorker:
                     count = job.results.write(self._model, stream, target, None)
             except TiercnnError as mistake:
                 error = str(mistake) if source.name in str(mistake) else f"{source}: {mistake}"
-        said = [str(each.message) for each in caught or () if each.category is TiercnnWarning]
         return {"outcome": json.dumps([count, error, said])}  # Arrow cannot hold every string

@@ -1,6 +1,5 @@
 """Training on Ray Train: each worker runs the ordinary loop, and they average their weights."""
 
-import logging
 import secrets
 import shutil
 import tempfile
@@ -8,16 +7,19 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tiercnn.arrays import Array
-from tiercnn.errors import TiercnnError, announce, logger, needs_extra, warn
+from tiercnn.errors import TiercnnError, announce, listening, needs_extra, warn
 from tiercnn.integrations.ray_cluster import Workers, gist
 from tiercnn.ops.cpu import CpuOps
+from tiercnn.training.inputs import Run
 from tiercnn.training.loop.checkpoints import (
     CHECKPOINT_NAME,
     Clock,
@@ -28,7 +30,6 @@ from tiercnn.training.loop.job import Job
 from tiercnn.training.loop.state import State
 from tiercnn.training.loop.trainer import Trainer
 from tiercnn.training.loop.workers import WorkerGroup
-from tiercnn.training.workflows.run import Run
 
 with needs_extra("ray"):
     import ray
@@ -107,7 +108,7 @@ def _followed(run: Run, folder: Path) -> Iterator[Queue]:
                     warn(message)
                 case "line", line:
                     announce(line)
-                case "steps", done, total if run.on_step:
+                case "steps", done, total:
                     run.on_step(done, total)
                 case "checkpoint", name if run.work:  # kept for --resume, should this process end
                     with suppress(TiercnnError):  # Ray has already put a newer one in its place
@@ -115,7 +116,7 @@ def _followed(run: Run, folder: Path) -> Iterator[Queue]:
                 case "error", message:
                     errors.append(message)
 
-    follower = threading.Thread(target=follow, daemon=True)
+    follower = threading.Thread(target=copy_context().run, args=[follow], daemon=True)
     follower.start()
     try:
         yield news
@@ -133,19 +134,15 @@ def summed(array: Array) -> Array:
     return tensor.numpy()
 
 
-class _Worker(logging.Handler):
+class _Worker:
     """A worker's link to the outside: its notices, its progress and Ray's checkpoints."""
 
     def __init__(self, group: WorkerGroup, news: Queue) -> None:
-        super().__init__()
         self._group, self._news, self._clock, self._shown_at = group, news, Clock(), 0.0
 
     def tell(self, *item: object) -> None:
         if self._group.rank == 0:
             self._news.put(item)
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.tell("line", record.getMessage())
 
     def on_step(self, done: int, total: int) -> None:
         if time.monotonic() > self._shown_at + 1:
@@ -187,10 +184,9 @@ def _work(given: dict[str, Any]) -> None:
             state = read_checkpoint(Path(folder) / CHECKPOINT_NAME)[0]
     state, worker = deepcopy(state), _Worker(group, given["news"])  # what Ray maps is read-only
     worker.tell("start", state.step)
-    logger.addHandler(worker)
-    logger.setLevel(logging.INFO)
     try:
-        Trainer(job, CpuOps(given["threads"]), group).run(state, worker, worker.on_step)
+        with listening(on_notice=partial(worker.tell, "line"), spell=str):
+            Trainer(job, CpuOps(given["threads"]), group).run(state, worker, worker.on_step)
     except TiercnnError as error:  # an overflow: all workers meet it, and a retry would too
         worker.tell("error", str(error))
     else:

@@ -4,7 +4,7 @@ numba compiles a kernel once (`compiler.py`). After that it is loaded from `kern
 llvmlite alone, since importing numba and its runtime took over half of a short command's time.
 So a kernel allocates nothing, and returns a whole number or None.
 
-Each parameter is annotated with a key of `ARRAYS` or `SCALARS`, or with a NamedTuple of those.
+Each parameter is annotated with a type of `signature.py`, or with a NamedTuple of those.
 A kernel can call `inlined` functions and those of `simd.py`. A module imports the latter only
 under TYPE_CHECKING, and the compiler supplies them.
 """
@@ -12,55 +12,18 @@ under TYPE_CHECKING, and the compiler supplies them.
 import ctypes
 from collections.abc import Callable
 from functools import cache
-from typing import Annotated, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
-import numpy as np
 from llvmlite import binding
-from numpy.typing import NDArray
 
-from tiercnn.arrays import Floats, Ids, Offsets
 from tiercnn.ops import instructions, kernel_cache
+from tiercnn.ops.signature import ARRAYS, FAILED, SCALARS, Inlined, flattened, parameters
 from tiercnn.ops.threads import ProcessLock
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-Bytes = NDArray[np.uint8]
-FloatMatrix = Annotated[Floats, 2]
-IdMatrix = Annotated[Ids, 2]
-LongMatrix = Annotated[Offsets, 2]
-ShortMatrix = Annotated[NDArray[np.int16], 2]
-ByteMatrix = Annotated[NDArray[np.int8], 2]
-
-# An array's type and dimensions. It must be contiguous.
-ARRAYS: dict[Any, tuple[np.dtype[Any], int]] = {
-    Floats: (np.dtype("f4"), 1),
-    Ids: (np.dtype("i4"), 1),
-    Offsets: (np.dtype("i8"), 1),
-    Bytes: (np.dtype("u1"), 1),
-    FloatMatrix: (np.dtype("f4"), 2),
-    IdMatrix: (np.dtype("i4"), 2),
-    LongMatrix: (np.dtype("i8"), 2),
-    ShortMatrix: (np.dtype("i2"), 2),
-    ByteMatrix: (np.dtype("i1"), 2),
-}
-SCALARS = {int: ctypes.c_int64, float: ctypes.c_double}
-FAILED = -(2**63)  # the result after an error
-
 KERNELS: list["Kernel"] = []  # of the modules that are imported
 _loading = ProcessLock()
-
-
-def parameters(function: Any) -> list[Any]:
-    """The annotations of a function's parameters, or of a NamedTuple's fields."""
-    return [kind for name, kind in function.__annotations__.items() if name != "return"]
-
-
-def flattened(kinds: list[Any]) -> list[Any]:
-    return [x for kind in kinds for x in (parameters(kind) if is_group(kind) else [kind])]
-
-
-def is_group(kind: Any) -> bool:
-    return kind not in ARRAYS and kind not in SCALARS
 
 
 class Kernel:
@@ -110,11 +73,6 @@ def _engine() -> Any:
 def kernel(function: Function) -> Function:
     KERNELS.append(made := Kernel(function))
     return cast(Function, made)
-
-
-class Inlined:
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
 
 
 def inlined(function: Function) -> Function:

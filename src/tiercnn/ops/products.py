@@ -15,8 +15,9 @@ import numpy as np
 
 from tiercnn.arrays import Array, Floats, Ids
 from tiercnn.ops import instructions
-from tiercnn.ops.kernel import ByteMatrix, FloatMatrix, ShortMatrix, inlined, kernel
+from tiercnn.ops.kernel import inlined, kernel
 from tiercnn.ops.lanes import LANES, aligned_empty, rounded_up
+from tiercnn.ops.signature import ByteMatrix, FloatMatrix, ShortMatrix
 
 if TYPE_CHECKING:
     from tiercnn.ops.simd import larger, largest_lane, load, multiply_add, splat, sum_of_lanes

@@ -6,7 +6,8 @@ In each step, gradient[i] belongs to weights[rows[i]], and no row is named twice
 import numpy as np
 
 from tiercnn.arrays import Floats, Ids
-from tiercnn.ops.kernel import FloatMatrix, kernel
+from tiercnn.ops.kernel import kernel
+from tiercnn.ops.signature import FloatMatrix
 
 # State that decays below this becomes zero: arithmetic on denormal numbers is very slow.
 _TINY = np.float32(1e-30)

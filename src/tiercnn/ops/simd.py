@@ -9,9 +9,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
 
 from tiercnn.ops.lanes import VECTOR_BYTES, WIDE_FLOATS, WIDE_SHORTS
+from tiercnn.ops.numba_private import cgutils
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 _register_model: Callable[[type], Callable[[type], type]] = extending.register_model

@@ -4,9 +4,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from tiercnn.ops.instructions import Arithmetic
+from tiercnn.ops.numba_private import cgutils
 from tiercnn.ops.simd import call, intrinsic, repeat, store_some, vector_at
 
 _TILE_ROWS = 6  # with 2 registers of sums each, they fill 12 of AVX2's 16

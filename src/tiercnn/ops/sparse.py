@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from tiercnn.arrays import Floats, Ids, Offsets
-from tiercnn.ops.kernel import FloatMatrix, kernel
+from tiercnn.ops.kernel import kernel
 from tiercnn.ops.lanes import LANES, aligned_empty
+from tiercnn.ops.signature import FloatMatrix
 
 if TYPE_CHECKING:
     from tiercnn.ops.simd import load, multiply_add, splat, store

@@ -1,13 +1,12 @@
 """One ordinary pool of threads for GIL-free kernels, and a lock, both of which survive `fork`."""
 
-import math
 import numbers
 import os
 import threading
 import weakref
 from collections.abc import Callable, Sequence
-from functools import partial
-from pathlib import Path
+from contextvars import copy_context
+from functools import cached_property, partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -17,26 +16,15 @@ Result = TypeVar("Result")
 _Inbox = SimpleQueue[Callable[[], None] | None]  # None ends a helper
 
 
-def available_threads(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
-    """The processors that this process may use, given its affinity and container quota."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
-        try:
-            quota, period = map(int, " ".join((cgroup / n).read_text() for n in names).split())
-        except (OSError, ValueError):  # no such controller, or a quota of "max"
-            continue
-        if quota > 0:
-            return min(count or 1, math.ceil(quota / period))
-    return count or 1
-
-
 def thread_count(requested: int | None) -> int:
     """None and -1 mean all available, -2 all but one, and so on."""
-    if requested is None:
-        return available_threads()
-    if not isinstance(requested, numbers.Integral) or requested == 0:
+    if not isinstance(requested, numbers.Integral | None) or requested == 0:
         raise TiercnnError(f"The number of threads must be 1 or more, not {requested!r}.")
-    return int(requested) if requested > 0 else max(1, available_threads() + 1 + requested)
+    if requested and requested > 0:
+        return int(requested)
+    from joblib import cpu_count  # it follows the affinity and a container's quota
+
+    return max(1, int(cpu_count()) + 1 + (requested or -1))
 
 
 class ProcessLock:
@@ -59,14 +47,18 @@ class Pool:
     each of those took 0.11 ms, and with bare queues 0.02.
     """
 
-    def __init__(self, threads: int) -> None:
-        self.threads = threads
+    def __init__(self, threads: int | None) -> None:
+        self._asked = None if threads is None else thread_count(threads)
         self._inboxes: dict[int, _Inbox] = {}  # by process: a forked child has no threads
+
+    @cached_property
+    def threads(self) -> int:
+        """Counted on first use: importing joblib adds 50 ms, which one text should not wait for."""
+        return thread_count(self._asked)
 
     def run(self, tasks: Sequence[Callable[[], Result]], most: int | None = None) -> list[Result]:
         """The tasks' results, in order. Each thread takes the next task as it falls free."""
-        helpers = min(self.threads, most or self.threads, len(tasks)) - 1
-        if helpers <= 0:
+        if len(tasks) < 2 or not (helpers := min(self.threads, most or len(tasks), len(tasks)) - 1):
             return [task() for task in tasks]
         waiting = list(enumerate(tasks))[::-1]
         results: list[Any] = [None] * len(tasks)
@@ -88,7 +80,7 @@ class Pool:
 
         inbox = self._inbox()
         for _ in range(helpers):
-            inbox.put(work)
+            inbox.put(partial(copy_context().run, work))  # for the caller's listener
         work()
         for _ in tasks:
             if error := finished.get():

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from tiercnn.arrays import Floats, Ids, Offsets
-from tiercnn.ops.kernel import FloatMatrix, IdMatrix, kernel
+from tiercnn.ops.kernel import kernel
 from tiercnn.ops.lanes import WIDE_FLOATS
+from tiercnn.ops.signature import FloatMatrix, IdMatrix
 from tiercnn.ops.sparse import Sparse
 
 if TYPE_CHECKING:

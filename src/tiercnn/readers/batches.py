@@ -4,6 +4,7 @@ import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
+from contextvars import copy_context
 
 from tiercnn.readers.records import Record
 
@@ -42,7 +43,7 @@ def as_they_arrive(
         except BaseException as error:
             arrived.put(error)
 
-    threading.Thread(target=read, daemon=True).start()
+    threading.Thread(target=copy_context().run, args=[read], daemon=True).start()
     while True:
         if arrived.empty():
             yield None

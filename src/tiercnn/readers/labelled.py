@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tiercnn.errors import TiercnnError, announce, announcements_off, listing, warn
+from tiercnn.errors import TiercnnError, announce, listing, quietly, warn
 from tiercnn.readers.columns.choice import choose_columns, describe
 from tiercnn.readers.formats.detection import open_table
 from tiercnn.readers.labels import class_names
@@ -115,7 +115,7 @@ def read_labelled(
     for source in sources:
         first = len(found)
         for part in parts(source, of_one_split=True):
-            with announcements_off() if found[first:] else nullcontext():
+            with quietly() if found[first:] else nullcontext():
                 found += _read_part(part, request, cell_reader, sinks, origins)
             if found and not request.remembered.text_columns:  # later files follow the first
                 request = request._replace(remembered=found[0][2])

@@ -2,10 +2,11 @@
 
 from array import array
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tiercnn.readers.columns.choice import locate
+from tiercnn.readers.options import as_columns
 from tiercnn.readers.table import Cells, Table
 
 
@@ -14,9 +15,17 @@ class Origins:
 
     def __init__(self, keep: Sequence[str] = ()) -> None:
         self.kept: list[str] = []  # the names of the columns in `keep`, as the first file has them
-        self._keep, self._positions = keep, list[int]()
+        self._keep, self._positions = as_columns(keep), list[int]()
         self._files: list[tuple[int, str, str]] = []  # its first entry, name and unit
         self._rows, self._lines, self._cells = array("q"), array("q"), list[list[Any]]()
+
+    @classmethod
+    def of_positions(cls, positions: Iterable[int]) -> "Origins":
+        """For rows that were taken from a list."""
+        origins = cls()
+        origins._files.append((0, "", "row"))
+        origins._rows.extend(position + 1 for position in positions)
+        return origins
 
     @property
     def has_several_files(self) -> bool:

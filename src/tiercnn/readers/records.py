@@ -1,7 +1,7 @@
 """Read input for prediction: one record out for each record in, as soon as it arrives."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -12,7 +12,7 @@ from tiercnn.readers.columns.choice import choose_columns, describe, locate
 from tiercnn.readers.formats.detection import open_table
 from tiercnn.readers.labels.spellings import label_key
 from tiercnn.readers.layout import Layout
-from tiercnn.readers.options import ReadOptions
+from tiercnn.readers.options import Column, ReadOptions, as_columns
 from tiercnn.readers.sources.shards import Location, Part, parts
 from tiercnn.readers.table import Choice, Request, Table, cell_text
 
@@ -47,13 +47,13 @@ class RecordStream:
             for number, cells in table.rows
         )
 
-    def column(self, asked: str, flag: str) -> str:
+    def column(self, asked: Column, flag: str) -> str:
         """The name of the column that a user means, found as `--text` finds its own."""
         return self.columns[locate(replace(self.table, columns=self.columns), asked, flag)]
 
-    def kept(self, asked: Iterable[str]) -> list[str]:
+    def kept(self, asked: Sequence[str]) -> list[str]:
         """The names of the columns of --keep."""
-        return list(dict.fromkeys(self.column(name, "--keep") for name in asked))
+        return list(dict.fromkeys(self.column(name, "--keep") for name in as_columns(asked)))
 
     def __iter__(self) -> Iterator[Record]:
         return self.records

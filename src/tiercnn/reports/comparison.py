@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
+from tiercnn.arrays import Array
 from tiercnn.readers import Origins
-from tiercnn.tasks.bootstrap import drawn_f1, middle, score_intervals
+from tiercnn.tasks.bootstrap import intervals_of
 from tiercnn.tasks.evaluation import Evaluation
 from tiercnn.tasks.score_evaluation import ScoreEvaluation
 
@@ -24,16 +23,15 @@ def comparison(
     origins: Origins,
 ) -> Report:
     """The old model's scores, and the new one's `differences` from them, with paired intervals."""
+
+    def gains(rows: Array) -> dict[str, float]:
+        before = old.scores(rows)
+        return {name: score - before[name] for name, score in new.scores(rows).items()}
+
+    changes, ends = {}, intervals_of(gains, len(texts))
     if isinstance(new, Evaluation) and isinstance(old, Evaluation):
         changes = _changes(new, old, texts, origins)
-        ends = {"accuracy": _paired(changes["fixed"], changes["broken"], len(new.actual))}
-        for name, draws in drawn_f1(new.actual, new.predicted, old.predicted).items():
-            ends[name] = middle(draws[0] - draws[1])
-    else:
-        changes, ends = (
-            {},
-            score_intervals(*map(np.asarray, (new.actual, new.predicted, old.predicted))),
-        )
+        ends["accuracy"] = _paired(changes["fixed"], changes["broken"], len(texts))
     ours, theirs = new.report, old.report
     differences = {x: {"difference": ours[x] - theirs[x], "interval": ends[x]} for x in ends}
     return {name: theirs[name] for name in ends} | {"differences": differences} | changes

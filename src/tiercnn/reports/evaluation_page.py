@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from tiercnn.inference.model import Model
+from tiercnn.inference.model import Model, stored_of
 from tiercnn.readers import Origins
 from tiercnn.reports.charts import Chart, Scale, confusion_matrix, flat_map, learning_curves
 from tiercnn.reports.pages import LONGEST_EXPLAINED, write_page
 from tiercnn.reports.score_page import write_score_report
-from tiercnn.storage.model_file import StoredModel
 from tiercnn.tasks.confidence import Answers
 from tiercnn.tasks.evaluation import Evaluation, LabelLists
 from tiercnn.tasks.score_evaluation import ScoreEvaluation
@@ -26,14 +25,14 @@ _PHRASES, _MISTAKES, _NAMED_ON_MAP = 8, 20, 30
 def write_report(
     path: Path,
     model: Model,
-    stored: StoredModel,
     texts: Sequence[str],
     scored: Evaluation | ScoreEvaluation,
     origins: Origins,
     **shown: Any,  # the `report`, and the names of its `sources`
 ) -> None:
+    stored = stored_of(model)
     if isinstance(scored, ScoreEvaluation):
-        write_score_report(path, model, stored, texts, scored, origins, **shown)
+        write_score_report(path, model, texts, scored, origins, **shown)
         return
     labels = [each["label"] for each in scored.report["classes"]]
     order = np.random.default_rng(0).permutation(len(texts)).tolist()
@@ -120,7 +119,7 @@ def _strongest_run(words: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def _mistakes(
     model: Model, texts: Sequence[str], scored: Evaluation, origins: Origins
-) -> list[dict[str, Any]]:
+) -> list[Any]:
     answers = scored.answers
     labels = [label for row in scored.predicted for label in row]  # one for each answer
     short = np.array([len(text) <= LONGEST_EXPLAINED for text in texts])
@@ -128,7 +127,7 @@ def _mistakes(
     mistakes = []
     for answer in wrong[np.argsort(-answers.probabilities[wrong], kind="stable")[:_MISTAKES]]:
         row = int(answers.rows[answer])
-        explanation = model.explain(texts[row], labels[answer])
-        found = {"text": texts[row], "actual": scored.actual[row], "place": origins.place(row)}
-        mistakes.append(found | explanation)
+        mistakes.append(
+            (scored.actual[row], origins.place(row), model.explain(texts[row], labels[answer]))
+        )
     return mistakes

@@ -3,14 +3,15 @@
 from tiercnn.reports.comparison import change, place_of, verdict
 from tiercnn.reports.notices import printable
 from tiercnn.reports.terminal import Report, place_line, print_table, scores_line
+from tiercnn.tasks import TASKS
 from tiercnn.tasks.metrics import METRIC_NAMES, figure
 from tiercnn.tasks.task import Task
 
 _CHANGED_CLASSES, _CHANGED_ROWS = 8, 10  # of each kind
 
 
-def print_evaluation(report: Report, task: Task) -> None:
-    if task.has_labels:
+def print_evaluation(report: Report, task_name: str) -> None:
+    if (task := TASKS[task_name]).has_labels:
         print(f"{scores_line(report, task)}; calibration error {report['calibration_error']:.1%}\n")
         _print_classes(report)
         _print_coverage(report["coverage"])

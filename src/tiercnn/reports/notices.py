@@ -1,14 +1,11 @@
 """Notices and progress on standard error."""
 
-import logging
 import re
 import sys
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from tiercnn.errors import logger
+from tiercnn.errors import Progress, unwatched
 
 # Control characters, marks that reorder a line, and what UTF-8 cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -29,41 +26,11 @@ def notify(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
-class _Announcer(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        notify(record.getMessage())
-
-
 @contextmanager
-def announcements_shown() -> Iterator[None]:
-    handler, level, propagate = _Announcer(), logger.level, logger.propagate
-    logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)
-        logger.setLevel(level)
-        logger.propagate = propagate
-
-
-@contextmanager
-def warnings_as_lines() -> Iterator[None]:
-    def show(message: Warning | str, *place: Any, **more: Any) -> None:
-        notify(f"Warning: {message}")
-
-    with warnings.catch_warnings():
-        warnings.filterwarnings("default", category=UserWarning, module="tiercnn")
-        warnings.showwarning = show
-        yield
-
-
-@contextmanager
-def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
-    """Yields a function of (done, total). The bar shows only on a terminal."""
+def terminal_bar(description: str) -> Iterator[Progress]:
+    """A progress bar, which shows only on a terminal."""
     if not sys.stderr.isatty():
-        yield lambda done, total: None
+        yield unwatched
         return
     from rich import progress
     from rich.console import Console

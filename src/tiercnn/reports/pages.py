@@ -5,9 +5,10 @@ from typing import Any
 
 import jinja2
 
+from tiercnn.errors import spelled
 from tiercnn.reports.comparison import change, place_of, verdict
 from tiercnn.reports.evaluation_tables import target_line
-from tiercnn.reports.highlights import amount, highlights, signed
+from tiercnn.reports.highlights import amount, signed
 from tiercnn.reports.notices import printable, printable_lines
 from tiercnn.reports.terminal import place_line
 from tiercnn.storage.output_file import replacing
@@ -27,6 +28,11 @@ def _place(place: dict[str, Any]) -> str:
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:
+    with replacing(path) as file:
+        file.write(rendered(template, **values).encode(errors="backslashreplace"))
+
+
+def rendered(template: str, **values: Any) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("tiercnn.reports"),
         autoescape=True,
@@ -35,12 +41,12 @@ def write_page(path: Path, template: str, **values: Any) -> None:
         lstrip_blocks=True,
     )
     environment.globals |= {
-        "highlights": highlights,
         "metric_names": METRIC_NAMES,
         "figure": figure,
         "change": change,
         "verdict": verdict,
         "target_line": target_line,
+        "spelled": spelled,
     }
     environment.filters |= {
         "name": printable,
@@ -53,6 +59,4 @@ def write_page(path: Path, template: str, **values: Any) -> None:
         "signed": signed,
         "grouped": "{:,}".format,
     }
-    page = environment.get_template(template).render(values)
-    with replacing(path) as file:
-        file.write(page.encode(errors="backslashreplace"))
+    return environment.get_template(template).render(values)

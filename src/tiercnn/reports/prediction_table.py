@@ -1,22 +1,22 @@
 """Predictions on a terminal."""
 
 import shutil
-from collections.abc import Sequence
 from itertools import starmap
 from typing import Any
 
 from rich.cells import set_cell_size
 
+from tiercnn.inference.model import Model, stored_of
 from tiercnn.reports.highlights import amount
 from tiercnn.reports.notices import printable
 from tiercnn.tasks.targets import listed
-from tiercnn.tasks.task import Task
 
 
 class PredictionTable:
     """Prints each prediction as it comes, so the columns' widths are fixed beforehand."""
 
-    def __init__(self, labels: Sequence[object], task: Task, top_k: int) -> None:
+    def __init__(self, model: Model, top_k: int) -> None:
+        labels, task = stored_of(model).manifest.labels, stored_of(model).task
         longest = max(len(printable(label)) for label in labels)
         self._width = max((longest + 9) * (task.labels_shown if top_k == 1 else 1), 18)
         self._print("label (probability)" if task.has_labels else "score", "text")

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from tiercnn.tasks.bootstrap import middle
+from tiercnn.arrays import Array
+from tiercnn.tasks.bootstrap import intervals_of
 from tiercnn.tasks.confidence import Answers
 from tiercnn.tasks.metrics import wilson
 
@@ -15,13 +16,14 @@ def target_report(answers: Answers, accuracy: float) -> dict[str, Any]:
     """`kept_interval` is a bootstrap that chooses the threshold anew in each draw."""
     surest = np.full(answers.row_count, -1.0)
     np.maximum.at(surest, answers.rows, answers.probabilities)
-    rng, rows, shares = np.random.default_rng(0), answers.row_count, []
-    for _ in range(_DRAWS):
-        weights = np.bincount(rng.integers(rows, size=rows), minlength=rows)
-        drawn = answers.lowest_threshold(accuracy, weights[answers.rows])
-        shares.append(0 if drawn is None else np.average(surest >= drawn, weights=weights))
+
+    def kept(rows: Array) -> dict[str, float]:
+        weights = np.bincount(rows, minlength=answers.row_count)
+        least = answers.lowest_threshold(accuracy, weights[answers.rows])
+        return {"kept_interval": 0 if least is None else float((surest[rows] >= least).mean())}
+
     report: dict[str, Any] = {"asked": accuracy, "threshold": None, "kept": 0.0, "accuracy": None}
-    report |= {"kept_interval": middle(np.array(shares)), "accuracy_interval": None}
+    report |= intervals_of(kept, answers.row_count, _DRAWS) | {"accuracy_interval": None}
     if (threshold := answers.lowest_threshold(accuracy)) is None:
         return report
     right = answers.right[answers.probabilities >= threshold]

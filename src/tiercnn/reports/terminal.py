@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.console import Console
 from rich.table import Table
@@ -14,9 +14,6 @@ from tiercnn.reports.notices import printable
 from tiercnn.tasks import TASKS
 from tiercnn.tasks.metrics import METRIC_NAMES, figure, span, with_interval
 from tiercnn.tasks.task import Task
-
-if TYPE_CHECKING:
-    from tiercnn.filtering.rule import Tally
 
 Report = dict[str, Any]
 
@@ -66,8 +63,21 @@ def teacher_line(record: Report) -> str:
     )
 
 
-def print_cross_validation(scores: Report, doubt: str | None) -> None:
-    rows = []
+def print_training(report: Report, output: Path, seconds: float) -> None:
+    """`report` is the model's description."""
+    training, size = report["training"], output.stat().st_size / 1e6
+    print(printable(f"Saved {output} ({size:.1f} MB) after {seconds:.0f} s."))
+    if "teacher" in training:
+        print(printable(teacher_line(training["teacher"])))
+    if training["validation"]:
+        scores = scores_line(training["validation"], TASKS[report["task"]])
+        print(f"Kept epoch {training['best_epoch']}, with validation {scores}.")
+    else:
+        print("No rows were held out for validation, so there is no score: use `tiercnn evaluate`.")
+
+
+def print_cross_validation(scores: Report) -> None:
+    rows, doubt = [], scores.pop("inflated", None)
     for name, score in scores.items():
         figures = score["mean"], score["spread"], min(score["folds"]), max(score["folds"])
         cells = [figure(name, x) for x in figures]
@@ -78,16 +88,16 @@ def print_cross_validation(scores: Report, doubt: str | None) -> None:
         print(f"These may be inflated: {doubt}.")
 
 
-def print_filter_summary(tally: "Tally", files: int, output: Path, flag: str, step: float) -> None:
-    share = tally.kept / max(tally.read, 1)
+def print_filtering(tally: Report, output: Path) -> None:
+    read, kept = tally["read"], tally["kept"]
     print(
-        f"Read {counted(tally.read, 'record')} in {counted(files, 'file')}; {tally.without_text:,} "
-        f"without text. Kept {tally.kept:,} ({share:.1%}) in {printable(output)}."
+        f"Read {counted(read, 'record')} in {counted(tally['files'], 'file')}; "
+        f"{tally['without_text']:,} without text. Kept {kept:,} ({kept / max(read, 1):.1%}) in "
+        f"{printable(output)}."
     )
-    if reaching := tally.thresholds(step):
+    if rows := [[f"{x:.12g}", f"{n:,}", f"{n / read:.1%}"] for x, n in tally["thresholds"].items()]:
         print()
-        rows = [[f"{x:.12g}", f"{n:,}", f"{n / tally.read:.1%}"] for x, n in reaching.items()]
-        print_table([flag, "would keep", "share"], rows, left=0)
+        print_table(["--" + tally["option"].replace("_", "-"), "would keep", "share"], rows, left=0)
 
 
 def print_neighbors(report: Report) -> None:
@@ -100,6 +110,9 @@ def print_neighbors(report: Report) -> None:
 
 
 def print_description(report: Report) -> None:
+    if "training" not in report:  # it is the origin of some vectors
+        print_table(None, report.items(), left=2)
+        return
     training, validation = report["training"], report["training"].get("validation")
     labels = report["labels"]
     rows = [

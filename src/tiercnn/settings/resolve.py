@@ -1,7 +1,7 @@
 """The one place where a setting gets its value.
 
 `requested_settings` lays the user's choices over an earlier model's and the recipe's. It needs no
-data, so mistakes are found before any is read. `resolve` then fills in what follows the data.
+data, so mistakes are found before any is read. `resolved_settings` adds what follows the data.
 """
 
 import math
@@ -46,7 +46,7 @@ class DataSize(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class ResolvedSettings(Settings):
-    """Settings with nothing left to follow the data. Only `resolve` makes them."""
+    """Settings with nothing left to follow the data. `resolved_settings` makes them."""
 
     tiers: Literal[1, 2]
     filters: int
@@ -83,7 +83,7 @@ def requested_settings(
     return Settings(**values)
 
 
-def resolve(settings: Settings, data: DataSize, workers: int = 1) -> ResolvedSettings:
+def resolved_settings(settings: Settings, data: DataSize, workers: int = 1) -> ResolvedSettings:
     """Give a value to each setting that was left at None or "auto"."""
     rows = data.rows
     # Rows seen grow with the square root of the rows: 6 epochs on 20,000, and 57 on 200.

@@ -7,14 +7,13 @@ change to it shows, even a label that was typed over. A table with none is judge
 import hashlib
 import os
 import re
-import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import compress, zip_longest
 from pathlib import Path
 
-from tiercnn.errors import TiercnnError, announcements_off, listing
+from tiercnn.errors import TiercnnError, listing, silently
 from tiercnn.readers import FORMATS, Layout, ReadOptions, names
 from tiercnn.readers.formats.detection import open_table
 from tiercnn.readers.options import WORKBOOK_FORMATS
@@ -110,11 +109,8 @@ def _opened(path: Path, named: Path) -> Iterator[Table]:
     """`named` has the suffix that tells the format."""
     kind = plain_suffix(named.name)[1:]
     options = ReadOptions(format=kind if kind in FORMATS else None)
-    with (
-        announcements_off(),
-        warnings.catch_warnings(action="ignore"),
-        open_table(Part(str(path), {}), Request(options, Layout(), needs_labels=False)) as table,
-    ):
+    request = Request(options, Layout(), needs_labels=False)
+    with silently(), open_table(Part(str(path), {}), request) as table:
         yield table
 
 

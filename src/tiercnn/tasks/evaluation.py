@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tiercnn.arrays import Array
 from tiercnn.errors import counted, listing, warn
 from tiercnn.tasks.confidence import THRESHOLDS, Answers
 from tiercnn.tasks.metrics import Counts
@@ -41,21 +42,32 @@ class Evaluation:
             for wrong in guess
             if wrong not in truth
         )
+        self._labels = [*known, *sorted({*chain(*self.actual)} - {*known}, key=str)]
+        self._is_right = np.array([{*truth} == {*guess} for truth, guess in pairs], bool)
+        number = {label: i for i, label in enumerate(self._labels)}
+        hits = ({*truth} & {*guess} for truth, guess in pairs)
+        self._marks = [  # the rows and labels of the hits, the predictions and the truths
+            np.array([(i, number[x]) for i, row in enumerate(side) for x in {*row}], int)
+            .reshape(-1, 2)
+            .T
+            for side in (hits, self.predicted, self.actual)
+        ]
         self.report = self._report(known)
+
+    def scores(self, rows: Array) -> dict[str, float]:
+        return self._counts(np.bincount(rows, minlength=len(self.actual))).scores()
+
+    def _counts(self, weights: Array) -> Counts:
+        by_label = (np.bincount(x, weights[rows], len(self._labels)) for rows, x in self._marks)
+        return Counts(float(weights.sum()), float(weights[self._is_right].sum()), *by_label)
 
     def _report(self, known: Sequence[Label]) -> dict[str, Any]:
         """The record that `evaluate --json` prints."""
-        actual, predicted = self.actual, self.predicted
-        if lacking := {label for row in actual for label in row} - set(known):
-            rows = counted(sum(not lacking.isdisjoint(row) for row in actual), "row")
-            named = listing(sorted(lacking, key=str))
-            warn(f"The model lacks the label {named}: {rows} counted as errors.")
-        labels = [*known, *sorted(lacking, key=str)]
-        pairs = list(zip(map(set, actual), map(set, predicted), strict=True))
-        sides = (a & p for a, p in pairs), (p for _, p in pairs), (a for a, _ in pairs)
-        tallies = (Counter(chain.from_iterable(side)) for side in sides)
-        by_label = (np.array([tally[label] for label in labels], float) for tally in tallies)
-        counts = Counts(len(pairs), sum(a == p for a, p in pairs), *by_label)
+        actual, labels = self.actual, self._labels
+        if lacking := labels[len(known) :]:
+            rows = counted(sum(not {*lacking}.isdisjoint(row) for row in actual), "row")
+            warn(f"The model lacks the label {listing(lacking)}: {rows} counted as errors.")
+        counts = self._counts(np.ones(len(actual)))
         columns = counts.precision, counts.recall, counts.f1, counts.actual.astype(int)
         return {
             "rows": len(actual),
@@ -71,5 +83,5 @@ class Evaluation:
                 {"label": missed, "predicted": wrong, "rows": count}
                 for (missed, wrong), count in self.confusions.most_common(_CONFUSIONS)
             ],
-            "unknown_labels": labels[len(known) :],
+            "unknown_labels": lacking,
         }

@@ -9,7 +9,6 @@ import numpy as np
 from tiercnn.arrays import Array, Floats
 from tiercnn.errors import TiercnnError, announce, counted, warn
 from tiercnn.network.losses import squared_loss
-from tiercnn.tasks.bootstrap import score_intervals
 from tiercnn.tasks.evaluation import Record
 from tiercnn.tasks.metrics import agreement
 from tiercnn.tasks.score_evaluation import ScoreEvaluation
@@ -149,7 +148,7 @@ class Regression(Task):
 
     def intervals(self, logits: Floats, held: Validation) -> dict[str, list[float]]:
         actual, predicted = self.output(held.targets[:, 0]), self.output(logits[:, 0])
-        return score_intervals(actual, predicted, weights=held.weights)
+        return dict(ScoreEvaluation(actual, predicted, held.weights).report["intervals"])
 
     def evaluate(
         self, records: Iterable[Record], column: Sequence[Any], labels: Sequence[Label]

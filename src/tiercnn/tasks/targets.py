@@ -56,8 +56,9 @@ class Targets:
         """Marks the classes that some row has, wholly or in part."""
         return self.counts() > 0 if self.soft is None else np.asarray(self.soft.any(axis=0))
 
-    def extended(self, soft: Floats, marks: Array) -> "Targets":
-        """With more rows, of these probabilities and likeliest labels."""
+    def extended(self, soft: Floats, exclusive: bool) -> "Targets":
+        """With more rows, of these probabilities."""
+        marks = np.eye(soft.shape[1], dtype=bool)[soft.argmax(axis=1)] if exclusive else soft >= 0.5
         ids = np.r_[self.ids, np.nonzero(marks)[1]].astype(np.int32)
         offsets = offsets_of(np.r_[np.diff(self.offsets), marks.sum(axis=1)])
         weights = np.r_[self.weights, np.ones(len(soft))]

@@ -6,10 +6,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tiercnn.arrays import Array, Floats
-from tiercnn.errors import announce
+from tiercnn.errors import Progress, announce
 from tiercnn.teachers import ridge
 from tiercnn.teachers.head import NO_ROWS, Head
-from tiercnn.teachers.interface import Encoder, FineTune, Progress
+from tiercnn.teachers.models import Encoder, FineTune
 from tiercnn.teachers.problem import Evidence, Problem
 from tiercnn.teachers.self_training import margin
 

@@ -8,8 +8,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from tiercnn.errors import TiercnnError
+from tiercnn.ops.threads import thread_count
 from tiercnn.settings.schema import ENGLISH_VECTORS, Settings
-from tiercnn.teachers.interface import Classifier, Encoder
+from tiercnn.teachers.models import Classifier, Encoder
 from tiercnn.vectors.transformer import REVISIONS
 
 MOST_ROWS = 2000  # labelled ones, for `auto`
@@ -51,11 +52,11 @@ def offering_none() -> Iterator[None]:
 
 
 @offering_none()
-def open_teacher(settings: Settings, threads: int) -> Encoder | Classifier:
+def open_teacher(settings: Settings, threads: int | None) -> Encoder | Classifier:
     """With `auto`, the teacher is the model that the word vectors come from."""
     source = settings.vectors if settings.teacher == "auto" else settings.teacher
     device = settings.device.removeprefix("torch-")
-    frozen = None
+    frozen, threads = None, thread_count(threads)
     if source == ENGLISH_VECTORS and (find_spec("onnxruntime") or not has_extra()):
         from tiercnn.teachers.onnx_encoder import OnnxEncoder
 

@@ -1,54 +1,56 @@
-"""The two kinds of teacher."""
+"""What training asks of a teacher: targets for more texts than the user has labelled."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from tiercnn.arrays import Floats
-
-
-class Vectors(NamedTuple):
-    whole: Floats  # (texts, depth), pooled as the model says
-    first: Floats  # of each text's first token
-
-
-Progress = Callable[[int, int], None]  # done, in all
-Encode = Callable[[Sequence[str], Progress], Vectors]
-# From texts, their (texts, labels) targets, the steps to take and a generator, to a new encoder.
-FineTune = Callable[[Sequence[str], Floats, int, np.random.Generator, Progress], Encode]
+from tiercnn.arrays import Array, Floats
+from tiercnn.errors import Progress
+from tiercnn.network.layers import Parameters
+from tiercnn.settings.resolve import ResolvedSettings
+from tiercnn.settings.schema import Settings
+from tiercnn.tasks.examples import Examples
+from tiercnn.tasks.targets import Label, Targets
+from tiercnn.vectors.word_tier import WordTier
 
 
-@dataclass(frozen=True)
-class Encoder:
-    source: str
-    encode: Encode
-    fine_tune: FineTune | None = None  # only with PyTorch
+class Lessons(NamedTuple):
+    texts: list[str]  # the teacher's pool, and then texts that were made for it
+    probabilities: Floats  # (texts, labels)
+    record: dict[str, Any]  # of the teacher, for the model file
 
 
 @dataclass(frozen=True)
-class Classifier:
-    source: str
-    labels: list[str]
-    multi_label: bool
-    logits: Callable[[Sequence[str], Progress], Floats]
+class Teacher:
+    """As it is, it teaches nothing. `Pretrained` and `Rehearsal` do."""
 
+    examples: Examples  # all the labelled rows, with the task that is to be learnt
+    labels: list[Label]
+    pool: list[str]  # the user's unlabelled texts that it will label
+    settings: Settings
 
-def unwatched(done: int, total: int) -> None:
-    """The `Progress` that shows nothing."""
+    def knows_the_classes(self) -> bool:
+        """Whether one labelled row of a class, or none, will do."""
+        return False
 
+    def needs_every_row(self) -> bool:
+        """Whether no labelled row should be held out for validation."""
+        return False
 
-def batches(lengths: Sequence[int], most: int) -> list[list[int]]:
-    """Rows of like length together, so that a batch pads little and holds `most` at most."""
-    groups: list[list[int]] = [[]]
-    for row in np.argsort(lengths, kind="stable").tolist():
-        if groups[-1] and (len(groups[-1]) + 1) * lengths[row] > most:
-            groups.append([])
-        groups[-1].append(row)
-    return groups
+    def fingerprint(self, shown: Examples) -> str | None:
+        """Of all that decides the lessons, if they take long enough to be worth keeping."""
+        return None
 
+    def teach(self, shown: Examples, words: WordTier, progress: Progress) -> Lessons | None:
+        """`shown` are the labelled rows that it may be fitted to."""
+        return None
 
-def in_order(groups: list[list[int]], parts: Sequence[Floats]) -> Floats:
-    """The batches' results, in the order of the rows."""
-    return np.concatenate(parts)[np.argsort(np.concatenate(groups))]
+    def paced(self, used: ResolvedSettings) -> ResolvedSettings:
+        """The settings with which its lessons are best learnt."""
+        return used
+
+    def arranged(self, targets: Targets, rows: Array, weights: Floats) -> tuple[Targets, Array]:
+        """The targets, and the rows of an epoch. `weights` are those of the classes."""
+        return targets, rows
+
+    def settle(self, trained: Parameters, initial: Parameters) -> None:
+        """Correct the weights after a run that had no validation rows."""

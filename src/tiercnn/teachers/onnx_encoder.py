@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from tiercnn.arrays import Floats, unit_length
-from tiercnn.errors import TiercnnError, needs_extra
+from tiercnn.errors import Progress, TiercnnError, needs_extra
 from tiercnn.hub import download
 from tiercnn.ops.threads import Pool
-from tiercnn.teachers.interface import Progress, Vectors, batches, in_order
+from tiercnn.teachers.models import Vectors, batches, in_order
 from tiercnn.text.tokenizer import Tokenizer
 from tiercnn.vectors.transformer import definition_in
 

@@ -12,17 +12,15 @@ from typing import Any
 import numpy as np
 
 from tiercnn.arrays import Floats, unit_length
-from tiercnn.errors import TiercnnError, listing, needs_extra
+from tiercnn.errors import Progress, TiercnnError, listing, needs_extra, unwatched
 from tiercnn.hub import cause_of
-from tiercnn.teachers.interface import (
+from tiercnn.teachers.models import (
     Classifier,
     Encode,
     Encoder,
-    Progress,
     Vectors,
     batches,
     in_order,
-    unwatched,
 )
 from tiercnn.teachers.texts import LONGEST_TEXT
 

@@ -1,5 +1,6 @@
 """Token ids exactly as the `tokenizers` library gives them, with its answers remembered by word."""
 
+import os
 import string
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -11,7 +12,6 @@ import numpy as np
 
 from tiercnn.arrays import Array, Ids, Offsets, offsets_of
 from tiercnn.errors import TiercnnError
-from tiercnn.ops.threads import available_threads
 from tiercnn.text import word_cache
 from tiercnn.text.word_cache import WordCache
 from tiercnn.text.word_pieces import END, NO_PIECES, word_pieces
@@ -57,7 +57,7 @@ class Tokenizer:
             raise
         # A cache is out on loan while it is used. So threads need no lock, and an interruption or
         # a fork never finds one half-written.
-        self._caches: deque[WordCache] = deque(maxlen=2 * available_threads())
+        self._caches: deque[WordCache] = deque(maxlen=2 * (os.cpu_count() or 1))
 
     def encode(self, texts: Sequence[str]) -> tuple[Ids, Offsets]:
         """Ragged ids of well-formed texts, with no special tokens added."""

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from tiercnn.arrays import Ids, Offsets, spans
-from tiercnn.ops.kernel import Bytes, IdMatrix, LongMatrix, kernel
+from tiercnn.ops.kernel import kernel
 from tiercnn.ops.lanes import aligned_empty
+from tiercnn.ops.signature import Bytes, IdMatrix, LongMatrix
 from tiercnn.text.word_pieces import END, WordPieces, cut_word
 
 if TYPE_CHECKING:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tiercnn.arrays import Ids
-from tiercnn.ops.kernel import Bytes, IdMatrix, inlined, kernel
+from tiercnn.ops.kernel import inlined, kernel
+from tiercnn.ops.signature import Bytes, IdMatrix
 
 if TYPE_CHECKING:
     from tiercnn.ops.simd import larger

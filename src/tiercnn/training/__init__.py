@@ -1,1 +1,1 @@
-"""Training. `workflows` runs `loop` on what `data` prepares."""
+"""One training run. `pipeline.train` lists its steps, and each step has a file of its name."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tiercnn.arrays import unit_length
 from tiercnn.errors import warn
-from tiercnn.inference.model import Model, embed_sentences, label_name, records
+from tiercnn.inference.model import Model, label_name, records, sentence_batches
 from tiercnn.readers import Record, RecordStream, full_batches
 from tiercnn.storage.overwriting import Guard
 from tiercnn.writers.record_files import Batch, check_kept, write_records
@@ -118,7 +118,7 @@ class Predictions:
 class Vectors:
     dimensions: int
     by_sentence: bool
-    keep: list[str]
+    keep: Sequence[str]
     normalize: bool
     origin: dict[str, str]
 
@@ -134,7 +134,7 @@ class Vectors:
             for batch in full_batches(stream):
                 texts = [record.text for record in batch]
                 found = (
-                    embed_sentences(model, texts)
+                    sentence_batches(model, texts)
                     if self.by_sentence
                     else [(model.embed(texts), [[row] for row in range(len(batch))])]
                 )

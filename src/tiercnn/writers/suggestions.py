@@ -1,22 +1,21 @@
 """The file of `tiercnn suggest`: the input's rows, with room for a label."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tiercnn.errors import TiercnnError, announcements_off
+from tiercnn.errors import TiercnnError, silently
 from tiercnn.readers import Layout, Record, RecordStream, names, read_labelled
 from tiercnn.storage.overwriting import Guard
 from tiercnn.writers.record_files import Batch, write_records
 
 
 def write_suggestions(
-    path: Path, stream: RecordStream, chosen: Sequence[Record], layout: Layout, guard: Guard
+    path: Path, stream: RecordStream | None, chosen: Sequence[Record], layout: Layout, guard: Guard
 ) -> list[str]:
     """Returns the columns to fill in: `label`, or the model's own columns of 0 and 1."""
-    types = {field.name: field.type for field in stream.schema or ()}
+    types = {field.name: field.type for field in (stream and stream.schema) or ()}
     texts = [record.text for record in chosen]
     for rows, label in _forms(stream, chosen):
         empty = dict.fromkeys(layout.label_columns or [label])
@@ -29,10 +28,10 @@ def write_suggestions(
     return list(empty)
 
 
-def _forms(stream: RecordStream, chosen: Sequence[Record]) -> Iterator[tuple[Batch, str]]:
+def _forms(stream: RecordStream | None, chosen: Sequence[Record]) -> Iterator[tuple[Batch, str]]:
     """Ways to write the records, the fullest first, each with the name of its label's column."""
-    is_named = stream.table.named  # positions would mean nothing under a header
-    if is_named:
+    is_named = stream and stream.table.named  # positions would mean nothing under a header
+    if stream and is_named:
         yield [record.cells for record in chosen], stream.own_label_column or "label"
     seen = _columns([record.cells for record in chosen]) if is_named else []
     ids = [name for name in seen if names.is_bookkeeping(name)]
@@ -54,8 +53,7 @@ def _trains_as(
     """
     with (
         TemporaryDirectory() as folder,
-        announcements_off(),
-        warnings.catch_warnings(action="ignore"),
+        silently(),
         suppress(TiercnnError),
     ):
         filled = [row | dict.fromkeys(empty, "1") for row in rows]

@@ -1,1 +1,1 @@
-"""From texts and labels to the arrays that the loop reads."""
+"""What the loop starts from: the first weights, and the tokens and targets of the rows."""

@@ -6,19 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from tiercnn.errors import TiercnnError, announce, listing, warn
+from tiercnn.errors import TiercnnError, warn
 from tiercnn.network.architecture import Architecture, TierShape
 from tiercnn.network.layers import Parameters
+from tiercnn.randomness import Stream, generator
 from tiercnn.settings.resolve import ResolvedSettings
 from tiercnn.settings.schema import MULTILINGUAL_VECTORS, Settings
 from tiercnn.storage.model_file import StoredModel, read_model
-from tiercnn.tasks.targets import Label
 from tiercnn.tasks.task import Calibration, Task
 from tiercnn.text.documents import Encoder
 from tiercnn.text.tokenizer import Tokenizer
 from tiercnn.text.words import WordRules
-from tiercnn.training.data.examples import Examples
-from tiercnn.training.randomness import Stream, generator
 from tiercnn.vectors.coverage import measure_coverage, spread_sample
 from tiercnn.vectors.new_words import with_new_words
 from tiercnn.vectors.sources import load_word_tier
@@ -33,10 +31,8 @@ class StartingPoint:
     shapes: Sequence[TierShape] = ()  # of the tiers that are inherited
     # Rows past these arrays' ends, and arrays that are absent, start at random.
     parameters: Parameters = field(default_factory=dict)
-    labels: Sequence[Label] = ()  # those that `parameters` already knows
     calibration: Calibration = field(default_factory=Calibration)  # stands unless fitted anew
-    task: Task | None = None  # that `parameters` were trained for
-    base: StoredModel | None = None  # the model that is trained further
+    task: Task | None = None  # whose units of scores are to be kept
 
     def architecture(self, settings: ResolvedSettings) -> Architecture:
         """The inherited tiers, and above them those of the settings."""
@@ -75,17 +71,9 @@ def starting_point(texts: Iterable[str], count: int, settings: Settings) -> Star
     return StartingPoint(words, encoder, sentences.mean())
 
 
-def from_model(model: StoredModel, examples: Examples, settings: Settings) -> StartingPoint:
-    """For training a model further. `examples` must spell the labels that it knows as it does."""
-    manifest, present = model.manifest, set(examples.all_labels())
-    if examples.task != model.task:
-        raise TiercnnError(
-            f"The data is {examples.task.name}, and the --from model is {model.task.name}. Train a "
-            "new model; --vectors MODEL starts it from this one's word vectors."
-        )
-    if new := sorted(present - set(manifest.labels), key=str):
-        announce(f"New labels: {listing(new)}.")
-    words = _inherited_words(model, examples.texts, settings)
+def from_model(model: StoredModel, texts: Iterable[str], settings: Settings) -> StartingPoint:
+    """For training a model further."""
+    manifest, words = model.manifest, _inherited_words(model, texts, settings)
     learnt = {k: v for k, v in model.tensors.items() if k.endswith((".weight", ".bias"))}
     # The stored bias includes the class weights, and this run will add its own.
     log_weights = np.log(np.float32(manifest.training.get("class_weights") or 1))
@@ -95,16 +83,7 @@ def from_model(model: StoredModel, examples: Examples, settings: Settings) -> St
         for name in ("output.weight", "output.bias"):
             learnt[name] = learnt[name] / np.float32(calibration.temperature)
         calibration = Calibration()
-    return StartingPoint(
-        words,
-        _encoder(words, settings),
-        shapes=manifest.tiers,
-        parameters=learnt,
-        labels=manifest.labels,
-        calibration=calibration,
-        task=model.task,
-        base=model,
-    )
+    return StartingPoint(words, _encoder(words, settings), 1, manifest.tiers, learnt, calibration)
 
 
 def _encoder(words: WordTier, settings: Settings) -> Encoder:

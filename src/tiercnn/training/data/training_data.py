@@ -1,23 +1,16 @@
 """What the loop learns from: tokens on disk, targets, and the validation rows."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 
 from tiercnn.arrays import Array, Floats, Ids, on_host
-from tiercnn.errors import TiercnnError, listing, warn
 from tiercnn.network.batch import Batch
 from tiercnn.network.layers import Parameters
 from tiercnn.network.model import WORDS, Network
-from tiercnn.settings.resolve import ResolvedSettings
-from tiercnn.tasks.targets import Label, Targets, class_weights, is_lopsided
+from tiercnn.tasks.targets import Targets
 from tiercnn.tasks.task import Task, Validation
-from tiercnn.text.corpus import build_corpus
 from tiercnn.text.documents import Documents
-from tiercnn.training.data.examples import Examples
-from tiercnn.training.data.starting_point import StartingPoint
 
 _ROWS_AT_ONCE, _TOKENS_AT_ONCE = 500, 100_000
 
@@ -76,57 +69,3 @@ class TrainingData:
     def weighted_logits(self, network: Network, parameters: Parameters, rows: Array) -> Floats:
         """Logits plus the class weights' logs, which has the optimum of a weighted loss."""
         return self.outputs(network, parameters, rows, last=True) + np.log(self.class_weights)
-
-
-def prepare_data(
-    examples: Examples,
-    given: Examples | None,  # validation data
-    held: Array,  # without it, marks the examples that are held out
-    targets: Targets,
-    labels: Sequence[Label],
-    start: StartingPoint,
-    settings: ResolvedSettings,
-    folder: Path | None,
-) -> TrainingData:
-    weights = class_weights(settings.class_weight, targets, labels)
-    texts = (text for part in (examples, given) if part for text in part.texts)
-    corpus = build_corpus(texts, start.encoder, settings.tiers, folder)
-    if corpus.sentence_offsets[corpus.document_offsets[len(targets)]] == 0:
-        raise TiercnnError("Every text is blank. Name the right column with --text.")
-
-    scored, rows, first_row = targets, np.flatnonzero(held), 0
-    if given:
-        if unknown := sorted(set(given.all_labels()) - set(labels), key=str):
-            warn(f"Only the validation data has {listing(unknown)}: those rows count as errors.")
-        scored = replace(given, task=examples.task).targets(labels)  # in the training's units
-        rows, first_row = np.arange(len(given.labels)), len(targets)
-    counts = targets.counts()
-    metric = examples.task.choose_metric(counts, settings.class_weight is not None)
-    validation = Validation(
-        first_row + rows, examples.task.truth(scored, rows), scored.weights[rows], weights, metric
-    )
-
-    # Where weights set a rare class against the rest, the final pass gains nothing, and the
-    # slightest shift in the logits changes many decisions after they were scored.
-    is_delicate = (weights != 1).any() and (not examples.task.exclusive or is_lopsided(counts))
-    has_final_pass = settings.final_pass and not is_delicate
-
-    used = np.zeros(len(start.words.vectors), bool)
-    for first in range(0, len(corpus.tokens), 1 << 22):
-        used[corpus.tokens[first : first + (1 << 22)]] = True
-    depth = start.words.vectors.shape[1]
-    fixed_columns = {"static": depth, "extended": depth - settings.extra_dimensions}
-    fixed_tokens = start.words.pretrained if settings.variant == "unknown-only" else 0
-    return TrainingData(
-        corpus,
-        examples.task,
-        targets,
-        rows=np.flatnonzero(~held),
-        final_rows=np.flatnonzero(held & has_final_pass),
-        validation=validation if len(rows) else None,
-        class_weights=weights,
-        row_of_token=np.where(used, np.cumsum(used) - 1, -1).astype(np.int32),
-        initial_vectors=start.words.vectors[used].astype(np.float32),
-        fixed_rows=np.flatnonzero(used) < fixed_tokens,
-        fixed_columns=fixed_columns.get(settings.variant, 0),
-    )

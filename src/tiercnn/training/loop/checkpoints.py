@@ -3,14 +3,14 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from tiercnn import __version__
 from tiercnn.arrays import on_host
 from tiercnn.errors import TiercnnError, announce, warn
-from tiercnn.settings.schema import Settings
+from tiercnn.storage import upgrades
 from tiercnn.storage.output_file import PARTIAL_SUFFIX, held_folder
 from tiercnn.storage.tensor_file import Tensors, read_tensor_file, write_tensor_file
 from tiercnn.training.loop.state import State
@@ -20,7 +20,7 @@ CHECKPOINT_NAME = "checkpoint.safetensors"
 TEACHER_NAME = "teacher.safetensors"
 SHORTEST_WAIT, LONGEST_WAIT = 2.0, 60.0  # seconds between checkpoints
 
-_RELEASE, _OLD_RELEASES = "release of tiercnn", ("0.1.0", "0.2.0", "0.3.0")
+_RELEASE = "release of tiercnn"
 _TENSOR_GROUPS = "parameters", "optimizer", "best"
 _COUNTERS = "best_epoch", "step", "epoch_loss", "history"
 
@@ -60,12 +60,6 @@ class Clock:
         self._saved_at = time.monotonic()
 
 
-class _KeepingRareWords(Settings):
-    """Up to release 0.3, a word-level vocabulary had all the words, and so do its checkpoints."""
-
-    hides_rare_tokens = False
-
-
 class WorkFolder:
     def __init__(self, path: Path, resume: bool, overwrite: bool = False) -> None:
         self.path = path
@@ -75,21 +69,13 @@ class WorkFolder:
         self._saved_step = 0
         self._clock = Clock()
 
-    def settings_to_resume(self, settings: Settings) -> Settings:
-        """As the release that wrote the checkpoint understood them."""
-        if (release := self.resumed_release()) not in _OLD_RELEASES:
-            return settings
-        if release == "0.1.0":  # which had no teachers
-            settings = replace(settings, teacher="none")
-        return _KeepingRareWords(**vars(settings))
-
     def check(self, fingerprint: dict[str, str]) -> None:
         """Refuse another run's checkpoint at once, by the part of a fingerprint that is known."""
         self._saved(fingerprint, None)
 
     def begin(self, fingerprint: dict[str, str], fresh: State) -> State:
         """Return the saved state or `fresh`. `fingerprint` names all that decides the weights."""
-        release = self.resumed_release() or __version__  # whose ways the run keeps to its end
+        release = self.release or __version__  # whose ways the run keeps to its end
         self._fingerprint, self._clock = fingerprint | {_RELEASE: release}, Clock()
         if not (saved := self._saved(fingerprint, fresh)):
             if self._resume:
@@ -102,7 +88,8 @@ class WorkFolder:
         announce(f"Resuming from step {saved.step:,}.")
         return saved
 
-    def resumed_release(self) -> str | None:
+    @cached_property
+    def release(self) -> str | None:
         """The release that wrote the checkpoint, if this run resumes one."""
         resumes = self._resume and self._checkpoint.exists()
         return read_checkpoint(self._checkpoint)[1].get(_RELEASE) if resumes else None
@@ -148,13 +135,10 @@ class WorkFolder:
     def _read_matching(self, fingerprint: dict[str, str], fresh: State | None) -> State:
         state, theirs = read_checkpoint(self._checkpoint)
         release = theirs.pop(_RELEASE, None)
-        if release in _OLD_RELEASES and theirs.get("validation_share") == "0.1":  # their default
-            del theirs["validation_share"]
-        if release == "0.1.0":  # it left `tiers` unresolved, which the shapes cover
-            del theirs["tiers"]
-            if fresh and "tier1.weight" not in fresh.parameters:  # its name above a frozen tier
-                for group in (state.parameters, state.optimizer, state.best):
-                    group |= {k.replace("tier1", "tier2"): group.pop(k) for k in list(group)}
+        theirs = upgrades.comparable(theirs, release)
+        if fresh:
+            groups = [getattr(state, name) for name in _TENSOR_GROUPS]
+            upgrades.rename_tiers(groups, fresh.parameters, release)
         differing = [key for key, ours in fingerprint.items() if theirs.get(key, ours) != ours]
         if differing or (fresh and _shapes(state) != _shapes(fresh)):
             raise TiercnnError(
@@ -178,6 +162,12 @@ def work_folder(path: Path, resume: bool, overwrite: bool = False) -> Iterator[W
     with held_folder(path, "choose another -o or --work-dir", remove_if_empty=is_ours):
         for leftover in path.glob(f".*.safetensors.*{PARTIAL_SUFFIX}"):  # from a killed run
             leftover.unlink()
-        yield WorkFolder(path, resume, overwrite)
-        for name in (CHECKPOINT_NAME, TEACHER_NAME):
-            (path / name).unlink(missing_ok=True)
+        saved = path / CHECKPOINT_NAME, path / TEACHER_NAME
+        try:
+            yield WorkFolder(path, resume, overwrite)
+        except (KeyboardInterrupt, SystemExit):
+            if any(map(Path.exists, saved)):
+                announce("Stopped. To go on from the checkpoint, repeat the command with --resume.")
+            raise
+        for each in saved:
+            each.unlink(missing_ok=True)

@@ -8,10 +8,10 @@ from tiercnn.network.architecture import Architecture
 from tiercnn.network.layers import Parameters
 from tiercnn.network.model import SENTENCE_OUTPUT, WORDS, initial_parameters
 from tiercnn.network.optimizers import initial_moments
+from tiercnn.randomness import Stream, generator
 from tiercnn.settings.resolve import ResolvedSettings
 from tiercnn.training.data.training_data import TrainingData
 from tiercnn.training.loop.state import State
-from tiercnn.training.randomness import Stream, generator
 
 
 @dataclass(frozen=True)

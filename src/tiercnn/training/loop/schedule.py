@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from tiercnn.arrays import Array
+from tiercnn.randomness import Stream, generator
 from tiercnn.training.loop.job import Job
 from tiercnn.training.loop.state import State
-from tiercnn.training.randomness import Stream, generator
 
 _WARM_UP_SHARE = 0.1
 _FINAL_PASS_RATE = 0.5  # of the learning rate

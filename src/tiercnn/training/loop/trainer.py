@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from tiercnn.arrays import library_of, on_host
-from tiercnn.errors import TiercnnError, announce
+from tiercnn.errors import Progress, TiercnnError, announce
 from tiercnn.network.layers import Parameters
 from tiercnn.network.model import Network
 from tiercnn.ops.interface import Ops
@@ -20,7 +20,6 @@ from tiercnn.training.loop.step import Learner, StepResult
 from tiercnn.training.loop.validation import Validator
 from tiercnn.training.loop.workers import WorkerGroup
 
-OnStep = Callable[[int, int], None]  # steps done, steps in all
 OnEpoch = Callable[[dict[str, Any], int], None]  # its record in the history, epochs in all
 
 _LARGEST_WEIGHT = 1e4  # word vectors must fit float16
@@ -47,7 +46,7 @@ class Trainer:
         self,
         state: State,
         checkpoints: Checkpoints | None = None,
-        on_step: OnStep | None = None,
+        on_step: Progress | None = None,
         on_epoch: OnEpoch | None = None,
     ) -> None:
         """Go on from `state` to the end. It is on the device meanwhile, and then on the host."""

@@ -1,0 +1,165 @@
+"""Scoring a model on labelled texts."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Unpack
+
+from tiercnn.api.options import (
+    AnyModel,
+    Data,
+    Reading,
+    check_share,
+    checked_output,
+    name_of,
+    opened,
+    read_options,
+)
+from tiercnn.api.rows import Reader
+from tiercnn.errors import TiercnnError, announce, listing, silently, warn
+from tiercnn.inference.model import Model, check_has_labels, stored_of
+from tiercnn.inference.model import evaluate as scored_by
+from tiercnn.readers import Layout, Origins, label_key
+from tiercnn.readers.labels.cells import split_into_known
+from tiercnn.readers.labels.spellings import respeller
+from tiercnn.readers.sources.shards import Location
+from tiercnn.reports.comparison import ROW_KEYS, comparison
+from tiercnn.reports.routing import target_report
+from tiercnn.storage.model_file import StoredModel
+from tiercnn.tasks import TASKS
+from tiercnn.tasks.examples import Examples
+from tiercnn.tasks.score_evaluation import ScoreEvaluation
+from tiercnn.training.data.overlap import doubt_of_rows
+from tiercnn.writers.record_files import check_kept
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    """docs/predicting.md describes the fields. Those that do not apply are None."""
+
+    task: str
+    rows: int
+    accuracy: float | None = None
+    macro_f1: float | None = None
+    micro_f1: float | None = None
+    pearson: float | None = None
+    spearman: float | None = None
+    mae: float | None = None
+    rmse: float | None = None
+    intervals: dict[str, list[float]]
+    calibration_error: float | None = None
+    coverage: list[dict[str, Any]] | None = field(default=None, repr=False)
+    classes: list[dict[str, Any]] | None = field(default=None, repr=False)
+    confusions: list[dict[str, Any]] | None = field(default=None, repr=False)
+    unknown_labels: list[Any] | None = None
+    inflated: str | None = None
+    target: dict[str, Any] | None = None
+    against: dict[str, Any] | None = field(default=None, repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """As `tiercnn evaluate --json` prints it."""
+        found = asdict(self).items()
+        return {k: v for k, v in found if k != "task" and (v is not None or k == "inflated")}
+
+    def _repr_html_(self) -> str:
+        from tiercnn.reports.pages import rendered
+
+        return rendered("notebook.html", report=self.to_dict(), task=TASKS[self.task])
+
+
+def evaluate(
+    model: AnyModel,
+    texts: Data,
+    labels: Any = None,
+    against: AnyModel | None = None,
+    *,
+    target_accuracy: float | None = None,
+    report: Location | None = None,
+    keep: Sequence[str] = (),
+    threads: int | None = None,
+    **reading: Unpack[Reading],
+) -> Evaluation:
+    """Score `model` on `texts` and their `labels`, or on labelled files, and return the scores.
+
+    Args:
+        against: An older model to compare it with, row by row.
+        target_accuracy: Find the `min_probability` at which the answers kept are so often right.
+        report: An HTML page to write.
+        keep: Columns of the files to show beside the rows that are named.
+        threads: The most to use.
+        reading: How the files are read.
+    """
+    options, page = (
+        read_options(**reading),
+        checked_output(report, [model, against, texts]) if report else None,
+    )
+    stored, name = stored_of(new := opened(model, threads)), name_of(against, "the old model")
+    if target_accuracy is not None:
+        check_has_labels(stored.task, "--target-accuracy")
+        check_share("--target-accuracy", target_accuracy)
+    old = None if against is None else _comparable(stored_of(opened(against)), stored, name)
+    # The texts wait on disk, so a fault in the last row is found before any is predicted.
+    with Reader(options) as reader:
+        layout, has_scores = Layout.of(stored.manifest), not stored.task.has_labels
+        rows = reader.rows(texts, labels, has_scores, new.labels, layout, keep=keep)
+        origins = rows.origins or Origins()
+        check_kept(origins.kept, ROW_KEYS)
+        column = rows.found.spelled_as(new.labels) if rows.found else _spelled(rows.column, new)
+        examples, scored = (
+            Examples.of(rows.texts, column, stored.task),
+            scored_by(new, rows.texts, column),
+        )
+        found: dict[str, Any] = scored.report | {
+            "inflated": doubt_of_rows(stored, examples, "the model")
+        }
+        if target_accuracy is not None and not isinstance(scored, ScoreEvaluation):
+            found["target"] = target_report(scored.answers, target_accuracy)
+        if old:
+            respelled = old if has_scores else _respelled(old, examples.label_set(new.labels))
+            with silently():  # of labels that it lacks
+                before = scored_by(Model(respelled, threads), rows.texts, column)
+            found["against"] = {
+                "model": name,
+                "checksum": old.checksum(),
+                "inflated": doubt_of_rows(old, examples, "the old model"),
+            } | comparison(scored, before, rows.texts, origins)
+        if page:
+            from tiercnn.reports.evaluation_page import write_report
+
+            sources = {"model": name_of(model, "the model"), "data": name_of(texts, "a list")}
+            sources["checksum"] = stored.checksum()
+            write_report(page, new, rows.texts, scored, origins, sources=sources, report=found)
+            announce(f"Wrote {page}.")
+    return Evaluation(task=stored.task.name, **found)
+
+
+def _spelled(column: list[Any], model: Model) -> list[Any]:
+    """A caller's labels as the model spells them, as if they had been read from a file."""
+    task, respelled = stored_of(model).task, respeller(model.labels, {})
+    if not task.has_labels:
+        return column
+    keys, hard = {label_key(str(x)) for x in model.labels}, Examples.of((), column, task).labels
+    if task.exclusive:
+        return [
+            [respelled(str(x)) for x in row] if type(row) is list else respelled(str(row))
+            for row in hard
+        ]
+    return [[respelled(str(x)) for x in split_into_known(row, keys)] for row in hard]
+
+
+def _comparable(old: StoredModel, new: StoredModel, name: str) -> StoredModel:
+    if old.task.has_labels != new.task.has_labels:
+        raise TiercnnError(
+            f"{name} is {old.task.name}, and the model is {new.task.name}. "
+            "Compare two that give labels, or two that give scores."
+        )
+    ours, theirs = (Layout.of(each.manifest).text_columns for each in (new, old))
+    if ours and theirs and len(ours) != len(theirs):
+        warn(f"{name} was trained on {listing(theirs)}, but gets the same text as the new model.")
+    return old
+
+
+def _respelled(old: StoredModel, labels: Sequence[Any]) -> StoredModel:
+    """The model, with its labels spelled as these are."""
+    respelled = respeller(labels, {})
+    own = [respelled(str(label)) for label in old.manifest.labels]
+    return replace(old, manifest=replace(old.manifest, labels=own))

@@ -1,0 +1,53 @@
+"""A model file in another form, and its description."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Literal
+
+from tiercnn.api.options import AnyModel, checked_output, files_in, opened
+from tiercnn.errors import TiercnnError, announce
+from tiercnn.inference.int8 import with_int8_vectors
+from tiercnn.inference.model import stored_of
+from tiercnn.readers import Layout
+from tiercnn.readers.sources.shards import Location
+from tiercnn.storage.output_file import replacing
+from tiercnn.writers.vector_files import origin_of_vectors
+
+
+def export(model: AnyModel, output: Location, format: Literal["int8", "onnx"] = "int8") -> Path:
+    """Write `model` to `output`, and return that path.
+
+    The `format` "int8" is a model file of a third of the size, and "onnx" a graph for onnxruntime.
+    """
+    path, stored = checked_output(output, [model]), stored_of(opened(model))
+    if format == "int8":
+        with_int8_vectors(stored).save(path)
+    elif format == "onnx":
+        from tiercnn.integrations.onnx_graph import onnx_bytes
+
+        with replacing(path) as file:
+            file.write(onnx_bytes(stored))
+    else:
+        raise TiercnnError(f"--format must be 'int8' or 'onnx', not {format!r}.")
+    announce(f"Wrote {path} ({path.stat().st_size / 1e6:.1f} MB).")
+    return path
+
+
+def info(model: AnyModel) -> dict[str, Any]:
+    """Return the manifest of `model`, with its sizes, as `tiercnn info --json` prints it.
+
+    For a Parquet file from `embed`, it is the `name` and `checksum` of the model that wrote it.
+    """
+    if (files := files_in(model)) and (origin := origin_of_vectors(Path(files[0]))):
+        return origin
+    stored = stored_of(loaded := opened(model))
+    vocabulary, word_dimensions = stored.tensors["words.vectors"].shape
+    return asdict(stored.manifest) | {
+        "labels": loaded.labels,
+        "text_columns": Layout.of(stored.manifest).text_columns,
+        "vocabulary": vocabulary,
+        "word_dimensions": word_dimensions,
+        "dimensions": stored.architecture.top.shape.features,
+        "bytes": Path(files[0]).stat().st_size if files else None,
+        "checksum": stored.checksum(),
+    }

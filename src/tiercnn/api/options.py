@@ -1,0 +1,151 @@
+"""The arguments that the jobs share, and the checks that come before any work."""
+
+import numbers
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Protocol, TypedDict
+
+from tiercnn.errors import TiercnnError, silently
+from tiercnn.inference.model import Model, Texts, column_of, stored_of
+from tiercnn.readers import ReadOptions
+from tiercnn.readers.labels.spellings import respeller
+from tiercnn.readers.options import Column, Files, as_columns
+from tiercnn.readers.sources.shards import Location, holds_shards, shards
+from tiercnn.settings.schema import check_settings, read_config
+from tiercnn.storage.model_file import read_model
+from tiercnn.storage.output_file import check_writable
+from tiercnn.storage.overwriting import Guard, check_is_no_table
+from tiercnn.tasks.targets import Label
+
+
+class Estimator(Protocol):
+    def _fitted(self) -> Model: ...
+
+
+AnyModel = Model | Estimator | Location
+Source = Location | Sequence[Location]  # files, folders or patterns
+Data = Source | Texts  # here a list of files must hold paths, since one of strings is texts
+
+
+class Reading(TypedDict, total=False):
+    """How files are read, as docs/data.md describes. Whatever is left out is detected."""
+
+    text: Column | Sequence[Column]
+    label: Column | Sequence[Column]
+    header: bool
+    format: str
+    delimiter: str
+    encoding: str
+    sheet: str
+    label_separator: str
+    ignore_label: str | Sequence[str]
+
+
+class Options(Reading, total=False):
+    """Also the settings of docs/settings.md that have a flag. `config` holds any of them."""
+
+    config: Location | Mapping[str, Any]
+    task: str
+    recipe: str
+    tiers: int | str
+    vectors: Location
+    variant: str
+    sentence_tier: Location
+    teacher: Location
+    language: str
+    epochs: int
+    class_weight: str | Mapping[Any, float]
+    seed: int
+    device: str
+
+
+class Result:
+    def to_dict(self: Any) -> dict[str, Any]:
+        """The fields, as plain values."""
+        return asdict(self)
+
+
+def read_options(**given: Any) -> ReadOptions:
+    if unknown := sorted(given.keys() - Reading.__optional_keys__):
+        raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
+    text, label, ignored = (
+        as_columns(given.pop(x, None)) for x in ("text", "label", "ignore_label")
+    )
+    return ReadOptions(text, label or None, ignored_labels=tuple(map(str, ignored)), **given)
+
+
+def split_options(options: Mapping[str, Any]) -> tuple[ReadOptions, dict[str, Any], list[Any]]:
+    """How to read, the settings that were chosen, and the inputs that those name."""
+    reading = {name: options[name] for name in options if name in Reading.__optional_keys__}
+    flags = {name: options[name] for name in options if name not in (*reading, "config")}
+    config = options.get("config") or {}
+    chosen = check_settings(
+        config if isinstance(config, Mapping) else read_config(Path(config)), flags
+    )
+    return (
+        read_options(**reading),
+        chosen,
+        [config, chosen.get("vectors"), chosen.get("sentence_tier")],
+    )
+
+
+def files_in(data: Any) -> list[str]:
+    """The names of the files that `data` stands for. Empty if it is anything else."""
+    if isinstance(data, str | os.PathLike):
+        return [os.fspath(data)]
+    are_paths = isinstance(data, list | tuple) and all(isinstance(x, os.PathLike) for x in data)
+    return list(map(os.fspath, data)) if are_paths or isinstance(data, Files) else []
+
+
+def file_names(source: Source) -> Files:
+    """For an argument that can only be files."""
+    if not (names := files_in(source) or list(map(os.fspath, source))):  # type: ignore[arg-type]
+        raise TiercnnError("No data file was given. Name at least one.")
+    return Files(names)
+
+
+def opened(model: AnyModel, threads: int | None = None, name: str = "The model") -> Model:
+    if isinstance(model, str | os.PathLike):
+        return Model(read_model(Path(model)), threads)
+    if not isinstance(model, Model) and not hasattr(model, "_fitted"):
+        raise TiercnnError(f"{name} must be a model file's path, a model or a fitted estimator.")
+    found = model if isinstance(model, Model) else model._fitted()
+    return found if threads is None else Model(stored_of(found), threads)
+
+
+def name_of(given: Any, otherwise: str) -> str:
+    """Without any folder: it may go on a page that is shared."""
+    return ", ".join(Path(name).name for name in files_in(given)) or otherwise
+
+
+def label_columns(model: Model, typed: Label | Iterable[Label]) -> list[int]:
+    """Where the labels that a user means stand among a model's outputs."""
+    respelled, labels = respeller(model.labels, {}), [typed] if isinstance(typed, Label) else typed
+    return list(dict.fromkeys(column_of(stored_of(model), respelled(str(x))) for x in labels))
+
+
+def check_share(flag: str, value: float | None) -> None:
+    if value is not None and not (isinstance(value, numbers.Real) and 0 <= float(value) <= 1):
+        raise TiercnnError(f"{flag} must be from 0 to 1, not {value!r}.")
+
+
+def check_count(flag: str, value: int | None, least: int = 1) -> None:
+    if value is not None and not (isinstance(value, numbers.Integral) and value >= least):
+        raise TiercnnError(f"{flag} must be a whole number from {least}, not {value!r}.")
+
+
+def checked_output(output: Location, inputs: Iterable[Any], guard: Guard | None = None) -> Path:
+    """Refuse an output that cannot be written, or would replace one of the files among `inputs`.
+
+    A table is written under a `guard`. Any other output replaces no table.
+    """
+    path, names = Path(output), [name for each in inputs for name in files_in(each)]
+    with silently():  # reading them will say it
+        names += [str(x) for name in names if holds_shards(name) for x in shards(name)]
+    if os.path.realpath(path) in map(os.path.realpath, names):
+        raise TiercnnError(f"The output {path} is also an input. Choose another name for it.")
+    check_writable(path)
+    guard.check(path) if guard else check_is_no_table(path)
+    return path

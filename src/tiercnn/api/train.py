@@ -1,0 +1,146 @@
+"""Training a model, and scoring the same training by cross-validation."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+from tiercnn.api.options import (
+    AnyModel,
+    Data,
+    Options,
+    check_count,
+    checked_output,
+    files_in,
+    opened,
+    split_options,
+)
+from tiercnn.api.rows import Reader
+from tiercnn.api.training_inputs import Classes, Valid, training_inputs
+from tiercnn.errors import TiercnnError, progress_bar
+from tiercnn.inference.model import Model, stored_of
+from tiercnn.integrations.ray_cluster import Placement, connected
+from tiercnn.ops.cpu import training_kernels
+from tiercnn.ops.second_compiler import compiling
+from tiercnn.readers.sources.shards import Location
+from tiercnn.settings.resolve import requested_settings
+from tiercnn.training import pipeline
+from tiercnn.training.cross_validation import cross_validated
+from tiercnn.training.inputs import Inputs, Run
+from tiercnn.training.loop.checkpoints import work_folder
+
+_DATA = "valid", "unlabeled", "classes", "sample_weight"
+
+
+class Training(Options, total=False):
+    valid: Valid
+    unlabeled: Data
+    classes: Classes
+    sample_weight: Any
+    start_from: AnyModel
+    threads: int | None
+
+
+def train(
+    texts: Data,
+    labels: Any = None,
+    *,
+    output: Location | None = None,
+    cv: int | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    work_dir: Location | None = None,
+    ray: str | None = None,
+    workers: int | None = None,
+    **options: Unpack[Training],
+) -> Model:
+    """Train a model on labelled texts, or on a few of them and a teacher, and return it.
+
+    Args:
+        texts: A list of texts; or a file, or a list of paths, that holds texts and labels.
+        labels: For a list of texts, each one's label, list of labels, score, or None.
+        output: The model file to write. With it, a run keeps checkpoints.
+        cv: Cross-validate on so many folds first, and store the scores in the model.
+        resume: Go on from the last checkpoint.
+        overwrite: Replace another run's checkpoint, or the file of `start_from`.
+        work_dir: The folder for checkpoints, in place of one beside `output`.
+        ray: A Ray cluster's address, or "local", to train on.
+        workers: The number of processes there.
+        options: `valid` (a file, or a pair of texts and labels), `unlabeled` (more texts, or
+            files), `classes` (their names, a dictionary of descriptions, or a file),
+            `sample_weight`, `start_from` (a model to train further), `threads`, any setting,
+            `config` (a file or a dictionary of settings), and the options for reading files.
+    """
+    place, folder = (
+        Placement(options.get("threads"), ray, workers),
+        Path(work_dir) if work_dir else None,
+    )
+    _, chosen, named = split_options(_settings_in(options))
+    check_count("--cv", cv, least=2)
+    if output:
+        output = checked_output(output, [texts, *map(options.get, _DATA), *named])
+        folder = folder or output.with_name(output.name + ".work")
+        if (
+            output.resolve() in map(Path.resolve, map(Path, files_in(options.get("start_from"))))
+            and not overwrite
+        ):
+            raise TiercnnError(
+                f"{output} is the --from model, and the new one may be worse. Choose another -o "
+                "and compare the two, or give --overwrite."
+            )
+    elif not folder and (resume or ray is not None):
+        raise TiercnnError(
+            "--resume and --ray need a place for checkpoints. Give -o or --work-dir."
+        )
+    if ray is not None and not workers:
+        raise TiercnnError("Say how many processes should train, as in --workers 2.")
+    if ray is not None and (cv or chosen.get("device", "cpu") != "cpu"):
+        raise TiercnnError("--ray trains one model, on CPUs. Leave out --cv and --device.")
+
+    with ExitStack() as stack:
+        work = stack.enter_context(work_folder(folder, resume, overwrite)) if folder else None
+        run = Run(place.threads, work)
+        if ray is not None:
+            sized = stack.enter_context(connected(place))  # before Ray is imported
+            from tiercnn.integrations.ray_training import RayTraining
+
+            run = replace(run, cluster=RayTraining(sized, ray == "local"))
+        inputs = stack.enter_context(_inputs(texts, labels, run, options))
+        scores = cross_validated(inputs, cv) if cv else None
+        model = pipeline.train(inputs)
+        model.manifest.training.update({"cross_validation": scores} if scores else {})
+        if output:
+            model.save(Path(output))
+    return Model(model, place.threads)
+
+
+def cross_validate(
+    texts: Data, labels: Any = None, *, cv: int = 5, **options: Unpack[Training]
+) -> dict[str, Any]:
+    """Train `cv` times on stratified folds. `texts`, `labels` and `options` are as for `train`.
+
+    Returns each score's `mean`, standard deviation (`spread`), `interval` and `folds`.
+    """
+    check_count("--cv", cv, least=2)
+    with _inputs(texts, labels, Run(options.get("threads")), options) as inputs:
+        return cross_validated(inputs, cv)
+
+
+def _settings_in(options: Training) -> dict[str, Any]:
+    return {k: v for k, v in options.items() if k not in (*_DATA, "start_from", "threads")}
+
+
+@contextmanager
+def _inputs(texts: Data, labels: Any, run: Run, options: Training) -> Iterator[Inputs]:
+    (reading, chosen, _), earlier = split_options(_settings_in(options)), options.get("start_from")
+    base = None if earlier is None else stored_of(opened(earlier, name="start_from"))
+    settings, data = requested_settings(chosen, base), map(options.get, _DATA)
+    with Reader(reading, run.work.path if run.work else None) as reader:
+        if settings.device == "cpu" and files_in(texts):  # while they are read
+            reader.enter_context(
+                compiling(training_kernels(settings.optimizer, settings.precision == "int8"))
+            )
+        inputs = training_inputs(reader, texts, labels, settings, run, base, *data)  # type: ignore[arg-type]
+        with progress_bar("Training") as on_step:
+            yield replace(inputs, run=replace(run, on_step=on_step))

@@ -1,0 +1,181 @@
+"""From a caller's data, in files or in columns, to the inputs of a training run."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from tiercnn.api.columns import plain_label
+from tiercnn.api.options import Data, Source, files_in
+from tiercnn.api.rows import Reader, Rows, expects_scores
+from tiercnn.errors import TiercnnError, listing, silently, warn
+from tiercnn.inference.model import Texts
+from tiercnn.readers import Layout, ReadOptions, label_key, open_records, raw_texts, read_labelled
+from tiercnn.readers.labels.class_names import read_class_list
+from tiercnn.readers.labels.spellings import respeller
+from tiercnn.readers.names import is_label
+from tiercnn.readers.options import Files
+from tiercnn.readers.sources.shards import Location
+from tiercnn.readers.table import NoLabelsError
+from tiercnn.settings.schema import Settings
+from tiercnn.storage.model_file import StoredModel
+from tiercnn.tasks import CLASSIFICATION
+from tiercnn.tasks.targets import Label, listed
+from tiercnn.teachers import choice
+from tiercnn.teachers.models import Classifier
+from tiercnn.teachers.texts import sample
+from tiercnn.text.inputs import as_list, as_texts
+from tiercnn.training.inputs import Inputs, Run
+
+Valid = Source | tuple[Texts, Any]
+Classes = Location | Mapping[Any, str | None] | Sequence[Any]
+
+
+def training_inputs(
+    reader: Reader,
+    data: Data,
+    labels: Any,
+    settings: Settings,
+    run: Run,
+    base: StoredModel | None = None,
+    valid: Valid | None = None,
+    unlabeled: Data | None = None,
+    classes: Classes | None = None,
+    sample_weight: Any = None,
+) -> Inputs:
+    described, is_named = _described(classes), settings.teacher not in ("auto", "none")
+    teacher = choice.open_teacher(settings, run.threads) if is_named else None
+    expected = [*map(str, described), *(teacher.labels if isinstance(teacher, Classifier) else ())]
+    scores = expects_scores(settings.task, base.task if base else None)
+    scores = False if expected and scores is None else scores  # even if they look like numbers
+    known, layout = (base.manifest.labels, Layout.of(base.manifest)) if base else ([], None)
+
+    # With classes or a classifier to go by, a whole file may be unlabelled text.
+    files = files_in(data) if labels is None else []
+    bare = [x for x in files if expected and not _has_labels(x, reader.options, expected)]
+    rest: Any = (reader.spool() if files else []) if choice.may_teach(settings) else None
+    if files and bare == files:
+        columns = tuple(x for x in map(str, reader.options.text) if not x.isdecimal())
+        rows = Rows([], [], bool(scores), Layout(columns))
+    else:
+        data = Files(x for x in files if x not in bare) or data
+        rows = reader.rows(data, labels, scores, known, layout, rest, weights=sample_weight)
+    if reader.options.label_separator and not rows.column:
+        raise TiercnnError("Several labels a text need labelled rows: names alone will not do.")
+    own = list(dict.fromkeys([*known, *sorted(rows.labels(), key=lambda x: (type(x) is str, x))]))
+    if files or files_in(classes):  # a file's labels are strings, which may stand for numbers
+        respelled = respeller(own, {})
+        described = {respelled(str(name)): text for name, text in described.items()}
+    else:
+        _check_types(rows, known, described)
+
+    names = [*own, *(x for x in map(respeller(own, {}), expected) if x not in own)]
+    held = None if valid is None else _validation(reader, valid, rows, names if files else own)
+    default = base.task if base and base.task.has_labels else CLASSIFICATION
+    task = rows.task(settings.task, held.column if held else [], default=default)
+
+    others = _unlabelled(unlabeled, reader.options, rows.layout)
+    pool = chain(others, rest or (), *(raw_texts(name, reader.options) for name in bare))
+    is_streamed = files or files_in(unlabeled)
+    texts = sample(pool, rows.texts, settings.teacher_texts) if is_streamed else list(pool)
+    if unlabeled is not None and not texts:
+        warn("Every unlabelled text is among the labelled ones, so none is added.")
+    if not (rows.column or texts or files):
+        raise TiercnnError("No row has a text, a label and a weight above 0.")
+    return Inputs(
+        rows.examples(task),
+        settings,
+        run,
+        validation=held.examples(task) if held else None,
+        pool=texts or None,
+        classes=described,
+        first_labels=rows.matrix_names,
+        layout=rows.layout.to_json(),
+        base=base,
+        opened_teacher=teacher,
+    )
+
+
+def _described(classes: Any) -> dict[Label, str | None]:
+    if files := files_in(classes):
+        return {**read_class_list(Path(files[0]))}  # type: ignore[dict-item]
+    if not isinstance(classes, Mapping):
+        classes = dict.fromkeys(() if classes is None else as_list(classes, "classes"))
+    if not all(isinstance(description, str | None) for description in classes.values()):
+        raise TiercnnError("classes must be a list of labels, or map each to a description.")
+    return {plain_label(label): description for label, description in classes.items()}
+
+
+def _check_types(rows: Rows, known: list[Label], described: Mapping[Label, Any]) -> None:
+    """A caller's labels are kept as they are given, so they must be of one kind."""
+    ours, theirs, named = (
+        {type(x) is str for x in each} for each in (rows.labels(), known, described)
+    )
+    if known and not rows.has_scores and not ours <= theirs:
+        raise TiercnnError(
+            f"The labels of start_from are {listing(known, 3)}. Convert yours to their type."
+        )
+    if len(ours | named) > 1 or (rows.matrix_names and described.keys() - rows.matrix_names):
+        raise TiercnnError(
+            "classes must name the labels as they are given. To describe numbered ones, use a "
+            "dictionary: {0: 'complaints', 1: 'praise'}."
+        )
+
+
+def _validation(reader: Reader, valid: Any, rows: Rows, known: list[Label]) -> Rows:
+    options, labels = ReadOptions(), None
+    if files_in(valid):
+        # Phrases are for learning from; trees are scored on whole sentences.
+        form = reader.options.format and reader.options.format.removesuffix("-phrases")
+        options = replace(reader.options, format=form, ignored_labels=())  # the layout has those
+    elif isinstance(valid, tuple | list) and len(valid) == 2:
+        valid, labels = valid
+    else:
+        raise TiercnnError("--valid must be a pair: (texts, labels).")
+    own = reader.enter_context(Reader(options, reader.folder))
+    return own.rows(valid, labels, rows.has_scores, rows.matrix_names or known, rows.layout)
+
+
+def _unlabelled(given: Any, reading: ReadOptions, layout: Layout) -> Iterator[str]:
+    """Of `reading`, only the encoding carries over: these files may have another format."""
+    options, sources = ReadOptions(encoding=reading.encoding), dict[str, Iterable[str]]()
+    if files := files_in(given):
+        sources = {name: raw_texts(name, options, layout) for name in files}
+    elif given is not None:
+        sources = {"unlabeled": filter(None, as_texts(given))}
+    for name, texts in sources.items():
+        if (first := next(texts := filter(str.strip, texts), None)) is None:
+            raise TiercnnError(
+                f"{name} holds no text. Give --unlabeled a file of texts, or leave it out."
+            )
+        yield from chain([first], texts)
+
+
+def _has_labels(name: str, reading: ReadOptions, expected: list[str]) -> bool:
+    """A column that is not named as labels counts only if it holds an `expected` class."""
+    if reading.labels or name == "-" or Path(name).is_fifo():  # read only once
+        return True
+    nowhere: deque[str] = deque(maxlen=0)
+    with silently():
+        with open_records(name, reading) as records:
+            if len(records.columns) == 1:
+                return False
+        try:
+            found = read_labelled([name], reading, None, nowhere, nowhere)
+        except NoLabelsError:
+            return False
+    column = found.files[0].label_column
+    given = {label_key(label) for row in found.labels for label in listed(row)}
+    if (
+        is_label(column)
+        or found.layout.label_columns
+        or not given.isdisjoint(map(label_key, expected))
+    ):
+        return True
+    warn(
+        f"{name} is read as unlabelled text, as its column {column!r} has none of the classes "
+        f"{listing(expected, 3)}. If it does hold labels, set --label."
+    )
+    return False

@@ -1,0 +1,125 @@
+"""The commands that look into a model, a file of data, or word vectors."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import tiercnn
+from tiercnn.cli import flags
+from tiercnn.cli.flags import AS_JSON, KEEP, MODEL, argument, count, option, output, share, takes
+
+_SOURCE = argument(str, "SOURCE", "A vector file, a model, or a hub model id.")
+_LISTS = {"top_k": count("K", "How many words to list.", default=5), "as_json": AS_JSON}
+
+
+@takes(
+    "evaluate reviews.tiercnn test.csv",
+    model=MODEL,
+    texts=flags.LABELLED,
+    against=option(Path, "OLD_MODEL", "Compare with it, row by row."),
+    target_accuracy=share("A", "Find the --min-probability for it."),
+    as_json=AS_JSON,
+    report=option(Path, "FILE.html", "Write a page to share."),
+    keep=KEEP,
+    threads=flags.THREADS,
+    **flags.READ_LABELS,
+)
+def evaluate(as_json: bool, **options: Any) -> None:
+    """Score a model on labelled texts."""
+    from tiercnn.reports import terminal
+    from tiercnn.reports.evaluation_tables import print_evaluation
+
+    report = (result := tiercnn.evaluate(**options)).to_dict()
+    terminal.print_json(report) if as_json else print_evaluation(report, result.task)
+
+
+@takes(
+    "check reviews.csv",
+    source=flags.LABELLED,
+    task=flags.SETTINGS["task"],
+    keep=KEEP,
+    as_json=AS_JSON,
+    **flags.READ_LABELS,
+)
+def check(as_json: bool, **options: Any) -> None:
+    """Show how a file is read, and what in it would hurt training."""
+    from tiercnn.reports import terminal
+
+    report = tiercnn.check(**options).to_dict()
+    terminal.print_json(report) if as_json else terminal.print_data_check(report)
+
+
+@takes("info reviews.tiercnn", model=MODEL, as_json=AS_JSON)
+def info(model: Path, as_json: bool) -> None:
+    """Describe a model, or name the one that a Parquet file of vectors came from."""
+    from tiercnn.reports import terminal
+
+    (terminal.print_json if as_json else terminal.print_description)(tiercnn.info(model))
+
+
+@takes(
+    "export reviews.tiercnn -o reviews.onnx --format onnx",
+    model=MODEL,
+    output=output("OUT", "The file to write."),
+    format=option(
+        Literal["onnx", "int8"],
+        None,
+        "For onnxruntime, or a smaller model file.",
+        default=flags.REQUIRED,
+    ),
+)
+def export(**options: Any) -> None:
+    """Write a model as an ONNX graph, or at a third of its size."""
+    tiercnn.export(**options)
+
+
+@takes("compile")
+def compile() -> None:
+    """Compile now for every processor of this architecture, as when building a container image."""
+    tiercnn.compile_kernels()
+
+
+@takes(
+    "vectors train articles.txt -o words.bin",
+    source=flags.RAW_TEXT,
+    output=output("FILE", "word2vec: .bin, .vec or .txt."),
+    method=option(
+        Literal["cbow", "skip-gram"], None, "Both use hierarchical softmax.", default="cbow"
+    ),
+    dimensions=count("N", "Numbers in a vector.", default=300),
+    window=count("N", "Words of context on each side.", default=5),
+    min_count=count("N", "Leave out words rarer than this.", default=5),
+    epochs=count("N", "Passes over the text.", default=5),
+    lowercase=option(bool, None, "As the setting of that name.", default=True),
+    seed=option(int, "N", "", default=0, min=0, max=2**32 - 1),
+    threads=flags.THREADS,
+    **flags.READ,
+)
+def train_vectors(**options: Any) -> None:
+    """Train word vectors on raw text, for --vectors."""
+    tiercnn.train_vectors(**options)
+
+
+@takes(
+    "vectors neighbors reviews.tiercnn good bad",
+    source=_SOURCE,
+    words=argument(list[str], "WORD"),
+    **_LISTS,
+)
+def neighbors(as_json: bool, **options: Any) -> None:
+    """List each word's nearest words; for a model, before and after training."""
+    from tiercnn.reports import terminal
+
+    (terminal.print_json if as_json else terminal.print_neighbors)(tiercnn.neighbors(**options))
+
+
+@takes(
+    "vectors analogy words.bin big bigger slow",
+    source=_SOURCE,
+    **dict.fromkeys("abc", argument(str, None)),
+    **_LISTS,
+)
+def analogy(as_json: bool, **options: Any) -> None:
+    """A is to B as C is to what?"""
+    from tiercnn.reports import terminal
+
+    (terminal.print_json if as_json else terminal.print_neighbors)(tiercnn.analogy(**options))

@@ -1,0 +1,1 @@
+"""What the step `fit` does to a network after its epochs."""

@@ -1,1 +1,0 @@
-"""Whole jobs: fitting, cross-validation, tuning, pretraining and checking data."""
