@@ -93,12 +93,12 @@ def test_lists_of_labels_and_indicator_matrices_train_the_same_model():
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ({"labels": TRAIN[1][1:]}, "180 texts but 179 labels"),
-        ({"labels": ["a", 1] * 90}, "mix strings and numbers"),
-        ({"labels": [b"a", b"b"] * 90}, "cannot be saved"),
-        ({"labels": np.full((180, 2), 3)}, "only 0 and 1"),
-        ({"texts": "one string"}, "not one string"),
-        ({"texts": [], "labels": []}, "No row"),
+        ({"y": TRAIN[1][1:]}, "180 texts but 179 labels"),
+        ({"y": ["a", 1] * 90}, "mix strings and numbers"),
+        ({"y": [b"a", b"b"] * 90}, "cannot be saved"),
+        ({"y": np.full((180, 2), 3)}, "only 0 and 1"),
+        ({"X": "one string"}, "not one string"),
+        ({"X": [], "y": []}, "No row"),
         ({"sample_weight": [-1] * 180}, "sample_weight"),
         ({"sample_weight": [1]}, "sample_weight"),
         ({"validation_data": TRAIN[0]}, "pair"),
@@ -106,7 +106,7 @@ def test_lists_of_labels_and_indicator_matrices_train_the_same_model():
 )
 def test_wrong_data_is_refused(arguments, cause):
     with pytest.raises(TiercnnError, match=cause):
-        small_classifier().fit(**{"texts": TRAIN[0], "labels": TRAIN[1], **arguments})
+        small_classifier().fit(**{"X": TRAIN[0], "y": TRAIN[1], **arguments})
 
 
 @pytest.mark.parametrize(

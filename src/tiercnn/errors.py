@@ -16,10 +16,10 @@ from typing import Any
 
 Progress = Callable[[int, int], None]  # done, in all
 
-_VALUES = r"none|random|lines|label-text|classification|balanced|cpu|local|tab|[\w-]+/[\w-]+"
-_FLAG = re.compile(rf"(?<![^ (])(--[a-z][a-z-]+|-[on]\b)(?: (\d\b|'[^']*')| ({_VALUES})\b)?")
+_VALUES = r"(?:none|random|lines|label-text|classification|balanced|cpu|local|tab|[\w-]+/[\w-]+)\b|[^\w\s,.]$"
+_FLAG = re.compile(rf"(?<![^ (])(--[a-z][a-z-]+|-[on]\b)(?: (\d\b|'[^']*')| ({_VALUES}))?")
 _KEYWORDS = {"-o": "output", "--from": "start_from", "--no-header": "header=False"}
-_KEYWORDS |= {"--resume": "resume=True", "--overwrite": "overwrite=True"}
+_KEYWORDS |= {f"--{name}": f"{name}=True" for name in ("resume", "overwrite", "header")}
 
 
 class TiercnnError(ValueError):

@@ -65,12 +65,12 @@ def test_the_choice_is_announced(write, announced):
 @pytest.mark.parametrize(
     ("header", "kinds", "message"),
     [
-        ("text,category,sentiment", "TLC", "'category', 'sentiment'.*--label"),
-        ("review,comment,label", "TTL", "'review', 'comment'.*--text"),
-        ("first,second,label", "TTL", "'first', 'second'.*--text"),
-        (None, "TLC", "'column_2', 'column_3'.*--label"),
-        ("id,text", "NT", "no column of labels.*--label"),
-        ("id,date,label", "NDL", "no column of text.*--text"),
+        ("text,category,sentiment", "TLC", "'category', 'sentiment'.*label="),
+        ("review,comment,label", "TTL", "'review', 'comment'.*text="),
+        ("first,second,label", "TTL", "'first', 'second'.*text="),
+        (None, "TLC", "'column_2', 'column_3'.*label="),
+        ("id,text", "NT", "no column of labels.*label="),
+        ("id,date,label", "NDL", "no column of text.*text="),
     ],
 )
 def test_doubt_is_an_error_that_lists_the_columns(write, header, kinds, message):
@@ -88,9 +88,9 @@ def test_a_nearly_empty_column_is_no_rival(write):
 def test_an_unusual_delimiter_is_named_and_then_remembered(write, texts_of, mark):
     texts = [f"Sales rose{' , again' * (n % 3)} in week {n} ." for n in range(9)]
     path = write("".join(f"{x}{mark}{CELLS['L'](n)}\n" for n, x in enumerate(texts)), "data.txt")
-    with pytest.raises(TiercnnError, match="--delimiter") as refusal:
+    with pytest.raises(TiercnnError, match="delimiter=") as refusal:
         read(path)
-    data = read_labelled([path], ReadOptions(delimiter=shlex.split(str(refusal.value))[-1]))
+    data = read_labelled([path], ReadOptions(delimiter=str(refusal.value).partition("delimiter=")[2][1:-1]))
     assert data.texts == texts_of(path, data.layout) == texts
     assert read_labelled([path], remembered=data.layout).labels == data.labels
 
@@ -118,7 +118,7 @@ def test_header_flags_settle_the_first_row(write):
 
 def test_an_odd_first_label_does_not_make_a_header(write, warned):
     assert read(write("n/a,This row is data too\n1,Fine by me\n2,Not at all\n"))[1][0] == "n/a"
-    assert "--header" in warned()
+    assert "header=True" in warned()
 
 
 def test_sorted_rows_and_late_titles(write):

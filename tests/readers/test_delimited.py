@@ -111,12 +111,12 @@ def test_the_first_accent_may_fall_anywhere(write, warned, encoding, place):
 
 def test_a_stray_byte_in_utf8_is_an_error_that_names_its_line(write):
     path = write((CLEAN + "a café,pos\n" * 2000).encode() + b"na\xefve,pos\n")
-    with pytest.raises(TiercnnError, match=r"line 2008: .* not utf-8.*--encoding"):
+    with pytest.raises(TiercnnError, match=r"line 2008: .* not utf-8.*encoding="):
         read(path)
 
 
 def test_a_stated_encoding_is_held_to(write):
-    with pytest.raises(TiercnnError, match=r"line 2.*--encoding"):
+    with pytest.raises(TiercnnError, match=r"line 2.*encoding="):
         read(write(CLEAN, encoding="cp1252"), encoding="utf-8")
 
 
@@ -223,6 +223,6 @@ def test_a_tab_can_be_spelled_out(write, spelling):
 @pytest.mark.parametrize(
     "option", [{"format": "doc"}, {"delimiter": "::"}, {"encoding": "hex"}, {"label_separator": ""}]
 )
-def test_a_bad_option_names_its_flag(write, option):
-    with pytest.raises(TiercnnError, match="--" + next(iter(option)).replace("_", "-")):
+def test_a_bad_option_is_named(write, option):
+    with pytest.raises(TiercnnError, match=f"{next(iter(option))}="):
         read(write(CLEAN), **option)

@@ -145,7 +145,7 @@ def test_two_questions_are_a_choice(saved):
     tasks = list(map(studio, TEXTS, ([label] for label in LABELS)))
     for number, task in enumerate(tasks):
         task["annotations"][0]["result"].append(result(["aabb"[number]], "team"))
-    with pytest.raises(TiercnnError, match=r"'mood', 'team'.*--label"):
+    with pytest.raises(TiercnnError, match=r"'mood', 'team'.*label="):
         read(path := saved(tasks))
     assert read(path, label="team")[1] == list("aabb")
 
@@ -204,7 +204,7 @@ def test_a_list_of_other_objects_needs_a_path(saved):
 def test_labels_that_begin_late_are_asked_for(saved):
     done = studio("", ["up"]) | {"data": {"text": "Old"}}
     path = saved([{"data": {"text": "New"}, "annotations": []}] * 1000 + [done] * 2)
-    with pytest.raises(TiercnnError, match="name their question with --label"):
+    with pytest.raises(TiercnnError, match="name their question with label="):
         read(path)
     assert read(path, label="mood")[1] == ["up", "up"]
 
@@ -227,6 +227,6 @@ def test_records_are_found_among_metadata(write, document):
 
 def test_splits_are_found_among_metadata(write):
     path = write(json.dumps({"title": "Notes", "data": {"train": ROWS, "test": ROWS[:2]}}))
-    with pytest.raises(TiercnnError, match=r"'data\.train', 'data\.test' with --sheet"):
+    with pytest.raises(TiercnnError, match=r"'data\.train', 'data\.test' with sheet="):
         read(path)
     assert read(path, sheet="data.test")[1] == LABELS[:2]

@@ -53,7 +53,7 @@ def test_shapes_of_json(write, content):
 )
 def test_splits_are_named_and_one_can_be_chosen(write, rows):
     path = write(json.dumps({"train": rows, "oos_test": rows}))
-    with pytest.raises(TiercnnError, match=r"splits.*'train', 'oos_test' with --sheet"):
+    with pytest.raises(TiercnnError, match=r"splits.*'train', 'oos_test' with sheet="):
         read(path)
     assert read(path, sheet="train") == EXPECTED
 
@@ -243,7 +243,7 @@ def test_a_workbooks_escapes_are_undone(tmp_path):
 
 def test_two_likely_sheets_need_the_flag(tmp_path):
     path = workbook(tmp_path / "a.xlsx", Train=SHEET, Test=SHEET[:2])
-    with pytest.raises(TiercnnError, match=r"'Train', 'Test'.*--sheet"):
+    with pytest.raises(TiercnnError, match=r"'Train', 'Test'.*sheet="):
         read(path)
     assert read(path, sheet="test") == read(path, sheet="2") == (["I like it"], ["1"])
     with pytest.raises(TiercnnError, match="no sheet 'Dev'"):
@@ -294,7 +294,7 @@ def test_a_folder_gets_one_guess_of_its_encoding(tmp_path, warned):
 
 def test_a_damaged_byte_does_not_hide_utf8(write):
     line = "这家店的菜很好吃,a\n".encode()
-    with pytest.raises(TiercnnError, match=r"line 7.*--encoding"):
+    with pytest.raises(TiercnnError, match=r"line 7.*encoding="):
         read(write(b"text,label\n" + line * 5 + line[1:] + line * 5))
 
 

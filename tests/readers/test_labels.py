@@ -55,14 +55,14 @@ def test_joined_labels_name_the_flag(write, warned):
     read(write(labelled("very good", "good", "very bad", "Food, Drink")))
     assert not warned()
     assert read(write(labelled("a;b", "a", "b")))[1][0] == "a;b"
-    assert "--label-separator ';'" in warned()
+    assert "label_separator=';'" in warned()
 
 
 @pytest.mark.parametrize("separator", ["#", "/", "+", "||", " ", "&"])
 def test_the_separator_that_a_warning_names_works(write, warned, separator):
     path = write(labelled("hot", "wet", f"hot{separator}wet"))
     read(path)
-    assert f"--label-separator {separator!r}" in warned()
+    assert f"label_separator={separator!r}" in warned()
     assert read(path, label_separator=separator)[1] == [["hot"], ["wet"], ["hot", "wet"]]
 
 

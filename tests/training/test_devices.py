@@ -10,7 +10,7 @@ from tiercnn import load
 from tiercnn.network.batch import Batch
 from tiercnn.ops.devices import ops_for
 from tiercnn.ops.pytorch import TorchOps
-from tiercnn.settings.resolve import DataSize, requested_settings, resolve
+from tiercnn.settings.resolve import DataSize, requested_settings, resolved_settings
 from tiercnn.settings.schema import Settings
 from tiercnn.storage.model_file import read_model
 from tiercnn.tasks import MULTI_LABEL
@@ -131,7 +131,7 @@ def test_long_texts_are_validated_a_few_at_a_time(monkeypatch):
 
 def test_batches_grow_for_a_device_once_the_data_can_spare_the_steps():
     sizes = [
-        resolve(Settings(device="cuda"), DataSize(rows, 2, 2)).batch_size
+        resolved_settings(Settings(device="cuda"), DataSize(rows, 2, 2)).batch_size
         for rows in (300, 19_000, 560_000)
     ]
     assert sizes == [50, 128, 1024]

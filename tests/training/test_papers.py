@@ -165,7 +165,7 @@ def test_a_sentence_tier_brings_its_own_settings(tmp_path):
 
 
 def test_chen_needs_a_sentence_tier():
-    with pytest.raises(TiercnnError, match="--sentence-tier"):
+    with pytest.raises(TiercnnError, match="sentence_tier="):
         small_classifier(recipe="chen").fit(*TRAIN)
 
 

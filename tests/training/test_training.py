@@ -65,7 +65,7 @@ def test_a_class_of_one_row_is_kept_and_named():
     "labels", [["a"] * 30, list(range(30)), list(range(20_001)) * 2], ids=["one", "own", "many"]
 )
 def test_labels_that_cannot_be_learnt_are_refused_before_any_work(labels):
-    with pytest.raises(TiercnnError, match="--label"):
+    with pytest.raises(TiercnnError, match="label="):
         small_classifier(vectors="never-opened").fit(["text"] * len(labels), labels)
 
 
@@ -226,7 +226,7 @@ except tiercnn.TiercnnError as error: print(error)
         printed = python(code, env=os.environ | hub | {"HF_HUB_CACHE": str(tmp_path)})
     assert "cannot be reached" in printed
     assert "refused" in printed
-    assert "--vectors random" in printed
+    assert 'vectors="random"' in printed
 
 
 def test_real_questions_are_classified(data_dir, english_vectors):
