@@ -26,8 +26,7 @@ from tiercnn.ops.cpu import CpuOps
 from tiercnn.settings.schema import Settings
 from tiercnn.tasks.examples import Examples
 from tiercnn.training.inputs import Inputs, Run
-from tiercnn.training.loop.job import Job
-from tiercnn.training.loop.state import State
+from tiercnn.training.loop.job import Job, State
 from tiercnn.training.loop.trainer import Trainer
 from tiercnn.training.loop.workers import WorkerGroup
 from tiercnn.training.pipeline import train

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer
 
 from tiercnn import TextRegressor
-from tiercnn.tasks.score_evaluation import agreement
+from tiercnn.tasks.metrics import agreement
 from tiercnn.teachers.onnx_encoder import OnnxEncoder
 
 PENALTIES = np.geomspace(0.1, 10, 5)  # one is chosen by cross-validation on the training rows

@@ -11,8 +11,7 @@ import numpy as np
 
 from tiercnn.ops.cpu import CpuOps
 from tiercnn.training.inputs import Run
-from tiercnn.training.loop.job import Job
-from tiercnn.training.loop.state import State
+from tiercnn.training.loop.job import Job, State
 from tiercnn.training.loop.trainer import Trainer
 from tiercnn.training.loop.workers import WorkerGroup
 

@@ -26,7 +26,7 @@ from tiercnn.readers.labels.scores import number_in
 from tiercnn.server import create_app
 from tiercnn.storage.model_file import read_model
 from tiercnn.tasks import REGRESSION
-from tiercnn.tasks.score_evaluation import agreement
+from tiercnn.tasks.metrics import agreement
 from tiercnn.training.loop.trainer import Trainer
 
 WORTH = {"pear": 1.0, "apple": 2.0, "mango": 4.0, "plum": 7.0}

@@ -5,6 +5,7 @@ each other. A message is written with flags, such as --label, and the listener s
 """
 
 import logging
+import numbers
 import re
 import signal
 import warnings
@@ -16,7 +17,8 @@ from typing import Any
 
 Progress = Callable[[int, int], None]  # done, in all
 
-_VALUES = r"(?:none|random|lines|label-text|classification|balanced|cpu|local|tab|[\w-]+/[\w-]+)\b|[^\w\s,.]$"
+_WORDS = r"none|random|lines|label-text|classification|balanced|cpu|local|tab|[\w-]+/[\w-]+"
+_VALUES = rf"(?:{_WORDS})\b|[^\w\s,.]$"  # those that messages name, or a last mark
 _FLAG = re.compile(rf"(?<![^ (])(--[a-z][a-z-]+|-[on]\b)(?: (\d\b|'[^']*')| ({_VALUES}))?")
 _KEYWORDS = {"-o": "output", "--from": "start_from", "--no-header": "header=False"}
 _KEYWORDS |= {f"--{name}": f"{name}=True" for name in ("resume", "overwrite", "header")}
@@ -125,3 +127,13 @@ def listing(names: Iterable[object], most: int = 8) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def check_share(flag: str, value: float | None) -> None:
+    if value is not None and not (isinstance(value, numbers.Real) and 0 <= float(value) <= 1):
+        raise TiercnnError(f"{flag} must be from 0 to 1, not {value!r}.")
+
+
+def check_count(flag: str, value: int | None, least: int = 1) -> None:
+    if value is not None and not (isinstance(value, numbers.Integral) and value >= least):
+        raise TiercnnError(f"{flag} must be a whole number from {least}, not {value!r}.")

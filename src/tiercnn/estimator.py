@@ -21,7 +21,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from tiercnn.api.columns import label_rows, score_rows, weights_of
-from tiercnn.api.options import opened
+from tiercnn.api.models import opened
 from tiercnn.api.train import train
 from tiercnn.arrays import Array, Floats
 from tiercnn.errors import TiercnnError, as_keywords, listening
@@ -159,9 +159,8 @@ class TextClassifier(ClassifierMixin, _TextEstimator):  # type: ignore[misc]
             is_multi_label = list in map(type, column) or (base and base.thresholds)
             chosen["task"] = MULTI_LABEL.name if is_multi_label else "classification"
         if isinstance(weights := chosen.get("class_weight"), Mapping) and not names:
-            chosen["class_weight"] = weights_of(
-                {*known, *(x for x in column if isinstance(x, Label))}, weights
-            )
+            labels = [*known, *(x for x in column if isinstance(x, Label))]
+            chosen["class_weight"] = weights_of({*labels}, weights)
         given = {"sample_weight": sample_weight, "valid": validation_data, "classes": classes}
         stored = self._trained(X, y, unlabeled, config=chosen, start_from=base, **given)
         # scikit-learn's scorers take the columns to be in this order, whatever `classes_` says.
@@ -227,17 +226,13 @@ class TextRegressor(RegressorMixin, _TextEstimator):  # type: ignore[misc]
         unlabeled: Texts | None = None,
     ) -> Self:
         """As `TextClassifier.fit`, where `y` holds a number for each text, or None or NaN."""
-        if (task := (chosen := self._chosen()).get("task", "auto")) not in (
-            "auto",
-            REGRESSION.name,
-        ):
+        chosen = self._chosen()
+        if (task := chosen.get("task", "auto")) not in ("auto", REGRESSION.name):
             raise TiercnnError(f"For the task {task}, use TextClassifier.")
-        given = {
-            "sample_weight": sample_weight,
-            "valid": validation_data,
-            "start_from": self.start_from,
-        }
-        self._keep(self._trained(X, y, unlabeled, config=chosen, task=REGRESSION.name, **given))
+        given = {"sample_weight": sample_weight, "valid": validation_data, "task": REGRESSION.name}
+        self._keep(
+            self._trained(X, y, unlabeled, config=chosen, start_from=self.start_from, **given)
+        )
         return self
 
     def predict(self, X: Texts) -> Array:

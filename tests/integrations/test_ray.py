@@ -33,7 +33,7 @@ from tiercnn.storage.model_file import read_model
 from tiercnn.tasks.examples import Examples
 from tiercnn.training.inputs import Inputs, Run
 from tiercnn.training.loop.checkpoints import CHECKPOINT_NAME, read_checkpoint
-from tiercnn.training.loop.state import State
+from tiercnn.training.loop.job import State
 from tiercnn.training.loop.workers import WorkerGroup
 from tiercnn.training.pipeline import train
 
@@ -216,7 +216,7 @@ def test_predictions_equal_local_ones_though_a_worker_dies(
     output, flags = tmp_path / "all.parquet", ["--top-k", 2]
     with started(cluster, "predict", marked_up_model, folder, "-o", output, *flags) as process:
         wait_for(lambda: list(tmp_path.glob(".all.*/.00003-z*")), process)
-        for worker in (victims := busy(cluster, "MapWorker")):
+        for worker in (victims := busy(cluster, "_Worker")):
             worker.kill()
         said = ending(process)
     assert "Wrote 30,000 rows" in said
@@ -254,7 +254,7 @@ def test_filtering_equals_the_local_job_though_a_worker_dies(cluster, tiercnn, f
     job = ["filter", FIXTURES / "v1-regression.tiercnn", folder, "--min-score", 2.5, "-o"]
     with started(cluster, *job, tmp_path / "there") as process:
         wait_for(lambda: list(tmp_path.glob("there/day=2/.z.csv.*")), process)
-        for worker in (victims := busy(cluster, "Sieve")):
+        for worker in (victims := busy(cluster, "_Worker")):
             worker.kill()
         assert "gave no output: 'b.parquet'" in ending(process, status=2)
     assert victims

@@ -1,5 +1,3 @@
-import shlex
-
 import pytest
 
 from tiercnn.errors import TiercnnError
@@ -90,7 +88,9 @@ def test_an_unusual_delimiter_is_named_and_then_remembered(write, texts_of, mark
     path = write("".join(f"{x}{mark}{CELLS['L'](n)}\n" for n, x in enumerate(texts)), "data.txt")
     with pytest.raises(TiercnnError, match="delimiter=") as refusal:
         read(path)
-    data = read_labelled([path], ReadOptions(delimiter=str(refusal.value).partition("delimiter=")[2][1:-1]))
+    data = read_labelled(
+        [path], ReadOptions(delimiter=str(refusal.value).partition("delimiter=")[2][1:-1])
+    )
     assert data.texts == texts_of(path, data.layout) == texts
     assert read_labelled([path], remembered=data.layout).labels == data.labels
 

@@ -16,8 +16,8 @@ from tiercnn.ops.cpu import CpuOps
 from tiercnn.settings.resolve import requested_settings
 from tiercnn.tasks.examples import Examples
 from tiercnn.training.inputs import Inputs, Run
+from tiercnn.training.loop.job import State
 from tiercnn.training.loop.schedule import Schedule
-from tiercnn.training.loop.state import State
 from tiercnn.training.loop.step import Learner
 from tiercnn.training.pipeline import train
 

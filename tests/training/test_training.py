@@ -14,12 +14,11 @@ from tiercnn.ops import cpu
 from tiercnn.settings.resolve import DataSize, resolved_settings
 from tiercnn.settings.schema import Settings
 from tiercnn.storage.model_file import read_model
-from tiercnn.tasks import CLASSIFICATION
 from tiercnn.tasks.examples import Examples
 from tiercnn.tasks.folds import hold_out, text_keys
 from tiercnn.tasks.task import Validation
 from tiercnn.training.inputs import Inputs, Run
-from tiercnn.training.loop.validation import Validator
+from tiercnn.training.loop.trainer import best_epoch
 from tiercnn.training.pipeline import train
 
 TEST = fruit(90, seed=1)
@@ -249,7 +248,7 @@ def test_batches_and_the_adversarial_pass_follow_the_data_unless_given():
 def test_a_later_epoch_may_win_within_a_standard_error(last, lenient, best):
     held = Validation(np.arange(1000), np.zeros((1000, 2)), np.ones(1000), np.ones(2), "accuracy")
     history = [{"epoch": i, "validation_accuracy": x} for i, x in enumerate([0.8, 0.9, last], 1)]
-    assert Validator(CLASSIFICATION, held, lenient).best_epoch(history) == best
+    assert best_epoch(history, held, Settings(optimizer="adam" if lenient else "adagrad")) == best
 
 
 def test_the_sentences_own_loss_shapes_the_first_tier_and_is_not_saved(tmp_path):

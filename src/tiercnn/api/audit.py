@@ -142,10 +142,8 @@ def _verdicts(examples: Examples, settings: Settings, run: Run) -> tuple[Array, 
 def _for_folds(settings: Settings, rows: int) -> Settings:
     if settings.recipe == "default":
         epochs = settings.epochs or min(max(round(_EPOCHS_AT_ONE_ROW / rows**0.5), 2), 100)
-        step, tiers = (
-            settings.adversarial_step or 0.0,
-            1 if settings.tiers == "auto" else settings.tiers,
-        )
+        step = settings.adversarial_step or 0.0
+        tiers = 1 if settings.tiers == "auto" else settings.tiers
         settings = replace(settings, epochs=epochs, adversarial_step=step, tiers=tiers)
     return replace(settings, teacher="none", validation_share=0.0)
 

@@ -62,43 +62,19 @@ def check(
         rows = reader.rows(file_names(source), None, expects_scores(task), keep=keep)
         assert rows.found and rows.origins  # noqa: PT018
         check_kept(rows.origins.kept, ["row", "line", "file", "label"])
-        return DataCheck(**_report(rows.found, rows.examples(rows.task(task)), rows.origins))
+        return _checked(rows.found, rows.examples(rows.task(task)), rows.origins)
 
 
-def _report(data: LabelledData, examples: Examples, origins: Origins) -> dict[str, Any]:
+def _checked(data: LabelledData, examples: Examples, origins: Origins) -> DataCheck:
     labels = () if data.has_scores else examples.task.all_labels(examples.labels)
     counts = dict(Counter(labels).most_common())
     words = np.fromiter((len(text.split()) for text in data.texts), np.int64)
     repeated, conflicts = duplicates(examples)
     coverage = _coverage(examples)
-    shown = {rows[0]: rows for rows in conflicts}
-    report = {
-        "rows": len(data.labels),
-        "labels": counts,
-        "multi_label": data.multi_label,
-        "files": [asdict(file) for file in data.files],
-        "unlabelled_rows": data.unlabelled_rows,
-        "null_texts": data.null_texts,
-        "blank_texts": data.blank_texts,
-        "words": {"least": int(words.min()), "median": np.median(words), "most": int(words.max())},
-        "repeated_rows": repeated,
-        "conflicting_texts": len(conflicts),
-        "conflicts": [
-            {
-                "text": text[:200],
-                "labels": sorted({str(data.labels[i]) for i in shown[row]}),
-                "rows": [origins.place(i) | {"label": data.labels[i]} for i in shown[row]],
-            }
-            for row, text in enumerate(data.texts if shown else ())
-            if row in shown
-        ],
-        "merged_spellings": data.merged_spellings,
-        "unknown_token_share": coverage and coverage.unknown_share,
-        "pieces_per_word": coverage and coverage.pieces_per_word,
-    }
+    scores = None
     if data.has_scores:
         figures = *np.quantile(data.labels, [0, 0.5, 1]), np.mean(data.labels)
-        report["scores"] = dict(zip(["least", "median", "most", "mean"], figures, strict=True))
+        scores = dict(zip(["least", "median", "most", "mean"], figures, strict=True))
     problems = [*_class_problems(examples, counts), coverage and coverage.advice()]
     if not data.multi_label:
         problems.append(joined_labels_problem(map(str, counts)))
@@ -106,7 +82,31 @@ def _report(data: LabelledData, examples: Examples, origins: Origins) -> dict[st
         problems.append(f"Copies of {counted(len(conflicts), 'text')} have different labels.")
     if data.blank_texts:
         problems.append(f"The text is blank in {counted(data.blank_texts, 'row')}.")
-    return report | {"problems": [spelled(problem) for problem in problems if problem]}
+    return DataCheck(
+        rows=len(data.labels),
+        labels=counts,
+        multi_label=data.multi_label,
+        files=[asdict(file) for file in data.files],
+        unlabelled_rows=data.unlabelled_rows,
+        null_texts=data.null_texts,
+        blank_texts=data.blank_texts,
+        words={"least": int(words.min()), "median": np.median(words), "most": int(words.max())},
+        repeated_rows=repeated,
+        conflicting_texts=len(conflicts),
+        conflicts=[
+            {
+                "text": data.texts[rows[0]][:200],
+                "labels": sorted({str(data.labels[i]) for i in rows}),
+                "rows": [origins.place(i) | {"label": data.labels[i]} for i in rows],
+            }
+            for rows in conflicts
+        ],
+        merged_spellings=data.merged_spellings,
+        unknown_token_share=coverage.unknown_share if coverage else None,
+        pieces_per_word=coverage.pieces_per_word if coverage else None,
+        scores=scores,
+        problems=[spelled(problem) for problem in problems if problem],
+    )
 
 
 def _class_problems(examples: Examples, counts: dict[Any, int]) -> list[str | None]:

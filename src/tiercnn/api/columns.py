@@ -78,11 +78,9 @@ def label_rows(labels: Any, names: Sequence[Label] = ()) -> tuple[list[Any], lis
 
 def _label(row: Any) -> Any:
     """One label, or a soft one."""
-    return (
-        {plain_label(x): share for x, share in row.items()}
-        if isinstance(row, Mapping)
-        else plain_label(row)
-    )
+    if isinstance(row, Mapping):
+        return {plain_label(label): share for label, share in row.items()}
+    return plain_label(row)
 
 
 def _label_list(row: Any) -> Any:

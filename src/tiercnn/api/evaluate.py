@@ -4,18 +4,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Unpack
 
-from tiercnn.api.options import (
-    AnyModel,
-    Data,
-    Reading,
-    check_share,
-    checked_output,
-    name_of,
-    opened,
-    read_options,
-)
+from tiercnn.api.models import AnyModel, opened
+from tiercnn.api.options import Data, Reading, checked_output, name_of, read_options
 from tiercnn.api.rows import Reader
-from tiercnn.errors import TiercnnError, announce, listing, silently, warn
+from tiercnn.errors import TiercnnError, announce, check_share, listing, silently, warn
 from tiercnn.inference.model import Model, check_has_labels, stored_of
 from tiercnn.inference.model import evaluate as scored_by
 from tiercnn.readers import Layout, Origins, label_key
@@ -26,8 +18,8 @@ from tiercnn.reports.comparison import ROW_KEYS, comparison
 from tiercnn.reports.routing import target_report
 from tiercnn.storage.model_file import StoredModel
 from tiercnn.tasks import TASKS
+from tiercnn.tasks.evaluation import ScoreEvaluation
 from tiercnn.tasks.examples import Examples
-from tiercnn.tasks.score_evaluation import ScoreEvaluation
 from tiercnn.training.data.overlap import doubt_of_rows
 from tiercnn.writers.record_files import check_kept
 
@@ -88,10 +80,8 @@ def evaluate(
         threads: The most to use.
         reading: How the files are read.
     """
-    options, page = (
-        read_options(**reading),
-        checked_output(report, [model, against, texts]) if report else None,
-    )
+    options = read_options(**reading)
+    page = checked_output(report, [model, against, texts]) if report else None
     stored, name = stored_of(new := opened(model, threads)), name_of(against, "the old model")
     if target_accuracy is not None:
         check_has_labels(stored.task, "--target-accuracy")
@@ -104,13 +94,10 @@ def evaluate(
         origins = rows.origins or Origins()
         check_kept(origins.kept, ROW_KEYS)
         column = rows.found.spelled_as(new.labels) if rows.found else _spelled(rows.column, new)
-        examples, scored = (
-            Examples.of(rows.texts, column, stored.task),
-            scored_by(new, rows.texts, column),
-        )
-        found: dict[str, Any] = scored.report | {
-            "inflated": doubt_of_rows(stored, examples, "the model")
-        }
+        examples = Examples.of(rows.texts, column, stored.task)
+        scored = scored_by(new, rows.texts, column)
+        found: dict[str, Any] = {**scored.report}
+        found["inflated"] = doubt_of_rows(stored, examples, "the model")
         if target_accuracy is not None and not isinstance(scored, ScoreEvaluation):
             found["target"] = target_report(scored.answers, target_accuracy)
         if old:

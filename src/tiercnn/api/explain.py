@@ -3,14 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from tiercnn.api.options import (
-    AnyModel,
-    Data,
-    checked_output,
-    files_in,
-    opened,
-    read_options,
-)
+from tiercnn.api.models import AnyModel, opened
+from tiercnn.api.options import Data, checked_output, files_in, read_options
 from tiercnn.errors import TiercnnError, announce
 from tiercnn.inference.explanation import Explanation
 from tiercnn.inference.model import stored_of

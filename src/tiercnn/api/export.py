@@ -4,7 +4,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
-from tiercnn.api.options import AnyModel, checked_output, files_in, opened
+from tiercnn.api.models import AnyModel, opened
+from tiercnn.api.options import checked_output, files_in
 from tiercnn.errors import TiercnnError, announce
 from tiercnn.inference.int8 import with_int8_vectors
 from tiercnn.inference.model import stored_of

@@ -2,32 +2,25 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
-from tiercnn.api.options import (
-    AnyModel,
-    Reading,
-    Result,
-    Source,
-    check_share,
-    file_names,
-    files_in,
-    label_columns,
-    opened,
-    read_options,
-)
-from tiercnn.errors import TiercnnError, announce, counted, listing
-from tiercnn.filtering.job import Sift, run_job
+from tiercnn.api.models import AnyModel, label_columns, opened
+from tiercnn.api.options import Reading, Result, Source, file_names, files_in, read_options
+from tiercnn.errors import TiercnnError, announce, check_share, counted, listing, progress_bar, warn
+from tiercnn.filtering.destination import held_destination
+from tiercnn.filtering.journal import job_of
 from tiercnn.filtering.plan import plan
-from tiercnn.filtering.processes import sift_here
-from tiercnn.filtering.rule import Rule
+from tiercnn.filtering.processes import in_processes
+from tiercnn.filtering.rule import Rule, Tally
+from tiercnn.filtering.shard import Outcome, sift
 from tiercnn.inference.familiarity import check_has_familiarity
-from tiercnn.inference.model import stored_of
+from tiercnn.inference.model import Model, stored_of
 from tiercnn.integrations.ray_cluster import Placement
-from tiercnn.integrations.ray_filter import sift_on_cluster
+from tiercnn.integrations.ray_files import on_cluster
 from tiercnn.ops.threads import thread_count
 from tiercnn.readers.sources.shards import Location
 from tiercnn.storage.overwriting import Guard
@@ -79,49 +72,77 @@ def filter_corpus(
         threads, ray, workers, reading: As for `predict`.
     """
     options, place = read_options(**reading), Placement(threads, ray, workers)
-    stored, is_by_label = stored_of(loaded := opened(model)), isinstance(only, Label) or bool(only)
-    check_share("--min-familiarity", min_familiarity)
-    if min_familiarity is not None:
-        check_has_familiarity(stored)
-    option, least = (
-        ("min_probability", min_probability) if is_by_label else ("min_score", min_score)
+    loaded = opened(model)
+    option, rule = _rule(loaded, only, min_probability, min_score, min_familiarity)
+    stored, planned = stored_of(loaded), plan(file_names(inputs), Path(output), files_in(model))
+    work, tally, failed, columns = partial(sift, rule, options), Tally(), [], list[list[str]]()
+    with held_destination(planned, job_of(stored, rule, options), Guard(overwrite)) as destination:
+        if finished := destination.begin(resume):
+            announce(f"Skipping {counted(len(finished), 'finished file')}.")
+        waiting = [destination.to_write(x) for x in planned.shards if x.name not in finished]
+        if ray is None:
+            outcomes = in_processes(work, stored, waiting, thread_count(threads))
+        else:
+            outcomes = on_cluster(work, stored, waiting, place)
+        with closing(outcomes), progress_bar("Filtering") as progress:
+            for outcome in outcomes if waiting else ():
+                if outcome.fault:
+                    warn(outcome.fault)
+                    failed.append(outcome.shard.source.name)
+                else:
+                    destination.add(outcome.shard, outcome.tally)
+                    finished[outcome.shard.name] = outcome.tally
+                    _report(outcome, columns)
+                progress(len(finished) + len(failed), len(planned.shards))
+        if not failed:
+            destination.finish()
+    for each in finished.values():
+        tally.add(each)
+    thresholds = tally.thresholds(rule.step(stored))
+    done = Filtered(len(finished), tally.read, tally.kept, tally.without_text, option, thresholds)
+    if not failed:
+        return done
+    kept = f"{output} stays as it was until all are done. " * destination.all_wait
+    error = PartlyFilteredError(
+        f"{counted(len(failed), 'file')} failed, and gave no output: {listing(sorted(failed))}. "
+        f"{kept}Mend that, and repeat the command with --resume."
     )
-    if min_familiarity is not None and not is_by_label and min_probability is min_score is None:
+    error.filtered = done if finished and not destination.all_wait else None
+    raise error
+
+
+def _rule(
+    model: Model, only: Any, probability: float | None, score: float | None, familiar: float | None
+) -> tuple[str, Rule]:
+    """The option that sets the threshold, and the rule."""
+    check_share("--min-familiarity", familiar)
+    if familiar is not None:
+        check_has_familiarity(stored_of(model))
+    is_by_label = isinstance(only, Label) or bool(only)
+    option, least = ("min_probability", probability) if is_by_label else ("min_score", score)
+    if familiar is not None and not is_by_label and probability is score is None:
         option = "min_familiarity"
-    elif not stored.task.has_labels:
-        if is_by_label or min_probability is not None or min_score is None:
+    elif not model.labels:
+        if is_by_label or probability is not None or score is None:
             raise TiercnnError("This model gives scores. Say which to keep with --min-score alone.")
-    elif not is_by_label or min_score is not None:
+    elif not is_by_label or score is not None:
         raise TiercnnError(
             "This model gives labels and no score. Say which to keep with --only: it has "
-            f"{listing(stored.manifest.labels)}."
+            f"{listing(model.labels)}."
         )
     if least is not None and not math.isfinite(least):
         raise TiercnnError(f"The threshold must be a finite number, not {least}.")
-    check_share("--min-probability", min_probability)
-    rule = Rule(tuple(sorted(label_columns(loaded, only))), least, min_familiarity)
-    planned = plan(file_names(inputs), Path(output), files_in(model))
+    check_share("--min-probability", probability)
+    return option, Rule(tuple(sorted(label_columns(model, only))), least, familiar)
 
-    sift: Sift = partial(sift_here, stored, rule, options, thread_count(threads))
-    if ray is not None:
-        sift = partial(sift_on_cluster, stored, rule, options, place)
-    try:
-        summary = run_job(stored, rule, options, planned, resume, Guard(overwrite), sift)
-    except (KeyboardInterrupt, SystemExit):
-        if planned.folder:
-            announce("Stopped. To skip the finished files, repeat the command with --resume.")
-        raise
-    tally, thresholds = summary.tally, summary.tally.thresholds(rule.step(stored))
-    done = Filtered(
-        summary.finished, tally.read, tally.kept, tally.without_text, option, thresholds
-    )
-    if not summary.failed:
-        return done
-    names = listing(sorted(shard.source.name for shard in summary.failed))
-    kept = f"{output} stays as it was until all are done. " * summary.is_withheld
-    error = PartlyFilteredError(
-        f"{counted(len(summary.failed), 'file')} failed, and gave no output: {names}. {kept}"
-        "Mend that, and repeat the command with --resume."
-    )
-    error.filtered = done if summary.finished and not summary.is_withheld else None
-    raise error
+
+def _report(outcome: Outcome, seen: list[list[str]]) -> None:
+    for message in outcome.warnings:
+        warn(message)
+    if (columns := outcome.text_columns) and columns not in seen:
+        said = f"{outcome.shard.name}: text from {listing(columns)}"
+        if seen:
+            warn(f"{said}, unlike in the files before. If that is wrong, set --text.")
+        else:
+            announce(said)
+        seen.append(columns)

@@ -1,30 +1,20 @@
 """The arguments that the jobs share, and the checks that come before any work."""
 
-import numbers
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Protocol, TypedDict
+from typing import Any, TypedDict
 
 from tiercnn.errors import TiercnnError, silently
-from tiercnn.inference.model import Model, Texts, column_of, stored_of
+from tiercnn.inference.model import Texts
 from tiercnn.readers import ReadOptions
-from tiercnn.readers.labels.spellings import respeller
 from tiercnn.readers.options import Column, Files, as_columns
 from tiercnn.readers.sources.shards import Location, holds_shards, shards
 from tiercnn.settings.schema import check_settings, read_config
-from tiercnn.storage.model_file import read_model
 from tiercnn.storage.output_file import check_writable
 from tiercnn.storage.overwriting import Guard, check_is_no_table
-from tiercnn.tasks.targets import Label
 
-
-class Estimator(Protocol):
-    def _fitted(self) -> Model: ...
-
-
-AnyModel = Model | Estimator | Location
 Source = Location | Sequence[Location]  # files, folders or patterns
 Data = Source | Texts  # here a list of files must hold paths, since one of strings is texts
 
@@ -81,14 +71,10 @@ def split_options(options: Mapping[str, Any]) -> tuple[ReadOptions, dict[str, An
     reading = {name: options[name] for name in options if name in Reading.__optional_keys__}
     flags = {name: options[name] for name in options if name not in (*reading, "config")}
     config = options.get("config") or {}
-    chosen = check_settings(
-        config if isinstance(config, Mapping) else read_config(Path(config)), flags
-    )
-    return (
-        read_options(**reading),
-        chosen,
-        [config, chosen.get("vectors"), chosen.get("sentence_tier")],
-    )
+    stated = config if isinstance(config, Mapping) else read_config(Path(config))
+    chosen = check_settings(stated, flags)
+    named = [config, chosen.get("vectors"), chosen.get("sentence_tier")]
+    return read_options(**reading), chosen, named
 
 
 def files_in(data: Any) -> list[str]:
@@ -106,34 +92,9 @@ def file_names(source: Source) -> Files:
     return Files(names)
 
 
-def opened(model: AnyModel, threads: int | None = None, name: str = "The model") -> Model:
-    if isinstance(model, str | os.PathLike):
-        return Model(read_model(Path(model)), threads)
-    if not isinstance(model, Model) and not hasattr(model, "_fitted"):
-        raise TiercnnError(f"{name} must be a model file's path, a model or a fitted estimator.")
-    found = model if isinstance(model, Model) else model._fitted()
-    return found if threads is None else Model(stored_of(found), threads)
-
-
 def name_of(given: Any, otherwise: str) -> str:
     """Without any folder: it may go on a page that is shared."""
     return ", ".join(Path(name).name for name in files_in(given)) or otherwise
-
-
-def label_columns(model: Model, typed: Label | Iterable[Label]) -> list[int]:
-    """Where the labels that a user means stand among a model's outputs."""
-    respelled, labels = respeller(model.labels, {}), [typed] if isinstance(typed, Label) else typed
-    return list(dict.fromkeys(column_of(stored_of(model), respelled(str(x))) for x in labels))
-
-
-def check_share(flag: str, value: float | None) -> None:
-    if value is not None and not (isinstance(value, numbers.Real) and 0 <= float(value) <= 1):
-        raise TiercnnError(f"{flag} must be from 0 to 1, not {value!r}.")
-
-
-def check_count(flag: str, value: int | None, least: int = 1) -> None:
-    if value is not None and not (isinstance(value, numbers.Integral) and value >= least):
-        raise TiercnnError(f"{flag} must be a whole number from {least}, not {value!r}.")
 
 
 def checked_output(output: Location, inputs: Iterable[Any], guard: Guard | None = None) -> Path:

@@ -5,20 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
-from tiercnn.api.options import (
-    AnyModel,
-    Reading,
-    Source,
-    check_count,
-    check_share,
-    checked_output,
-    file_names,
-    label_columns,
-    name_of,
-    opened,
-    read_options,
-)
-from tiercnn.errors import TiercnnError, announce, counted
+from tiercnn.api.models import AnyModel, label_columns, opened
+from tiercnn.api.options import Reading, Source, checked_output, file_names, name_of, read_options
+from tiercnn.errors import TiercnnError, announce, check_count, check_share, counted
 from tiercnn.inference.familiarity import check_has_familiarity
 from tiercnn.inference.model import Model, check_has_labels, stored_of
 from tiercnn.inference.predictor import largest_kernels
@@ -61,11 +50,8 @@ def predict(
         threads, ray, workers: Where to work, as for `train`. On Ray, `output` is a new folder.
         reading: How the files are read.
     """
-    files, options, place = (
-        file_names(source),
-        read_options(**reading),
-        Placement(threads, ray, workers),
-    )
+    files, options = file_names(source), read_options(**reading)
+    place = Placement(threads, ray, workers)
     if not callable(output):
         check_suffix(Path(output), SUFFIXES)
         if ray is None:
@@ -87,11 +73,11 @@ def predict(
             written = _streamed(predictions, model, files, options, output)
         else:
             written = _written(predictions, model, files, options, Path(output), place, overwrite)
-            announce(f"Wrote {counted(written.total, 'row')} to {output}.")
-    if predictions.may_decline and written.total:
-        share = written.declined / written.total
-        announce(f"Declined {written.declined:,} of {counted(written.total, 'row')} ({share:.1%}).")
-    return written.total
+            announce(f"Wrote {counted(written['total'], 'row')} to {output}.")
+    rows, declined = written["total"], written["declined"]
+    if predictions.may_decline and rows:
+        announce(f"Declined {declined:,} of {counted(rows, 'row')} ({declined / rows:.1%}).")
+    return rows
 
 
 def embed(
@@ -117,23 +103,19 @@ def embed(
         keep: Columns to copy beside the vectors.
         overwrite, threads, ray, workers, reading: As for `predict`.
     """
-    files, options, place = (
-        file_names(source),
-        read_options(**reading),
-        Placement(threads, ray, workers),
-    )
+    files, options = file_names(source), read_options(**reading)
+    place = Placement(threads, ray, workers)
     check_suffix(path := Path(output), (".npy", ".parquet"))
     if level not in ("document", "sentence"):
         raise TiercnnError(f"--level must be 'document' or 'sentence', not {level!r}.")
     if ray is None:
-        checked_output(
-            path, [model, files], None if path.suffix.lower() == ".npy" else Guard(overwrite)
-        )
+        guard = None if path.suffix.lower() == ".npy" else Guard(overwrite)
+        checked_output(path, [model, files], guard)
     stored, by_sentence = stored_of(loaded := opened(model, threads)), level == "sentence"
     dimensions = stored.architecture.tiers[0 if by_sentence else -1].shape.features
     origin = {"name": name_of(model, ""), "checksum": stored.checksum()}
     vectors = Vectors(dimensions, by_sentence, keep, normalize, origin)
-    count = _written(vectors, loaded, files, options, path, place, overwrite).total
+    count = _written(vectors, loaded, files, options, path, place, overwrite)["total"]
     announce(f"Wrote {counted(count, 'vector')} of {dimensions} dimensions to {output}.")
     return count
 
@@ -148,7 +130,7 @@ def _written(
     overwrite: bool,
 ) -> Written:
     if place.ray is not None:
-        from tiercnn.integrations.ray_data import write_on_cluster
+        from tiercnn.integrations.ray_files import write_on_cluster
 
         return write_on_cluster(results, stored_of(model), files, options, output, place)
     with open_records(files, options, Layout.of(stored_of(model).manifest)) as stream:
@@ -162,12 +144,8 @@ def _streamed(
     options: ReadOptions,
     take: Callable[[Answers], object],
 ) -> Written:
-    own, kept, rows, declined = (
-        predictions.keys(model) if predictions.keep else [],
-        list[str](),
-        0,
-        0,
-    )
+    own, kept = predictions.keys(model) if predictions.keep else [], list[str]()
+    written = Written()
 
     @contextmanager
     def records() -> Iterator[RecordStream]:
@@ -176,8 +154,6 @@ def _streamed(
             check_kept(kept, own)
             yield stream
 
-    for batch in predictions.answered(model, as_they_arrive(records)):
+    for batch in predictions.answered(model, as_they_arrive(records), written):
         take([(x.text, answer, {name: x.cells.get(name) for name in kept}) for x, answer in batch])
-        rows += len(batch)
-        declined += sum(predictions.is_declined(answer) for _, answer in batch)
-    return Written(rows, declined)
+    return written

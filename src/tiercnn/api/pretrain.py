@@ -44,10 +44,8 @@ def pretrain(
     `resume`, `overwrite`, `work_dir`, `threads` and `options` are as for `train`.
     """
     (reading, chosen, named), files = split_options(options), file_names(source)
-    path, settings = (
-        checked_output(output, [files, *named]),
-        requested_settings(chosen, pretraining=True),
-    )
+    path = checked_output(output, [files, *named])
+    settings = requested_settings(chosen, pretraining=True)
     folder = Path(work_dir or f"{path}.work")
     with work_folder(folder, resume, overwrite) as work, Reader(reading, folder) as reader:
         sentences, owners = reader.spool(), bytearray()
@@ -81,6 +79,5 @@ def real_and_corrupted(sentences: TextSpool, owners: Array, seed: int, out: Text
         for place, drawn in zip(places, rng.integers(len(pool), size=len(places)), strict=True):
             words[place] = pool[drawn]
         out.append(" ".join(words))
-    return Examples(
-        out, [REAL, CORRUPTED] * len(sentences), owners=np.c_[owners, 0 * owners].ravel()
-    )
+    pairs = np.c_[owners, 0 * owners].ravel()  # a corrupted copy is nobody's text
+    return Examples(out, [REAL, CORRUPTED] * len(sentences), owners=pairs)

@@ -10,25 +10,17 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from tiercnn.api.options import (
-    AnyModel,
-    Data,
-    Reading,
-    check_count,
-    checked_output,
-    files_in,
-    opened,
-    read_options,
-)
+from tiercnn.api.models import AnyModel, opened
+from tiercnn.api.options import Data, Reading, checked_output, files_in, read_options
 from tiercnn.arrays import Array, Floats, unit_length
 from tiercnn.errors import (
     Progress,
     TiercnnError,
     announce,
+    check_count,
     counted,
     listing,
     progress_bar,
-    unwatched,
     warn,
 )
 from tiercnn.inference.model import Model, margins, stored_of
@@ -134,7 +126,7 @@ class Candidates:
             if len(self._found) > 2 * self._most:
                 self._found = {entry[1]: entry for entry in self._smallest()}
 
-    def chosen(self, progress: Progress = unwatched) -> dict[int, Record]:
+    def chosen(self, progress: Progress) -> dict[int, Record]:
         """At most `count` records by their positions, the most uncertain first."""
         found = [(position, record) for *_, position, record in self._smallest()]
         if len(found) <= self.count:

@@ -6,19 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
-from tiercnn.api.options import (
-    AnyModel,
-    Data,
-    Options,
-    check_count,
-    checked_output,
-    files_in,
-    opened,
-    split_options,
-)
+from tiercnn.api.models import AnyModel, opened
+from tiercnn.api.options import Data, Options, checked_output, files_in, split_options
 from tiercnn.api.rows import Reader
 from tiercnn.api.training_inputs import Classes, Valid, training_inputs
-from tiercnn.errors import TiercnnError, progress_bar
+from tiercnn.errors import TiercnnError, check_count, progress_bar
 from tiercnn.inference.model import Model, stored_of
 from tiercnn.integrations.ray_cluster import Placement, connected
 from tiercnn.ops.cpu import training_kernels
@@ -72,19 +64,15 @@ def train(
             `sample_weight`, `start_from` (a model to train further), `threads`, any setting,
             `config` (a file or a dictionary of settings), and the options for reading files.
     """
-    place, folder = (
-        Placement(options.get("threads"), ray, workers),
-        Path(work_dir) if work_dir else None,
-    )
+    place = Placement(options.get("threads"), ray, workers)
+    folder = Path(work_dir) if work_dir else None
     _, chosen, named = split_options(_settings_in(options))
     check_count("--cv", cv, least=2)
     if output:
         output = checked_output(output, [texts, *map(options.get, _DATA), *named])
         folder = folder or output.with_name(output.name + ".work")
-        if (
-            output.resolve() in map(Path.resolve, map(Path, files_in(options.get("start_from"))))
-            and not overwrite
-        ):
+        earlier = [Path(name).resolve() for name in files_in(options.get("start_from"))]
+        if output.resolve() in earlier and not overwrite:
             raise TiercnnError(
                 f"{output} is the --from model, and the new one may be worse. Choose another -o "
                 "and compare the two, or give --overwrite."
@@ -138,9 +126,8 @@ def _inputs(texts: Data, labels: Any, run: Run, options: Training) -> Iterator[I
     settings, data = requested_settings(chosen, base), map(options.get, _DATA)
     with Reader(reading, run.work.path if run.work else None) as reader:
         if settings.device == "cpu" and files_in(texts):  # while they are read
-            reader.enter_context(
-                compiling(training_kernels(settings.optimizer, settings.precision == "int8"))
-            )
+            kernels = training_kernels(settings.optimizer, settings.precision == "int8")
+            reader.enter_context(compiling(kernels))
         inputs = training_inputs(reader, texts, labels, settings, run, base, *data)  # type: ignore[arg-type]
         with progress_bar("Training") as on_step:
             yield replace(inputs, run=replace(run, on_step=on_step))

@@ -168,11 +168,8 @@ def _has_labels(name: str, reading: ReadOptions, expected: list[str]) -> bool:
             return False
     column = found.files[0].label_column
     given = {label_key(label) for row in found.labels for label in listed(row)}
-    if (
-        is_label(column)
-        or found.layout.label_columns
-        or not given.isdisjoint(map(label_key, expected))
-    ):
+    has_a_class = not given.isdisjoint(map(label_key, expected))
+    if is_label(column) or found.layout.label_columns or has_a_class:
         return True
     warn(
         f"{name} is read as unlabelled text, as its column {column!r} has none of the classes "

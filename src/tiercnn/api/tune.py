@@ -71,9 +71,8 @@ def tune(
                     tomli_w.dump(fixed | best.changes, file)
                     best.model.save(paths[0])
             said = verdict(first := first or best, best)
-            tuned = Tuned(
-                Model(best.model, threads), fixed | best.changes, best.trial, said, search.failed
-            )
+            model = Model(best.model, threads)
+            tuned = Tuned(model, fixed | best.changes, best.trial, said, search.failed)
             if on_best:
                 on_best(tuned)
     return tuned

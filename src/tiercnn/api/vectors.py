@@ -5,15 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
-from tiercnn.api.options import (
-    Reading,
-    Source,
-    check_count,
-    checked_output,
-    file_names,
-    read_options,
-)
-from tiercnn.errors import TiercnnError, announce
+from tiercnn.api.options import Reading, Source, checked_output, file_names, read_options
+from tiercnn.errors import TiercnnError, announce, check_count
 from tiercnn.ops.threads import thread_count
 from tiercnn.readers import raw_texts
 from tiercnn.readers.sources.shards import Location

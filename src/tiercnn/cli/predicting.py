@@ -9,21 +9,7 @@ from typing import Any, Literal
 
 import tiercnn
 from tiercnn.cli import flags
-from tiercnn.cli.flags import (
-    KEEP,
-    MODEL,
-    OVERWRITE,
-    PLACE,
-    READ,
-    argument,
-    count,
-    option,
-    output,
-    share,
-    switch,
-    takes,
-    without,
-)
+from tiercnn.cli.flags import KEEP, MODEL, READ, argument, count, option, output, share, takes
 from tiercnn.errors import TiercnnError, announce
 from tiercnn.readers.options import Files
 
@@ -38,8 +24,8 @@ from tiercnn.readers.options import Files
     probability_of=option(list[str], "LABEL", "Add this label's probability. Repeatable."),
     min_familiarity=flags.MIN_FAMILIARITY,
     keep=KEEP,
-    overwrite=OVERWRITE,
-    **PLACE | READ,
+    overwrite=flags.OVERWRITE,
+    **flags.PLACE | READ,
 )
 def predict(model: Any, source: Any = "-", **options: Any) -> None:
     """Label or score texts: one result for each input record, in order."""
@@ -72,9 +58,9 @@ def predict(model: Any, source: Any = "-", **options: Any) -> None:
         Literal["document", "sentence"], None, "One vector for each of these.", default="document"
     ),
     keep=KEEP,
-    normalize=switch("Scale to length 1.", "--normalize"),
-    overwrite=OVERWRITE,
-    **PLACE | READ,
+    normalize=flags.switch("Scale to length 1.", "--normalize"),
+    overwrite=flags.OVERWRITE,
+    **flags.PLACE | READ,
 )
 def embed(**options: Any) -> None:
     """Write a vector for each text, or for each sentence."""
@@ -90,9 +76,9 @@ def embed(**options: Any) -> None:
     min_probability=share("P", "Instead, those where it reaches P."),
     min_score=option(float, "S", "Keep records that score at least S."),
     min_familiarity=flags.MIN_FAMILIARITY,
-    resume=switch("Skip the finished files.", "--resume"),
-    overwrite=OVERWRITE,
-    **PLACE | READ,
+    resume=flags.switch("Skip the finished files.", "--resume"),
+    overwrite=flags.OVERWRITE,
+    **flags.PLACE | READ,
 )
 def filter(output: Path, **options: Any) -> None:
     """Keep the records whose label or score passes, in the format that they came in."""
@@ -113,9 +99,9 @@ def filter(output: Path, **options: Any) -> None:
     data=option(Files, "DATA", "Explain each text of a file. Repeatable.", "--data"),
     keep=KEEP,
     label=option(str, "NAME", "The label (default: the likeliest).", "--label"),
-    as_json=switch("Print JSON: an object a text.", "--json"),
+    as_json=flags.switch("Print JSON: an object a text.", "--json"),
     html=option(Path, "FILE", "Write a page too."),
-    **without(READ, "label", "label_separator"),
+    **flags.without(READ, "label", "label_separator"),
 )
 def explain(as_json: bool, words: str | None = None, data: Any = None, **options: Any) -> None:
     """Show how much each sentence and word adds to a label's score."""
@@ -159,7 +145,7 @@ def _standard_input() -> str:
     n=count("N", "How many to choose.", "-n", default=100),
     output=flags.TABLE_OUTPUT,
     exclude=option(Files, "LABELLED", "Leave out its labelled texts. Repeatable."),
-    overwrite=OVERWRITE,
+    overwrite=flags.OVERWRITE,
     threads=flags.THREADS,
     **READ,
 )

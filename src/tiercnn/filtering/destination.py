@@ -12,12 +12,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tiercnn.errors import TiercnnError, counted, listing, warn
+from tiercnn.errors import TiercnnError, announce, counted, listing, warn
 from tiercnn.filtering.journal import Entry, Job, Journal
 from tiercnn.filtering.plan import Plan, stamp
 from tiercnn.filtering.rule import Tally
 from tiercnn.filtering.shard import Shard
-from tiercnn.storage.output_file import PARTIAL_SUFFIX, held_folder
+from tiercnn.storage.output_file import PARTIAL_SUFFIX, check_writable, held_folder
 from tiercnn.storage.overwriting import Guard, has_receipt, keep_receipt
 from tiercnn.storage.upgrades import move_journal
 
@@ -134,12 +134,20 @@ def _work_folder(output: Path) -> Path:
 @contextmanager
 def held_destination(planned: Plan, job: Job, guard: Guard) -> Iterator[Destination]:
     """Hold the output for one run. What killed workers leave half written is removed."""
+    if planned.folder:  # the shards' names are relative to their root
+        job = job | {"input folder": os.path.relpath(planned.root, planned.folder)}
+    else:
+        check_writable(planned.shards[0].target)
     work = _work_folder(planned.folder or planned.shards[0].target)
     with held_folder(work, "choose another -o"):
         if planned.folder:
             move_journal(planned.folder, work / _JOURNAL)
         try:
             yield Destination(planned, work, job, guard)
+        except (KeyboardInterrupt, SystemExit):
+            if planned.folder:
+                announce("Stopped. To skip the finished files, repeat the command with --resume.")
+            raise
         finally:
             with suppress(OSError):
                 for folder in filter(None, (planned.folder, work)):

@@ -10,12 +10,21 @@ import msgspec
 
 from tiercnn.errors import TiercnnError
 from tiercnn.filtering.plan import stamp
-from tiercnn.filtering.rule import Tally
+from tiercnn.filtering.rule import Rule, Tally
+from tiercnn.readers import ReadOptions
+from tiercnn.storage.model_file import StoredModel
 from tiercnn.storage.output_file import replacing
 
 JOURNAL_VERSION = 1
 
 Job = dict[str, Any]  # all that decides the output, as plain JSON
+
+
+def job_of(stored: StoredModel, rule: Rule, reading: ReadOptions) -> Job:
+    """Without the options that older journals lack, unless they are set."""
+    flags = {name: value for name, value in vars(reading).items() if name != "ignored_labels"}
+    given = {k: v for k, v in vars(rule).items() if v is not None or k != "min_familiarity"}
+    return dict(json.loads(_line({"model": stored.checksum(), "rule": given | {"reading": flags}})))
 
 
 @dataclass
@@ -32,9 +41,7 @@ class Journal:
         self._path, self._folder = path, folder
         self.job: Job = {}
         self.entries: dict[str, Entry] = {}
-        self._is_begun = (
-            False  # the file is left until a shard is added, so a mistake loses nothing
-        )
+        self._is_begun = False  # the file is left until a shard is added, so no mistake loses it
         if path.exists():
             self._read()
 

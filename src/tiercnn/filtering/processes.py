@@ -3,36 +3,35 @@
 import os
 import signal
 import threading
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import BrokenExecutor, as_completed
+from functools import partial
 from multiprocessing import Pipe
 from multiprocessing.connection import wait
 from typing import Any
 
 from tiercnn.errors import TiercnnError
-from tiercnn.filtering.rule import Rule
-from tiercnn.filtering.shard import Outcome, Shard, Sieve
-from tiercnn.readers import ReadOptions
+from tiercnn.inference.model import Model
 from tiercnn.storage.model_file import StoredModel
 
-_sieves: list[Sieve] = []  # in a worker, its own
+_model: Model  # in a worker, its own
 
 
-def sift_here(
-    stored: StoredModel, rule: Rule, reading: ReadOptions, cores: int, shards: Sequence[Shard]
-) -> Generator[Outcome, None, None]:
-    """Each shard's outcome as it comes. Cores beyond one a shard become threads."""
-    if (workers := min(cores, len(shards))) == 1:
-        yield from map(Sieve(stored, rule, reading, cores).sift, shards)
+def in_processes(
+    work: Callable[[Model, Any], Any], stored: StoredModel, items: Sequence[Any], cores: int
+) -> Generator[Any, None, None]:
+    """work(model, item) for each item, as it is done. Cores beyond one an item become threads."""
+    if (workers := min(cores, len(items))) == 1:
+        yield from map(partial(work, Model(stored, cores)), items)
         return
     # Unlike the standard library's, its workers do not run the caller's script again.
     from joblib.externals.loky import ProcessPoolExecutor
 
     theirs, ours = Pipe(duplex=False)
-    job = theirs, stored, rule, reading, cores // workers
-    with theirs, ours, ProcessPoolExecutor(workers, initializer=_start, initargs=job) as pool:
+    start = theirs, Model(stored, cores // workers)
+    with theirs, ours, ProcessPoolExecutor(workers, initializer=_start, initargs=start) as pool:
         try:
-            for done in as_completed(pool.submit(_sift, shard) for shard in shards):
+            for done in as_completed(pool.submit(_do, work, item) for item in items):
                 yield done.result()
         except BrokenExecutor:
             raise TiercnnError(
@@ -44,8 +43,9 @@ def sift_here(
             raise
 
 
-def _start(parent: Any, *job: Any) -> None:
+def _start(parent: Any, model: Model) -> None:
     """Leave Ctrl-C to the parent, and end as soon as its end of the pipe is closed."""
+    global _model
 
     def watch() -> None:
         wait([parent])
@@ -53,8 +53,8 @@ def _start(parent: Any, *job: Any) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
-    _sieves.append(Sieve(*job))
+    _model = model
 
 
-def _sift(shard: Shard) -> Outcome:
-    return _sieves[0].sift(shard)
+def _do(work: Callable[[Model, Any], Any], item: Any) -> Any:
+    return work(_model, item)

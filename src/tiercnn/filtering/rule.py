@@ -4,11 +4,18 @@ import math
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
 from tiercnn.arrays import Array
-from tiercnn.inference.model import Model, Texts, affordable, outputs_and_familiarity, outputs_of
+from tiercnn.inference.model import (
+    Model,
+    affordable,
+    outputs_and_familiarity,
+    outputs_of,
+    stored_of,
+)
 from tiercnn.storage.model_file import StoredModel
 from tiercnn.tasks.targets import listed
 
@@ -31,24 +38,20 @@ class Rule:
     def _is_of_familiarity(self) -> bool:
         return not self.columns and self.least is None
 
-    def to_json(self) -> dict[str, object]:
-        """Without `min_familiarity` unless it is set, as older journals have it."""
-        return {k: v for k, v in vars(self).items() if v is not None or k != "min_familiarity"}
-
-    def judge(self, model: Model, stored: StoredModel, texts: list[str]) -> tuple[Array, Array]:
+    def judge(self, model: Model, texts: list[str]) -> tuple[Array, Array]:
         """Whether each text passes, and the values of those that some threshold would pass."""
-        judged = [self._judge(model, stored, batch) for batch in affordable(model, texts)]
+        judged = [self._judge(model, batch) for batch in affordable(model, texts)]
         passes, values = map(np.concatenate, zip(*judged, strict=True))
         return passes, values
 
-    def _judge(self, model: Model, stored: StoredModel, texts: Texts) -> tuple[Array, Array]:
+    def _judge(self, model: Model, texts: list[Any]) -> tuple[Array, Array]:
         if self.min_familiarity is None:
-            return self._by_outputs(outputs_of(model, texts), stored)
+            return self._by_outputs(outputs_of(model, texts), stored_of(model))
         outputs, shares = outputs_and_familiarity(model, texts)
         is_familiar = np.array(shares) >= self.min_familiarity
         if self._is_of_familiarity:
             return is_familiar, np.array(shares)
-        passes, values = self._by_outputs(outputs, stored)
+        passes, values = self._by_outputs(outputs, stored_of(model))
         return passes & is_familiar, values[is_familiar]
 
     def _by_outputs(self, outputs: Array, stored: StoredModel) -> tuple[Array, Array]:

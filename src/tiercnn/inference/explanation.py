@@ -41,11 +41,9 @@ class Explanation(dict[str, Any]):
         yield self.text[position:], 0.0, None
 
     def _repr_html_(self) -> str:
-        said = (
-            f"{self['label']} ({self['probability']:.1%})"
-            if "label" in self
-            else f"{self['score']:.4g}"
-        )
+        said = f"{self['score']:.4g}"
+        if "label" in self:
+            said = f"{self['label']} ({self['probability']:.1%})"
         marked = (
             f'<mark style="background: {colour}" title="{share:+.3g}">{escape(piece)}</mark>'
             if colour

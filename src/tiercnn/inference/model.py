@@ -1,7 +1,6 @@
 """A trained model, as its users hold it."""
 
 import json
-import numbers
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import compress, islice, pairwise
@@ -12,12 +11,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tiercnn.arrays import Array, Floats
-from tiercnn.errors import TiercnnError, listing
+from tiercnn.errors import TiercnnError, check_count, check_share, listing
 from tiercnn.inference.predictor import Predictor
 from tiercnn.ops.threads import Pool
 from tiercnn.storage.model_file import StoredModel, read_model
-from tiercnn.tasks.evaluation import Evaluation
-from tiercnn.tasks.score_evaluation import ScoreEvaluation
+from tiercnn.tasks.evaluation import Evaluation, ScoreEvaluation
 from tiercnn.tasks.targets import Label
 from tiercnn.tasks.task import Task
 from tiercnn.text.documents import chunks
@@ -105,12 +103,9 @@ class Model:
         regression model gives only `score`. `min_familiarity` adds `familiarity`, from 0 to 1, and
         gives no label or score below it.
         """
-        if not isinstance(top_k, numbers.Integral) or top_k < 1:
-            raise TiercnnError(f"top_k must be a whole number from 1, not {top_k!r}.")
-        shares = {"min_probability": min_probability, "min_familiarity": min_familiarity or 0}
-        for name, share in shares.items():
-            if not isinstance(share, numbers.Real) or not 0 <= float(share) <= 1:
-                raise TiercnnError(f"{name} must be from 0 to 1, not {share!r}.")
+        check_count("top_k", top_k)
+        check_share("min_probability", min_probability)
+        check_share("min_familiarity", min_familiarity)
         return records(self, texts, top_k, min_probability, (), min_familiarity)
 
     def embed(self, texts: Texts) -> Floats:
@@ -119,10 +114,8 @@ class Model:
 
     def embed_sentences(self, texts: Texts) -> list[Sentences]:
         """For each of the `texts`, its sentences and their vectors from the first tier."""
-        given, depth = (
-            [text or "" for text in as_texts(texts)],
-            self._stored.architecture.bottom.shape.features,
-        )
+        given = [text or "" for text in as_texts(texts)]
+        depth = self._stored.architecture.bottom.shape.features
         parts = list(sentence_batches(self, given))
         vectors = np.concatenate([np.empty((0, depth), np.float32), *(x for x, _ in parts)])
         places = [place for _, some in parts for place in some]
@@ -213,36 +206,26 @@ def records(
     """Those of `classify`, with the `probabilities` of the labels in the columns `shown`."""
     if top_k > 1 or min_probability:
         check_has_labels(model._task, "top_k" if top_k > 1 else "min_probability")
-    asked = top_k, min_probability, shown, min_familiarity
-    return [each for batch in affordable(model, texts) for each in _records(model, batch, *asked)]
-
-
-def _records(
-    model: Model,
-    texts: Texts,
-    top_k: int,
-    min_probability: float,
-    shown: Sequence[int],
-    min_familiarity: float | None,
-) -> list[dict[str, Any]]:
-    labels, shares = model._stored.manifest.labels, list[float]()
-    if min_familiarity is None:
-        outputs = model._outputs(texts)
-    else:
-        outputs, shares = outputs_and_familiarity(model, texts)
-    found = model._task.records(outputs, labels, model._calibration, min_probability)
-    for record, share in zip(found, shares, strict=False):
-        if share < (min_familiarity or 0):
-            record |= model._task.no_answer()
-        record["familiarity"] = share
-    for record, row in zip(found, outputs, strict=True) if top_k > 1 or shown else ():
-        if top_k > 1:
-            ranked = np.argsort(-row, kind="stable")[:top_k]
-            record["candidates"] = [
-                {"label": labels[i], "probability": float(row[i])} for i in ranked
-            ]
-        if shown:
-            record["probabilities"] = {label_name(labels[i]): float(row[i]) for i in shown}
+    labels, found = model._stored.manifest.labels, []
+    for batch in affordable(model, texts):
+        if min_familiarity is None:
+            outputs, shares = model._outputs(batch), list[float]()
+        else:
+            outputs, shares = outputs_and_familiarity(model, batch)
+        answers = model._task.records(outputs, labels, model._calibration, min_probability)
+        for record, share in zip(answers, shares, strict=False):
+            if share < (min_familiarity or 0):
+                record |= model._task.no_answer()
+            record["familiarity"] = share
+        for record, row in zip(answers, outputs, strict=True) if top_k > 1 or shown else ():
+            if top_k > 1:
+                top = np.argsort(-row, kind="stable")[:top_k]
+                record["candidates"] = [
+                    {"label": labels[i], "probability": float(row[i])} for i in top
+                ]
+            if shown:
+                record["probabilities"] = {label_name(labels[i]): float(row[i]) for i in shown}
+        found += answers
     return found
 
 

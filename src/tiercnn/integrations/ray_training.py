@@ -26,8 +26,7 @@ from tiercnn.training.loop.checkpoints import (
     read_checkpoint,
     write_checkpoint,
 )
-from tiercnn.training.loop.job import Job
-from tiercnn.training.loop.state import State
+from tiercnn.training.loop.job import Job, State
 from tiercnn.training.loop.trainer import Trainer
 from tiercnn.training.loop.workers import WorkerGroup
 

@@ -7,8 +7,7 @@ from typing import Any
 from tiercnn.arrays import Array
 from tiercnn.readers import Origins
 from tiercnn.tasks.bootstrap import intervals_of
-from tiercnn.tasks.evaluation import Evaluation
-from tiercnn.tasks.score_evaluation import ScoreEvaluation
+from tiercnn.tasks.evaluation import Evaluation, ScoreEvaluation
 
 Report = dict[str, Any]
 

@@ -9,15 +9,13 @@ import numpy as np
 
 from tiercnn.inference.model import Model, stored_of
 from tiercnn.readers import Origins
-from tiercnn.reports.charts import Chart, Scale, confusion_matrix, flat_map, learning_curves
+from tiercnn.reports.charts import Axis, Chart, Scale, confusion_matrix, flat_map, learning_curves
 from tiercnn.reports.pages import LONGEST_EXPLAINED, write_page
-from tiercnn.reports.score_page import write_score_report
 from tiercnn.tasks.confidence import Answers
-from tiercnn.tasks.evaluation import Evaluation, LabelLists
-from tiercnn.tasks.score_evaluation import ScoreEvaluation
+from tiercnn.tasks.evaluation import Evaluation, LabelLists, ScoreEvaluation
 from tiercnn.tasks.targets import Label
 
-_MAPPED_ROWS = 1500
+_MAPPED_ROWS, _PLOTTED_ROWS = 1500, 2000
 _EXPLAINED_ROWS = 2000  # for the phrases, shared among the labels
 _PHRASES, _MISTAKES, _NAMED_ON_MAP = 8, 20, 30
 
@@ -30,9 +28,11 @@ def write_report(
     origins: Origins,
     **shown: Any,  # the `report`, and the names of its `sources`
 ) -> None:
-    stored = stored_of(model)
+    task, training = stored_of(model).task, stored_of(model).manifest.training
     if isinstance(scored, ScoreEvaluation):
-        write_score_report(path, model, texts, scored, origins, **shown)
+        shown |= _of_scores(model, texts, scored, origins)
+        curves = learning_curves(training, ["pearson", "spearman"], "{:.2f}")
+        write_page(path, "score_report.html", **shown, task=task, curves=curves)
         return
     labels = [each["label"] for each in scored.report["classes"]]
     order = np.random.default_rng(0).permutation(len(texts)).tolist()
@@ -40,14 +40,32 @@ def write_report(
         path,
         "report.html",
         **shown,
-        task=stored.task,
+        task=task,
         matrix=confusion_matrix(scored, labels),
-        curves=learning_curves(stored.manifest.training, stored.task.metrics, "{:.0%}"),
+        curves=learning_curves(training, task.metrics, "{:.0%}"),
         **_confidence_charts(scored.answers),
         map=_map(model, texts, scored.actual, order[:_MAPPED_ROWS], labels),
         phrases=_strongest_phrases(model, texts, scored, order),
         mistakes=_mistakes(model, texts, scored, origins),
     )
+
+
+def _of_scores(
+    model: Model, texts: Sequence[str], scored: ScoreEvaluation, origins: Origins
+) -> dict[str, Any]:
+    actual, predicted = scored.actual, scored.predicted
+    plotted = np.random.default_rng(0).permutation(len(actual))[:_PLOTTED_ROWS].tolist()
+    values = np.r_[actual[plotted], predicted[plotted]]
+    step = 10 ** np.floor(np.log10(np.ptp(values) or 1) - 1)
+    worst: list[Any] = []
+    for row in np.argsort(-abs(predicted - actual), kind="stable")[: 10 * _MISTAKES].tolist():
+        if len(worst) < _MISTAKES and len(text := texts[row]) <= LONGEST_EXPLAINED:
+            worst.append((actual[row], origins.place(row), model.explain(text)))
+    return {
+        "axis": Axis.covering(Scale("", "{:.10g}", step), values.tolist()),
+        "points": [(actual[row], predicted[row], texts[row][:200]) for row in plotted],
+        "worst": worst,
+    }
 
 
 def _confidence_charts(answers: Answers) -> dict[str, Chart | None]:

@@ -1,7 +1,9 @@
-"""A model's predicted labels against the true ones."""
+"""A model's predicted labels or scores against the true ones."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -9,8 +11,9 @@ import numpy as np
 
 from tiercnn.arrays import Array
 from tiercnn.errors import counted, listing, warn
+from tiercnn.tasks.bootstrap import intervals_of
 from tiercnn.tasks.confidence import THRESHOLDS, Answers
-from tiercnn.tasks.metrics import Counts
+from tiercnn.tasks.metrics import Counts, agreement
 from tiercnn.tasks.targets import Label, listed
 
 Record = dict[str, Any]
@@ -85,3 +88,21 @@ class Evaluation:
             ],
             "unknown_labels": lacking,
         }
+
+
+@dataclass(frozen=True)
+class ScoreEvaluation:
+    actual: Array
+    predicted: Array
+    weights: Array | None = None
+
+    @cached_property
+    def report(self) -> dict[str, Any]:
+        """The record that `evaluate --json` prints."""
+        rows = np.arange(len(self.actual))
+        intervals = intervals_of(self.scores, len(rows))
+        return {"rows": len(rows), **self.scores(rows), "intervals": intervals}
+
+    def scores(self, rows: Array) -> dict[str, float]:
+        weights = None if self.weights is None else self.weights[rows]
+        return agreement(self.actual[rows], self.predicted[rows], weights)

@@ -102,10 +102,12 @@ class Counts:
 
 
 def agreement(actual: Array, predicted: Array, weights: Array | None = None) -> dict[str, float]:
+    from scipy.stats import rankdata
+
     errors = predicted - actual
     return {
         "pearson": _correlation(actual, predicted, weights),
-        "spearman": _correlation(_ranks(actual), _ranks(predicted), weights),
+        "spearman": _correlation(rankdata(actual), rankdata(predicted), weights),
         "mae": float(np.average(abs(errors), weights=weights)),
         "rmse": float(np.average(errors**2, weights=weights) ** 0.5),
     }
@@ -117,9 +119,3 @@ def _correlation(first: Array, second: Array, weights: Array | None) -> float:
         return 0.0
     moments = np.cov(first / np.ptp(first), second / np.ptp(second), ddof=0, aweights=weights)
     return float(moments[0, 1] / (moments[0, 0] * moments[1, 1]) ** 0.5)
-
-
-def _ranks(values: Array) -> Array:
-    """Ties share their mean rank. Importing scipy.stats takes longer than most evaluations."""
-    _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return np.asarray((counts.cumsum() - counts / 2)[place])

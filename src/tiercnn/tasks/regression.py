@@ -9,9 +9,8 @@ import numpy as np
 from tiercnn.arrays import Array, Floats
 from tiercnn.errors import TiercnnError, announce, counted, warn
 from tiercnn.network.losses import squared_loss
-from tiercnn.tasks.evaluation import Record
+from tiercnn.tasks.evaluation import Record, ScoreEvaluation
 from tiercnn.tasks.metrics import agreement
-from tiercnn.tasks.score_evaluation import ScoreEvaluation
 from tiercnn.tasks.targets import Label, Targets
 from tiercnn.tasks.task import Calibration, Task, Validation
 

@@ -8,9 +8,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from tiercnn.arrays import Array, Floats
-from tiercnn.tasks.evaluation import Evaluation, Record
+from tiercnn.tasks.evaluation import Evaluation, Record, ScoreEvaluation
 from tiercnn.tasks.metrics import rows_behind_mean
-from tiercnn.tasks.score_evaluation import ScoreEvaluation
 from tiercnn.tasks.targets import Label, Targets
 
 ROWS_TO_CHOOSE = 200

@@ -39,17 +39,14 @@ def familiarity_tensors(done: Calibrated, vectors: Array) -> Tensors:
             reference = np.c_[reference, logit_signal(data.task, held_logits[chosen])]
     else:
         # The logits of rows that were learnt say nothing of new texts, unless the targets are soft.
-        pool = len(done.keys) + np.arange(
-            done.lessons.record.get("unlabelled", 0) if done.lessons else 0
-        )
+        taught = done.lessons.record if done.lessons else {}
+        pool = len(done.keys) + np.arange(taught.get("unlabelled", 0))
         has_logits = data.task.has_labels and len(pool) >= _FEWEST_TAUGHT_ROWS
         rows = pool[_spread(len(pool))] if has_logits else use.rows[_spread(len(use.rows))]
         folds = [rows[i::_FOLDS] for i in range(_FOLDS)]
-        reference = np.concatenate(list(map(as_if_unseen, folds)))
+        reference, rows = np.concatenate(list(map(as_if_unseen, folds))), np.concatenate(folds)
         if has_logits:
-            logits = done.job.data.weighted_logits(
-                done.network, done.state.parameters, np.concatenate(folds)
-            )
+            logits = done.job.data.weighted_logits(done.network, done.state.parameters, rows)
             reference = np.c_[reference, logit_signal(data.task, logits)]
     return {TOKEN_COUNTS: counts, REFERENCE_SIGNALS: reference.astype(np.float32)}
 

@@ -12,8 +12,7 @@ from tiercnn.storage.tensor_file import checksum
 from tiercnn.training.data.frozen_sentences import over_sentences
 from tiercnn.training.finishing import output_layer
 from tiercnn.training.finishing.second_tier import without_idle_second_tier
-from tiercnn.training.loop.job import Job
-from tiercnn.training.loop.state import State
+from tiercnn.training.loop.job import Job, State
 from tiercnn.training.loop.trainer import Trainer
 from tiercnn.training.resolve import Resolved
 
@@ -50,9 +49,8 @@ def _job(resolved: Resolved, device: Ops) -> Job:
     frozen, trained = resolved.architecture.split(0 if settings.sentence_training == "joint" else 1)
     if frozen.tiers:
         tuned, folder = settings.sentence_training == "vectors", work.path if work else None
-        data = over_sentences(
-            data, Network(device, frozen), resolved.start.parameters, tuned, folder
-        )
+        network = Network(device, frozen)
+        data = over_sentences(data, network, resolved.start.parameters, tuned, folder)
     return Job(trained, data, settings)
 
 

@@ -13,8 +13,7 @@ from tiercnn.teachers.interface import Lessons
 from tiercnn.teachers.models import Classifier, Encoder
 from tiercnn.training.data.starting_point import StartingPoint
 from tiercnn.training.loop.checkpoints import WorkFolder
-from tiercnn.training.loop.job import Job
-from tiercnn.training.loop.state import State
+from tiercnn.training.loop.job import Job, State
 from tiercnn.training.loop.trainer import OnEpoch
 
 Next = TypeVar("Next")

@@ -22,9 +22,8 @@ _SIZING = "epochs", "batch_size", "learning_rate", "adversarial_step"
 def package(done: Calibrated) -> StoredModel:
     used, task = done.job.settings, done.examples.task
     # Rates and batches stay as requested, so that --from sizes them anew.
-    settings = asdict(done.requested) | {
-        x: getattr(used, x) for x in ("tiers", "filters", "epochs")
-    }
+    settings = asdict(done.requested)
+    settings |= {name: getattr(used, name) for name in ("tiers", "filters", "epochs")}
     settings |= {"vectors": "random"} if used.variant == "rand" else {}
     manifest = Manifest(
         task=task.name,

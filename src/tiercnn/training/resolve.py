@@ -47,12 +47,7 @@ def resolve(taught: Taught) -> Resolved:
 
 
 def _training_data(taught: Taught, settings: ResolvedSettings) -> TrainingData:
-    examples, given, held, words = (
-        taught.examples,
-        taught.validation,
-        taught.held,
-        taught.start.words,
-    )
+    examples, given, held = taught.examples, taught.validation, taught.held
     task, targets, labels, work = examples.task, taught.targets, taught.labels, taught.run.work
     weights = class_weights(settings.class_weight, targets, labels)
     texts = chain(examples.texts, *(x.texts for x in (taught.lessons, given) if x))
@@ -77,6 +72,7 @@ def _training_data(taught: Taught, settings: ResolvedSettings) -> TrainingData:
     is_delicate = (weights != 1).any() and (not task.exclusive or is_lopsided(counts))
     has_final_pass = settings.final_pass and not is_delicate
 
+    words = taught.start.words
     used = np.zeros(len(words.vectors), bool)
     for first in range(0, len(corpus.tokens), 1 << 22):
         used[corpus.tokens[first : first + (1 << 22)]] = True

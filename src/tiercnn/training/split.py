@@ -73,11 +73,7 @@ def split(inputs: Inputs) -> Split:
 
 def _with_task(inputs: Inputs) -> Examples:
     """The examples, with a task that has learnt the units of their scores."""
-    examples, settings, earlier = (
-        inputs.examples,
-        inputs.requested,
-        inputs.base or inputs.given_start,
-    )
+    examples, settings = inputs.examples, inputs.requested
     if inputs.base and examples.task != inputs.base.task:
         raise TiercnnError(
             f"The data is {examples.task.name}, and the --from model is {inputs.base.task.name}. "
@@ -92,9 +88,9 @@ def _with_task(inputs: Inputs) -> Examples:
         raise TiercnnError(
             f"Regression has no classes, so {given[0]} does not apply. Leave it out."
         )
-    return replace(
-        examples, task=examples.task.fitted_to(examples.labels, earlier.task if earlier else None)
-    )
+    earlier = inputs.base or inputs.given_start
+    task = examples.task.fitted_to(examples.labels, earlier.task if earlier else None)
+    return replace(examples, task=task)
 
 
 def _teacher(inputs: Inputs) -> Teacher:

@@ -54,22 +54,19 @@ def _cross_fitted(model: StoredModel, inputs: Inputs, train: Train) -> Calibrati
     """From as few folds as give enough rows: each costs a training run."""
     examples, labels, threads = inputs.examples, model.manifest.labels, inputs.run.threads
     task, targets = model.task, examples.targets(labels)
-    settings, run = (
-        replace(inputs.requested, validation_share=0.0),
-        Run(threads, None, inputs.run.on_step),
-    )
+    settings = replace(inputs.requested, validation_share=0.0)
+    run = Run(threads, None, inputs.run.on_step)
     plain = replace(inputs, requested=settings, run=run, validation=None, first_labels=labels)
-    folds = deal_folds(
-        text_keys(examples.texts), targets, _FOLDS, generator(settings.seed, Stream.FOLDS)
-    )
+    rng = generator(settings.seed, Stream.FOLDS)
+    folds = deal_folds(text_keys(examples.texts), targets, _FOLDS, rng)
     rows, parts = np.empty(0, int), []
     for fold in np.unique(folds):
         if len(rows) < _ROWS_TO_SCORE:
             with silently():
-                other = Model(
-                    train(replace(plain, examples=examples.subset(folds != fold))), threads
-                )
-            parts.append(logits_of(other, list(examples.subset(folds == fold).texts)))
+                other = train(replace(plain, examples=examples.subset(folds != fold)))
+            parts.append(
+                logits_of(Model(other, threads), list(examples.subset(folds == fold).texts))
+            )
             rows = np.r_[rows, np.flatnonzero(folds == fold)]
     logits, even = np.concatenate(parts), np.ones(targets.class_count, np.float32)
     held = Validation(rows, task.truth(targets, rows), targets.weights[rows], even, "micro_f1")

@@ -1,9 +1,10 @@
 """A model's answers for a file of texts, written to another file."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from tiercnn.arrays import unit_length
 from tiercnn.errors import warn
@@ -13,10 +14,7 @@ from tiercnn.storage.overwriting import Guard
 from tiercnn.writers.record_files import Batch, check_kept, write_records
 from tiercnn.writers.vector_files import VectorBatch, write_vectors
 
-
-class Written(NamedTuple):
-    total: int  # rows or vectors
-    declined: int = 0
+Written = Counter[str]  # the `total` of rows or vectors, and the rows that were `declined`
 
 
 @dataclass(frozen=True)
@@ -44,10 +42,11 @@ class Predictions:
         return records(model, texts, *asked)
 
     def answered(
-        self, model: Model, stream: Iterable[Record | None]
+        self, model: Model, stream: Iterable[Record | None], written: Written
     ) -> Iterator[list[tuple[Record, dict[str, Any]]]]:
         for batch in full_batches(stream):
             answers = self._records(model, [record.text for record in batch])
+            written.update(total=len(batch), declined=sum(map(self.is_declined, answers)))
             yield list(zip(batch, answers, strict=True))
 
     def write(
@@ -71,14 +70,11 @@ class Predictions:
             if name != wanted and key not in ranked:
                 warn(f"The input has a column {wanted!r}, which is kept. The new one is {name!r}.")
             added[name] = key
-        rows = declined = 0
+        written = Written()
 
         def batches() -> Iterator[Batch]:
-            nonlocal rows, declined
-            for batch in asked.answered(model, stream):
-                rows += len(batch)
-                for _, answer in batch if self.may_decline or ranked else ():
-                    declined += self.is_declined(answer)
+            for batch in asked.answered(model, stream, written):
+                for _, answer in batch if ranked else ():
                     answer |= {x: answer["candidates"][at][key] for x, (at, key) in ranked.items()}
                 yield [
                     record.cells | {name: answer[key] for name, key in added.items()}
@@ -90,7 +86,7 @@ class Predictions:
             answer_types = self._arrow_types(model)
             types |= {name: answer_types[key] for name, key in added.items() if key in answer_types}
         write_records(output, [*stream.columns, *added], batches(), types, guard=guard)
-        return Written(rows, declined)
+        return written
 
     def _arrow_types(self, model: Model) -> dict[str, Any]:
         """The result columns' types. They come from the model, so empty files have them too."""
@@ -107,11 +103,8 @@ class Predictions:
         if isinstance(model.predict([""])[0], list):
             types = {key: pa.list_(kind) for key, kind in types.items()}
         shown = pa.struct({label_name(model.labels[i]): pa.float64() for i in self.shown})
-        return types | {
-            "candidates": candidates,
-            "probabilities": shown,
-            "familiarity": pa.float64(),
-        }
+        types |= {"candidates": candidates, "probabilities": shown}
+        return types | {"familiarity": pa.float64()}
 
 
 @dataclass(frozen=True)
@@ -149,7 +142,8 @@ class Vectors:
 
         types = {field.name: field.type for field in stream.schema or () if field.name in kept}
         shape = self.dimensions, [*places, *kept]
-        return Written(write_vectors(output, *shape, batches(), types, self.origin, guard))
+        count = write_vectors(output, *shape, batches(), types, self.origin, guard)
+        return Written(total=count)
 
 
 Results = Predictions | Vectors

@@ -51,11 +51,7 @@ def _trains_as(
 
     It would not if they are nested, or stand in other columns in some of the rows.
     """
-    with (
-        TemporaryDirectory() as folder,
-        silently(),
-        suppress(TiercnnError),
-    ):
+    with TemporaryDirectory() as folder, silently(), suppress(TiercnnError):
         filled = [row | dict.fromkeys(empty, "1") for row in rows]
         write_records(trial := Path(folder, f"trial{suffix}"), _columns(filled), [filled])
         found = read_labelled([trial], remembered=layout)

@@ -8,7 +8,7 @@ from tiercnn.arrays import Array
 from tiercnn.network.layers import Parameters
 from tiercnn.network.model import Network
 from tiercnn.training.data.training_data import TrainingData
-from tiercnn.training.loop.state import State
+from tiercnn.training.loop.job import State
 
 _ROWS_FOR_PENALTY = 5000
 

@@ -15,8 +15,7 @@ from tiercnn.network.model import SENTENCE_OUTPUT, WORDS, Network
 from tiercnn.ops.interface import Ops
 from tiercnn.tasks.task import Validation
 from tiercnn.text.documents import Documents
-from tiercnn.training.loop.job import Job
-from tiercnn.training.loop.state import State
+from tiercnn.training.loop.job import Job, State
 from tiercnn.training.loop.trainer import Trainer
 
 _FEWEST_VALIDATION_ROWS = 500  # fewer cannot show a gain of a point

@@ -1,5 +1,7 @@
 """A run's work folder, which it holds alone, and the checkpoint in it."""
 
+import signal
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,11 +11,11 @@ from typing import Any
 
 from tiercnn import __version__
 from tiercnn.arrays import on_host
-from tiercnn.errors import TiercnnError, announce, warn
+from tiercnn.errors import TiercnnError, announce, ending_signals, warn
 from tiercnn.storage import upgrades
 from tiercnn.storage.output_file import PARTIAL_SUFFIX, held_folder
 from tiercnn.storage.tensor_file import Tensors, read_tensor_file, write_tensor_file
-from tiercnn.training.loop.state import State
+from tiercnn.training.loop.job import State
 
 CHECKPOINT_VERSION = 1
 CHECKPOINT_NAME = "checkpoint.safetensors"
@@ -149,6 +151,27 @@ class WorkFolder:
         if fresh and self._resume and release != __version__:
             warn("Another release made the checkpoint: the result may differ from an unbroken run.")
         return state
+
+
+@contextmanager
+def deferred_signals(enabled: bool) -> Iterator[list[int]]:
+    """Hold back Ctrl-C until a step is whole and saved. Yields the signals that were caught."""
+    caught: list[int] = []
+    if not enabled or threading.current_thread() is not threading.main_thread():
+        yield caught
+        return
+    previous = {
+        number: signal.signal(number, lambda number, frame: caught.append(number))
+        for number in (signal.SIGINT, *ending_signals())
+        if signal.getsignal(number) != signal.SIG_IGN
+    }
+    try:
+        yield caught
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+        if caught:
+            signal.raise_signal(caught[0])
 
 
 def _shapes(state: State) -> dict[str, tuple[int, ...]]:

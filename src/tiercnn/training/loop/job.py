@@ -1,17 +1,36 @@
-"""A training job, and the state in which it begins."""
+"""A training job, which is fixed, and its state, which is all that changes while it runs."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
+from tiercnn.arrays import Array
 from tiercnn.network.architecture import Architecture
 from tiercnn.network.layers import Parameters
 from tiercnn.network.model import SENTENCE_OUTPUT, WORDS, initial_parameters
 from tiercnn.network.optimizers import initial_moments
 from tiercnn.randomness import Stream, generator
 from tiercnn.settings.resolve import ResolvedSettings
+from tiercnn.storage.tensor_file import Tensors
 from tiercnn.training.data.training_data import TrainingData
-from tiercnn.training.loop.state import State
+
+
+@dataclass
+class State:
+    parameters: Parameters
+    optimizer: Tensors
+    best: Parameters = field(default_factory=dict)  # the parameters after the best epoch
+    best_epoch: int = 0
+    step: int = 0  # steps finished
+    epoch_loss: float = 0.0  # summed over the rows of this epoch so far
+    history: list[dict[str, Any]] = field(default_factory=list)
+
+    def move(self, to: Callable[[Array], Array]) -> None:
+        """To a device, or back. Adadelta's step numbers stay on the host, beside the rows' ids."""
+        for group in (self.parameters, self.optimizer, self.best):
+            group.update({k: to(array) for k, array in group.items() if ".last_step" not in k})
 
 
 @dataclass(frozen=True)

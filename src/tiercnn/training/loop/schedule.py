@@ -6,8 +6,7 @@ import numpy as np
 
 from tiercnn.arrays import Array
 from tiercnn.randomness import Stream, generator
-from tiercnn.training.loop.job import Job
-from tiercnn.training.loop.state import State
+from tiercnn.training.loop.job import Job, State
 
 _WARM_UP_SHARE = 0.1
 _FINAL_PASS_RATE = 0.5  # of the learning rate
@@ -57,9 +56,8 @@ class Schedule:
         """One for every two epochs that ran, which patience may have cut short."""
         if state.step < self.main_steps:
             return math.ceil(self._settings.epochs / 2)
-        return math.ceil(len(state.history) / 2) * self._data.passes_after(
-            state.best_epoch, len(state.history)
-        )
+        epochs = len(state.history)
+        return math.ceil(epochs / 2) * self._data.passes_after(state.best_epoch, epochs)
 
     def _shuffled(self, epoch: int, rounds: int) -> Array:
         rng = generator(self._settings.seed, Stream.ORDER, epoch)

@@ -13,8 +13,7 @@ from tiercnn.network.model import SENTENCE_OUTPUT, WORDS, Network
 from tiercnn.network.optimizers import Optimizer, limit_row_norms
 from tiercnn.ops.interface import Ops
 from tiercnn.randomness import Stream, generator
-from tiercnn.training.loop.job import Job
-from tiercnn.training.loop.state import State
+from tiercnn.training.loop.job import Job, State
 
 _MOST_FIXED_BYTES = 2 << 30  # on the device. Frozen sentence vectors can be far more.
 

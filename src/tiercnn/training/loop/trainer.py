@@ -12,12 +12,12 @@ from tiercnn.errors import Progress, TiercnnError, announce
 from tiercnn.network.layers import Parameters
 from tiercnn.network.model import Network
 from tiercnn.ops.interface import Ops
-from tiercnn.training.loop.interruption import deferred_signals
-from tiercnn.training.loop.job import Job
+from tiercnn.settings.schema import Settings
+from tiercnn.tasks.task import Validation
+from tiercnn.training.loop.checkpoints import deferred_signals
+from tiercnn.training.loop.job import Job, State
 from tiercnn.training.loop.schedule import Schedule
-from tiercnn.training.loop.state import State
 from tiercnn.training.loop.step import Learner, StepResult
-from tiercnn.training.loop.validation import Validator
 from tiercnn.training.loop.workers import WorkerGroup
 
 OnEpoch = Callable[[dict[str, Any], int], None]  # its record in the history, epochs in all
@@ -95,15 +95,12 @@ class Trainer:
         state.history.append(record)
         line = f"Epoch {epoch}/{settings.epochs}: loss {record['loss']:.3f}"
         if held := data.validation:
-            # Adam's rate falls to zero, so its later epochs deserve the benefit of the doubt.
-            validator = Validator(
-                data.task, held, settings.optimizer == "adam", bool(settings.patience)
-            )
             logits_of = partial(data.weighted_logits, self._network, state.parameters)
-            record |= validator.scores(self._workers.map_rows(logits_of, held.rows))
+            scores = data.task.scores(self._workers.map_rows(logits_of, held.rows), held)
+            record |= {f"validation_{name}": score for name, score in scores.items()}
             self._check_finite(state, record["validation_loss"])
             line += f", validation loss {record['validation_loss']:.3f}"
-            if validator.best_epoch(state.history) == epoch:
+            if best_epoch(state.history, held, settings) == epoch:
                 state.best, state.best_epoch = _copy(state.parameters, state.best), epoch
             if epoch == settings.epochs or epoch - state.best_epoch == settings.patience:
                 state.parameters, state.step = _copy(state.best, state.parameters), main_steps
@@ -124,6 +121,18 @@ class Trainer:
                 f"Training overflowed in epoch {epoch // self._schedule.epoch_steps + 1}, so no "
                 f"model was written. Set a learning_rate below {self._settings.learning_rate:g}."
             )
+
+
+def best_epoch(history: list[dict[str, Any]], held: Validation, settings: Settings) -> int:
+    """The last epoch with the top score. On few rows that would be luck, so it is the last."""
+    if not held.can_choose:
+        among = history if settings.patience else history[-1:]  # `patience` asks for a choice
+        return int(min(reversed(among), key=lambda x: x["validation_loss"])["epoch"])
+    scores = {record["epoch"]: record[f"validation_{held.metric}"] for record in history}
+    least = top = max(scores.values())
+    if settings.optimizer == "adam":  # its rate falls to zero, so a later epoch wins a near tie
+        least -= (max(top * (1 - top), 0) / held.evidence) ** 0.5
+    return int(max(epoch for epoch, score in scores.items() if score >= least))
 
 
 def _copy(parameters: Parameters, earlier: Parameters) -> Parameters:

@@ -1,0 +1,35 @@
+"""The model that a job is given: a path, a loaded model or a fitted estimator."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Protocol
+
+from tiercnn.errors import TiercnnError
+from tiercnn.inference.model import Model, column_of, stored_of
+from tiercnn.readers.labels.spellings import respeller
+from tiercnn.readers.sources.shards import Location
+from tiercnn.storage.model_file import read_model
+from tiercnn.tasks.targets import Label
+
+
+class Estimator(Protocol):
+    def _fitted(self) -> Model: ...
+
+
+AnyModel = Model | Estimator | Location
+
+
+def opened(model: AnyModel, threads: int | None = None, name: str = "The model") -> Model:
+    if isinstance(model, str | os.PathLike):
+        return Model(read_model(Path(model)), threads)
+    if not isinstance(model, Model) and not hasattr(model, "_fitted"):
+        raise TiercnnError(f"{name} must be a model file's path, a model or a fitted estimator.")
+    found = model if isinstance(model, Model) else model._fitted()
+    return found if threads is None else Model(stored_of(found), threads)
+
+
+def label_columns(model: Model, typed: Label | Iterable[Label]) -> list[int]:
+    """Where the labels that a user means stand among a model's outputs."""
+    respelled, labels = respeller(model.labels, {}), [typed] if isinstance(typed, Label) else typed
+    return list(dict.fromkeys(column_of(stored_of(model), respelled(str(x))) for x in labels))
