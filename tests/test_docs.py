@@ -24,7 +24,8 @@ from tiercnn.cli.main import application
 from tiercnn.settings.schema import Settings, read_config
 from tiercnn.storage.model_file import read_model
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / f"{name}.md" for name in ("README", "CHANGELOG", "CONTRIBUTING")]
+PAGES += sorted((ROOT / "docs").glob("*.md"))
 # These are only parsed. The server, Ray and devices have their own tests.
 NOT_QUICK = re.compile("^serve|--ray|--device|multilingual")
 HURRIED = {"--minutes 10": "--minutes 0.001", "--cv 10": "--cv 2 --epochs 2"}
@@ -162,6 +163,9 @@ def test_the_commands_and_snippets_run(page, tiercnn, readers_folder, tmp_path, 
         assert json.loads(printed[2]) == pytest.approx(json.loads(answer), abs=0.15)
     if page.name == "teachers.md":
         assert float(re.match(r"accuracy ([\d.]+)%", printed[1])[1]) >= 70
+    if page.name == "python.md":
+        assert names["result"].accuracy >= 0.85
+        assert [answer["label"] for answer in names["routed"]] == ["billing", None]
     if page.name in ("README.md", "python.md", "teachers.md"):
         assert names["classifier"].predict(["I was charged twice for one order."]) == ["billing"]
 
@@ -217,7 +221,7 @@ def test_the_architecture_page_has_the_enforced_layers_and_names_real_things():
     for path in re.findall(r"`((?:\w+/)+\w+\.py)`", page):
         assert (ROOT / "src/tiercnn" / path).exists() or (ROOT / path).exists(), path
     for name in re.findall(r"`(\w+(?:\.\w+)+)`", page):
-        assert name.endswith((".py", ".toml")) or pkgutil.resolve_name(f"tiercnn.{name}")
+        assert name.endswith((".py", ".pyi", ".toml")) or pkgutil.resolve_name(f"tiercnn.{name}")
 
 
 def test_the_format_page_names_every_tensor_and_key():

@@ -23,5 +23,6 @@ from .estimator import TextClassifier as TextClassifier
 from .estimator import TextRegressor as TextRegressor
 from .inference.model import load as load
 from .readers import read as read
+from .server import serve as serve
 
 __version__: str

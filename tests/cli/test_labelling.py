@@ -62,7 +62,10 @@ def test_suggestions_are_varied_and_memory_is_bounded(model_path):
     other = [f"crisp tropical {'it ' * n}" for n in range(3, 6)]
     candidates = Candidates(model, 3)
     candidates.add(Record(x, {}) for x in [*alike, *other])
-    assert {x.text.split()[0] for x in candidates.chosen(lambda *_: None).values()} == {"juicy", "crisp"}
+    assert {x.text.split()[0] for x in candidates.chosen(lambda *_: None).values()} == {
+        "juicy",
+        "crisp",
+    }
     candidates.add(Record(x, {}) for x in fruit(20_000)[0])
     assert len(candidates._found) <= 60
 

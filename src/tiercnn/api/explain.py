@@ -1,10 +1,10 @@
 """Explaining many texts, and writing a page of them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 from tiercnn.api.models import AnyModel, opened
-from tiercnn.api.options import Data, checked_output, files_in, read_options
+from tiercnn.api.options import Data, TextReading, checked_output, files_in, read_options
 from tiercnn.errors import TiercnnError, announce
 from tiercnn.inference.explanation import Explanation
 from tiercnn.inference.model import stored_of
@@ -28,7 +28,7 @@ def explain(
     html: Location | None = None,
     keep: Sequence[str] = (),
     on_each: Callable[[Explanation], object] | None = None,
-    **reading: Any,
+    **reading: Unpack[TextReading],
 ) -> list[Explanation]:
     """Return what `model` says of each of the `texts`, a list or files, with each word's share.
 

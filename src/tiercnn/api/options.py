@@ -19,16 +19,19 @@ Source = Location | Sequence[Location]  # files, folders or patterns
 Data = Source | Texts  # here a list of files must hold paths, since one of strings is texts
 
 
-class Reading(TypedDict, total=False):
+class TextReading(TypedDict, total=False):
     """How files are read, as docs/data.md describes. Whatever is left out is detected."""
 
     text: Column | Sequence[Column]
-    label: Column | Sequence[Column]
     header: bool
     format: str
     delimiter: str
     encoding: str
     sheet: str
+
+
+class Reading(TextReading, total=False):
+    label: Column | Sequence[Column]
     label_separator: str
     ignore_label: str | Sequence[str]
 

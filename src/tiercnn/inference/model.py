@@ -35,7 +35,7 @@ _OUTPUTS_AT_ONCE = 2_000_000  # texts times labels
 
 
 def load(path: str | PathLike[str], threads: int | None = None) -> "Model":
-    """The model in the file `path`. `threads` is the most that one call may use; None: all."""
+    """Return the model in the file `path`. One call uses at most `threads`; None means all."""
     model = Model(read_model(Path(path)), threads)
     model._predictor  # noqa: B018 (so that a fault shows here, and threads need not race for it)
     return model

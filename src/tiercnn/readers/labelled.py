@@ -80,11 +80,12 @@ def read(
     sheet: str | None = None,
     label_separator: str | None = None,
 ) -> tuple[list[str], list[Any]]:
-    """Read the texts and labels of one file or several.
+    """Return the texts and the labels of `source`, which is one file or several.
 
-    Whatever is not given is detected. A column is a name, a position from 1, or a path. Several
-    text columns are joined with a blank line, and several label columns hold 0 and 1. Labels are
-    strings, or lists of strings where rows have several, or dictionaries of probabilities.
+    `header`, `format`, `delimiter`, `encoding`, `sheet`, `label_separator` and the columns are
+    detected unless they are given. A column is a name, a position from 1, or a path. Several
+    `text` columns are joined with a blank line, and several `label` columns hold 0 and 1. Labels
+    are strings, or lists of strings where rows have several, or dictionaries of probabilities.
     """
     others = header, format, delimiter, encoding, sheet, label_separator
     options = ReadOptions(as_columns(text), as_columns(label), *others)
