@@ -18,6 +18,21 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before any test imports onnxruntime
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+NEEDS = {"chromium", "data", "hub"}
+REQUIRED = set(os.environ.get("TIERCNN_REQUIRE", "").replace(",", " ").split())
+
+
+def pytest_configure():
+    if unknown := REQUIRED - NEEDS:
+        raise pytest.UsageError(f"TIERCNN_REQUIRE takes {sorted(NEEDS)}, not {sorted(unknown)}")
+
+
+def _lacks(need, reason):
+    """Skips the test, or fails it if TIERCNN_REQUIRE lists the need."""
+    if need in REQUIRED:
+        pytest.fail(f"TIERCNN_REQUIRE lists {need}: {reason}", pytrace=False)
+    pytest.skip(reason)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _ctrl_c_is_heard():
@@ -45,7 +60,7 @@ def receipts(tmp_path_factory, monkeypatch):
 @pytest.fixture(scope="session")
 def data_dir():
     if not os.environ.get("TIERCNN_DATA"):
-        pytest.skip("set TIERCNN_DATA to the folder of real data sets")
+        _lacks("data", "set TIERCNN_DATA to the folder of real data sets")
     return Path(os.environ["TIERCNN_DATA"])
 
 
@@ -56,7 +71,7 @@ def _from_hub(fetch, *arguments):
     except TiercnnError as error:
         if "the hub cannot be reached" not in str(error):
             raise
-        pytest.skip(f"needs the Hugging Face hub: {error}")
+        _lacks("hub", f"needs the Hugging Face hub: {error}")
 
 
 @pytest.fixture(scope="session")
@@ -113,7 +128,7 @@ def page():
     """A Chromium tab that reaches only files and loopback. It must ask for nothing else."""
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if not program:
-        pytest.skip("needs chromium on the PATH")
+        _lacks("chromium", "needs chromium on the PATH")
     from playwright.sync_api import sync_playwright
 
     problems = []
