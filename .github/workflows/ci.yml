@@ -48,13 +48,6 @@ jobs:
           key: hub-${{ runner.os }}-${{ hashFiles('src/tiercnn/vectors/transformer.py', 'src/tiercnn/teachers/onnx_encoder.py') }}
           restore-keys: hub-${{ runner.os }}-
 
-      # On Linux, PyPI's build brings gigabytes of CUDA. pip prefers this one once it can find it.
-      - name: Fetch the CPU build of PyTorch
-        if: runner.os == 'Linux'
-        run: |
-          pip download --no-deps -c requirements-dev.lock --dest "$RUNNER_TEMP/wheels" \
-            --index-url https://download.pytorch.org/whl/cpu torch
-          echo "PIP_FIND_LINKS=$RUNNER_TEMP/wheels" >>"$GITHUB_ENV"
       - name: Allow the network namespaces in which Ray's tests run
         if: runner.os == 'Linux'
         run: |
@@ -76,14 +69,5 @@ jobs:
           OMP_NUM_THREADS: "1"
           OPENBLAS_NUM_THREADS: "1"
         run: |
-          left_out=(--ignore tests/integrations/test_ray.py)  # its clusters need Linux's namespaces
-          if [[ "$RUNNER_OS" == Windows ]]; then
-            # The first names POSIX signals as it is imported, and the others make named pipes.
-            left_out+=(
-              --ignore tests/cli/test_filter.py
-              --deselect tests/readers/test_records.py::test_a_slow_writer_gets_each_record_at_once
-              --deselect tests/teachers/test_teaching.py::test_classes_leave_a_pipe_to_be_read_once
-            )
-          fi
           tiercnn compile
-          pytest "${left_out[@]}"
+          pytest --ignore tests/integrations/test_ray.py  # its clusters need Linux's namespaces

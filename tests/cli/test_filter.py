@@ -318,7 +318,8 @@ def test_mistakes_are_refused_and_touch_nothing(tiercnn, keep):
     assert not Path("out").exists()
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+@pytest.mark.skipif(not hasattr(signal, "SIGHUP"), reason="needs POSIX signals")
+@pytest.mark.parametrize("stop", ["SIGTERM", "SIGHUP", "SIGKILL"])
 def test_a_stopped_run_leaves_no_worker_and_no_half_output(keep, stop):
     for name in ("c", "d"):
         Path(f"in/{name}.jsonl").write_bytes(b"".join(lines_of(TEXTS)) * 1500)
@@ -326,13 +327,11 @@ def test_a_stopped_run_leaves_no_worker_and_no_half_output(keep, stop):
     with psutil.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         wait_for(lambda: list(Path("out").glob(".[cd].*.partial")), process)
         workers = process.children()
-        process.send_signal(stop)
+        process.send_signal(signal.Signals[stop])
         said = process.communicate(timeout=60)[1]  # which waits for the workers' ends of the pipe
     assert len(workers) >= 2
     assert "Traceback" not in said
-    assert stop == signal.SIGKILL or (
-        "--resume" in said and not list(Path("out").glob(".*.partial"))
-    )
+    assert stop == "SIGKILL" or ("--resume" in said and not list(Path("out").glob(".*.partial")))
     assert not Path("out/c.jsonl").exists()
     for name in ("c", "d"):
         Path(f"in/{name}.jsonl").unlink()

@@ -119,6 +119,7 @@ def test_headerless_columns_without_their_label(write, texts_of):
         ("1,,a\n", "2,,b\n", HEADERLESS),
     ],
 )
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
 def test_a_slow_writer_gets_each_record_at_once(tmp_path, first, second, remembered):
     os.mkfifo(pipe := tmp_path / "pipe")
 
