@@ -8,7 +8,7 @@ from tiercnn import load
 from tiercnn.storage.model_file import read_model
 from tiercnn.text.tokenizer import Tokenizer, library_tokenizer
 from tiercnn.text.words import WordRules
-from tiercnn.vectors.new_symbols import with_new_symbols
+from tiercnn.vectors.new_words import with_new_symbols
 
 
 def test_only_frequent_unknown_symbols_get_tokens(english_vectors):

@@ -9,20 +9,24 @@ import numpy as np
 from tiercnn.arrays import Array, Floats
 from tiercnn.errors import Progress, announce, counted, warn
 from tiercnn.inference.model import Model, logits_of, stored_of
+from tiercnn.network.activations import softmax
 from tiercnn.network.layers import Parameters
 from tiercnn.randomness import Stream, generator
 from tiercnn.settings.resolve import ResolvedSettings
+from tiercnn.storage.model_file import TOKEN_COUNTS
+from tiercnn.storage.upgrades import guessed_token_counts
 from tiercnn.tasks.examples import Examples
 from tiercnn.tasks.targets import Targets, class_weights, listed
 from tiercnn.teachers.interface import Lessons, Teacher
-from tiercnn.teachers.rehearsal_texts import rehearsal_texts
-from tiercnn.text.documents import Encoder
-from tiercnn.text.tokenizer import Tokenizer
+from tiercnn.text.documents import Documents, Encoder
+from tiercnn.text.tokenizer import Tokenizer, library_tokenizer
 from tiercnn.vectors.coverage import spread_sample
 from tiercnn.vectors.word_tier import WordTier
 
 _TEXTS_A_LABEL, _FEWEST_TEXTS, _MOST_TEXTS = 80, 2000, 12_000
 _MOST_CELLS = 100_000_000  # of the soft targets
+_MOST_TOKENS, _MOST_LOGITS = 20_000, 20_000_000  # that texts are made of; tokens times labels
+_LENGTHS = 3, 60  # of a made text, in tokens
 _OWN_SHARE = 0.1  # of the rehearsed texts: fewer new rows are repeated up to it
 _MOST_EPOCHS, _RATE = 4, 0.5
 _STEP_OF_CORRECTIONS = 0.5  # of the way from the old weights to the trained ones
@@ -64,7 +68,7 @@ class Rehearsal(Teacher):
         base, rng = stored_of(self.model), generator(self.settings.seed, Stream.TEACHER)
         encoder = Encoder(Tokenizer(words.tokenizer_definition), self.settings.language)
         new = encoder.whole(spread_sample(self.examples.texts, len(self.examples.labels)))
-        texts = self.pool + rehearsal_texts(base, self.model, new, self.count, rng)
+        texts = self.pool + _made_texts(self.model, new, self.count, rng)
         announce(f"The model rehearses what it knows on {counted(len(texts), 'text')}.")
         logits = logits_of(self.model, texts)
         logits = logits - np.log(base.manifest.training.get("class_weights") or 1)
@@ -76,12 +80,12 @@ class Rehearsal(Teacher):
         """A short and gentle run. The rehearsed targets are smooth already, and of no balance."""
         weights, size = used.class_weight, len(self.labels)
         if weights == "balanced":
-            balanced = class_weights(
-                weights, self.examples.targets(self.labels), range(size)
-            ).tolist()
             if self.is_news:
                 earlier = stored_of(self.model).manifest.training.get("class_weights") or []
                 balanced = earlier + [1.0] * (size - len(earlier))
+            else:
+                targets = self.examples.targets(self.labels)
+                balanced = class_weights(weights, targets, range(size)).tolist()
             weights = dict(zip(self.labels, balanced, strict=True))
         return replace(
             used,
@@ -104,9 +108,8 @@ class Rehearsal(Teacher):
         if self.is_news and len(self.labels) == self._old:  # part of the way to mistakes is better
             for name in trained.keys() & initial.keys():
                 trained[name] += (1 - _STEP_OF_CORRECTIONS) * (initial[name] - trained[name])
-        elif (
-            self.examples.task.exclusive
-        ):  # beside made texts, any real one looks like a new label's
+        elif self.examples.task.exclusive:
+            # Beside made texts, any real one looks like a new label's.
             is_absent = ~self.examples.targets(self.labels).present()[: self._old]
             trained["output.bias"][self._old :] -= _HOLD_ON_NEW_LABELS * is_absent.mean()
 
@@ -123,3 +126,29 @@ def _is_news(model: Model, examples: Examples) -> bool:
     pairs = zip(map(listed, some.labels), map(listed, model.predict(list(some.texts))), strict=True)
     found: Array = np.array([label in said for given, said in pairs for label in given])
     return bool(len(found) and found.mean() < 0.5)
+
+
+def _made_texts(model: Model, new: Documents, count: int, rng: np.random.Generator) -> list[str]:
+    """Texts on which a model shows what it knows, since its training texts are gone.
+
+    Each is a run of its training tokens in no order, drawn for one of its outputs. They are about
+    as long as the `new` texts.
+    """
+    stored = stored_of(model)
+    lengths = rng.choice(np.diff(new.sentence_offsets).clip(*_LENGTHS), count)
+    counts = stored.tensors.get(TOKEN_COUNTS, np.zeros(0)).astype(np.float64)
+    counts = counts if counts.any() else guessed_token_counts(stored, new.tokens)
+    decode = library_tokenizer(stored.tokenizer_definition).decode
+    most = min(_MOST_TOKENS, _MOST_LOGITS // len(stored.manifest.labels), np.count_nonzero(counts))
+    tokens = np.argsort(-counts, kind="stable")[:most]
+    logits = logits_of(model, [decode([token]) for token in tokens.tolist()]).astype(np.float64)
+    if logits.shape[1] == 1:  # for a high output, and for a low one
+        logits = np.c_[logits, -logits]
+    # By Bayes' rule, a token's chance in a class is its own times the class's given the token.
+    chances = np.cumsum(counts[tokens] * softmax(logits / stored.manifest.temperature).T, axis=1)
+    outputs = np.resize(rng.permutation(len(chances)), count)
+    texts = []
+    for length, own in zip(lengths, outputs, strict=True):
+        drawn = np.searchsorted(chances[own], rng.random(length) * chances[own, -1])
+        texts.append(decode(tokens[drawn].tolist()))
+    return texts

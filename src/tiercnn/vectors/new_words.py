@@ -1,21 +1,27 @@
-"""First vectors for the words of the training data that a vocabulary lacks."""
+"""First vectors for what a vocabulary lacks: the training data's words, or symbols like emoji."""
 
+import json
 import math
+from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
+import regex
 
 from tiercnn.arrays import Floats
-from tiercnn.errors import announce
+from tiercnn.errors import announce, counted, listing
 from tiercnn.settings.schema import WordSettings
+from tiercnn.text.inputs import text_key
+from tiercnn.text.tokenizer import Tokenizer
 from tiercnn.text.words import WordRules, WordSplitter
-from tiercnn.vectors.new_symbols import with_new_symbols
 from tiercnn.vectors.word_tier import WordTier
 
 MOST_NEW_WORDS = 200_000
 
 _SHORTEST_PART, _LONGEST_PART = 4, 30
 _RANGE_WITHOUT_VECTORS = 0.25
+_SYMBOL = regex.compile(r"[\p{S}--\p{ASCII}]", regex.V1)
+_FEWEST_TEXTS, _MOST_SYMBOLS = 3, 2000
 
 
 def with_new_words(
@@ -44,6 +50,27 @@ def with_new_words(
                 vectors[row] = words.vectors[parts].mean(axis=0, dtype=np.float32)
     joined = np.vstack([words.vectors, vectors.astype(np.float16)])
     return WordTier(rules.definition([*known, *new]), joined, len(new))
+
+
+def with_new_symbols(definition: str, texts: Iterable[str]) -> tuple[str, range]:
+    """The definition with tokens for frequent unknown symbols after its own, and their ids."""
+    found = ((text, _SYMBOL.findall(text)) for text in texts if not text.isascii())
+    by_text = {text_key(text): dict.fromkeys(symbols) for text, symbols in found if symbols}
+    counts = Counter(symbol for symbols in by_text.values() for symbol in symbols)
+    if not (frequent := [x for x, count in counts.most_common() if count >= _FEWEST_TEXTS]):
+        return definition, range(0)
+    tokenizer, parsed = Tokenizer(definition), json.loads(definition)
+    ids, offsets = tokenizer.encode(frequent)
+    spelled = zip(frequent, np.split(ids, offsets[1:-1]), strict=True)
+    new = [symbol for symbol, tokens in spelled if tokenizer.unknown_id in tokens.tolist()]
+    if not (new := new[:_MOST_SYMBOLS]):
+        return definition, range(0)
+    announce(f"The vectors lack {counted(len(new), 'symbol')}, learnt anew: {listing(new, 5)}.")
+    flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized", "special"], False)
+    new_ids = range(tokenizer.size, tokenizer.size + len(new))
+    added = [{"id": id, "content": x, **flags} for id, x in zip(new_ids, new, strict=True)]
+    parsed["added_tokens"] = [*(parsed.get("added_tokens") or []), *added]
+    return json.dumps(parsed, ensure_ascii=False, separators=(",", ":")), new_ids
 
 
 def random_vectors(
