@@ -1,8 +1,7 @@
 """Training word vectors on raw text, with gensim."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
 from pathlib import Path
 
 from tiercnn.errors import TiercnnError, announce, counted, needs_extra
@@ -12,21 +11,13 @@ from tiercnn.vectors.files import write_vector_file
 _LONGEST_LINE = 10_000  # words; gensim drops what lies beyond
 
 
-@dataclass(frozen=True)
-class _Lines:
-    path: Path
-
-    def __iter__(self) -> Iterator[list[str]]:
-        with self.path.open(encoding="utf-8") as file:
-            yield from map(str.split, file)
-
-
 def train_word_vectors(
     texts: Iterable[str], output: Path, lowercase: bool, options: dict[str, int]
 ) -> None:
     """Train with hierarchical softmax and gensim's `options`. Only one worker is repeatable."""
     with needs_extra("vectors"):
         from gensim.models import Word2Vec
+        from gensim.models.word2vec import LineSentence
 
     split = WordSplitter(WordRules(lowercase))
     with tempfile.TemporaryDirectory(dir=output.parent, prefix=".words-") as folder:
@@ -37,8 +28,9 @@ def train_word_vectors(
                     print(" ".join(words[start : start + _LONGEST_LINE]), file=file)
         model = Word2Vec(**options, hs=1, negative=0)
         # gensim's own reader scales with the threads, but on Windows opens only ASCII paths.
-        is_plain = str(corpus).isascii()
-        source = {"corpus_file": str(corpus)} if is_plain else {"corpus_iterable": _Lines(corpus)}
+        source = {"corpus_file": str(corpus)}
+        if not str(corpus).isascii():
+            source = {"corpus_iterable": LineSentence(corpus.absolute())}
         if corpus.stat().st_size:
             model.build_vocab(**source)
         if len(model.wv) < 2:
