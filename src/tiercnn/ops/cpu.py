@@ -29,9 +29,8 @@ Task = Callable[[], None]
 
 def training_kernels(rule: str, int8: bool) -> list[Any]:
     """Those that a training step runs, in order."""
-    in_bytes = [products.round_to_bytes, products.multiply_bytes] * (
-        int8 and instructions.chosen().bytes_pay
-    )
+    rounds = int8 and instructions.chosen().bytes_pay
+    in_bytes = [products.round_to_bytes, products.multiply_bytes] if rounds else []
     forward = [rows.gather, *in_bytes, windows.window_max, products.multiply_floats]
     backward = [windows.sum_by_winner, sparse.transpose, sparse.multiply_in_strip]
     return [*forward, *backward, getattr(rows, rule)]
@@ -122,7 +121,11 @@ class CpuOps:
         room = len(starts) * len(gradient)
         entries = Sparse(starts, starts.copy(), np.empty(room, np.int32), np.empty(room, "f4"))
         gradient = np.ascontiguousarray(gradient)
-        work = partial(windows.winning_entries, gradient, winners, batch, widths, entries)
+
+        def work(first: int, stop: int) -> None:
+            scratch = windows.Scratch.of(batch)
+            windows.sum_by_winner(gradient, winners, batch, widths, entries, scratch, first, stop)
+
         self._pool.run(self._even_shares(work, filters, 2 * room * _MEMORY_COST))
         return entries
 

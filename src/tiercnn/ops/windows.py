@@ -85,44 +85,35 @@ def window_max(
         store(winners, item, block.feature, block.filters, winner)
 
 
-def winning_entries(
-    gradient: FloatMatrix,  # (items, features), as is `winners`
-    winners: IdMatrix,
-    batch: Spaced,
-    widths: Ids,
-    entries: Sparse,  # out: the gradient of (weight @ vectors.T), with room for an entry an item
-    first: int,
-    stop: int,
-) -> None:
-    """Sum the gradients of filters first:stop by winning vector, into sparse entries."""
-    by_vector, by_item = batch.outside + 1, len(gradient) + 1
-    scratch = _Scratch(
-        *(np.zeros(by_vector, kind) for kind in ("f4", "i4")),
-        *(np.empty(by_item, kind) for kind in ("i4", "f4", "i4")),
-    )
-    sum_by_winner(gradient, winners, batch, widths, entries, scratch, first, stop)
-
-
-class _Scratch(NamedTuple):
+class Scratch(NamedTuple):
     sums: Floats  # by vector
     marks: Ids  # the last column, from 1, in which each vector won
     places: Ids  # of one filter's winners that have a gradient
     shares: Floats  # their gradients
     distinct: Ids  # the vectors in one slot of those
 
+    @classmethod
+    def of(cls, batch: Spaced) -> "Scratch":
+        by_vector = (np.zeros(batch.outside + 1, kind) for kind in ("f4", "i4"))
+        by_item = (np.empty(len(batch.starts) + 1, kind) for kind in ("i4", "f4", "i4"))
+        return cls(*by_vector, *by_item)
+
 
 @kernel
 def sum_by_winner(
-    gradient: FloatMatrix,
+    gradient: FloatMatrix,  # (items, features), as is `winners`
     winners: IdMatrix,
     batch: Spaced,
     widths: Ids,
-    entries: Sparse,
-    scratch: _Scratch,
+    entries: Sparse,  # out: the gradient of (weight @ vectors.T), with room for an entry an item
+    scratch: Scratch,
     first: int,
     stop: int,
 ) -> None:
-    """Loops write every time, and advance only if it counts: branches here are unpredictable."""
+    """Sum the gradients of filters first:stop by winning vector, into sparse entries.
+
+    Loops write every time, and advance only if it counts: branches here are unpredictable.
+    """
     index, item_starts, _, outside = batch
     starts, stops, rows, values = entries
     sums, marks, places, shares, distinct = scratch

@@ -23,20 +23,20 @@ def _beside(target: Path, asked: Path) -> Path:
     return target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
 
 
-def _open_beside(path: Path) -> tuple[BinaryIO, Path]:
-    """A new hidden file beside the real target (a link is followed), and that target."""
+def _open_beside(path: Path) -> BinaryIO:
+    """A new hidden file beside the real target (a link is followed)."""
     try:
         target = Path(os.path.realpath(path))
         if target.exists() and not target.is_file():
             raise _refusal(path, "it is a folder" if target.is_dir() else "it is not a plain file")
-        return _beside(target, path).open("xb"), target
+        return _beside(target, path).open("xb")
     except OSError as error:
         raise _refusal(path, error.strerror) from error
 
 
 def check_writable(path: Path) -> None:
     """Fail now, rather than after the work, if `path` cannot be written."""
-    file, _ = _open_beside(path)
+    file = _open_beside(path)
     file.close()
     Path(file.name).unlink()
 
@@ -51,7 +51,7 @@ def put_in_place(new: Path, path: Path) -> None:
 @contextmanager
 def replacing(path: Path, put: Callable[[Path, Path], None] | None = None) -> Iterator[BinaryIO]:
     """A file that takes the place of `path`, by `put`, if the block ends without an error."""
-    file, _ = _open_beside(path)
+    file = _open_beside(path)
     partial = Path(file.name)
     try:
         with file:
