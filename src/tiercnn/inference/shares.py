@@ -93,9 +93,8 @@ def _best_windows(
             scores = np.sum([next(slots)[slot : slot + windows] for slot in range(width)], axis=0)
             scores[: max(1 - width - first, 0)] = -np.inf  # wholly before the document
             best = scores.max(axis=0)
-            starts[group] = np.where(
-                best > maxima[group], first + scores.argmax(axis=0), starts[group]
-            )
+            is_better = best > maxima[group]
+            starts[group, is_better] = first + scores.argmax(axis=0)[is_better]
             maxima[group] = np.maximum(best, maxima[group])
     return maxima.ravel(), starts.ravel()
 

@@ -62,10 +62,9 @@ def onnx_bytes(model: StoredModel) -> bytes:
     output_layer = tensors["output.weight"], tensors["output.bias"]
     logits = graph.Gemm(embedding, *output_layer, transB=1, output="logits")
     name, kind = model.task.onnx_output(graph, graph.Div(logits, np.float32(manifest.temperature)))
+    element = helper.np_dtype_to_tensor_dtype(np.dtype(kind))
     outputs = [
-        _value(
-            name, helper.np_dtype_to_tensor_dtype(np.dtype(kind)), "texts", len(manifest.labels)
-        ),
+        _value(name, element, "texts", len(manifest.labels)),
         _value("logits", TensorProto.FLOAT, "texts", len(manifest.labels)),
         _value("embedding", TensorProto.FLOAT, "texts", model.architecture.top.shape.features),
     ]

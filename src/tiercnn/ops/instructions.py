@@ -48,11 +48,8 @@ _NEON = Arithmetic(16, registers=4)
 def _vnni(width: int) -> tuple[Arithmetic, Arithmetic, Arithmetic]:
     # No sum saturates, but LLVM would split the int16 instruction that wraps into two.
     shorts = Arithmetic(width, 4, 2, f"x86.avx512.vpdpwssds.{8 * width}")
-    return (
-        Arithmetic(width),
-        shorts,
-        Arithmetic(width, 4, 4, f"x86.avx512.vpdpbusd.{8 * width}", 128),
-    )
+    in_bytes = Arithmetic(width, 4, 4, f"x86.avx512.vpdpbusd.{8 * width}", 128)
+    return Arithmetic(width), shorts, in_bytes
 
 
 def _x86(width: int, instruction: str) -> tuple[Arithmetic, Arithmetic]:

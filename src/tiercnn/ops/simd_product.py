@@ -90,9 +90,8 @@ class _Product:
         if self.is_float:
             return call(builder, f"llvm.fmuladd.v{self.lanes}f32", sums, [inputs, weights, total])
         if not name:
-            return builder.add(
-                total, builder.mul(*(builder.sext(x, sums) for x in (inputs, weights)))
-            )
+            product = builder.mul(builder.sext(inputs, sums), builder.sext(weights, sums))
+            return builder.add(total, product)
         numbers = ir.VectorType(self.number, self.lanes * self.arithmetic.group)
         # VNNI takes each group as one number.
         operands = [x if "vpdp" in name else builder.bitcast(x, numbers) for x in (inputs, weights)]

@@ -44,9 +44,8 @@ class Examples:
         hard = column.copy()
         for row, probabilities in soft.items():
             try:
-                if not all(
-                    isinstance(x, Real) and 0 <= float(x) <= 1 for x in probabilities.values()
-                ):
+                given = probabilities.values()
+                if not all(isinstance(x, Real) and 0 <= float(x) <= 1 for x in given):
                     raise TiercnnError("are not all numbers from 0 to 1")
                 hard[row] = task.likeliest(probabilities)
             except TiercnnError as fault:

@@ -85,9 +85,8 @@ class _Tuning(NamedTuple):
         texts, targets = [problem.texts[row] for row in rows], problem.targets[rows]
         steps = min(max(problem.labelled // _ROWS_A_STEP, _FEWEST_STEPS), _MOST_STEPS)
         steps //= 2 if len(left_out) else 1
-        encode = self.fine_tune(
-            texts, problem.task.directions(targets), steps, self.rng, self.progress
-        )
+        directions = problem.task.directions(targets)
+        encode = self.fine_tune(texts, directions, steps, self.rng, self.progress)
         whole = encode(texts + [problem.texts[row] for row in wanted], self.progress).whole
         kernel = ridge.kernel({"whole": whole}, {"whole": 1}, len(rows), len(whole))
         return ridge.Ridge(kernel, targets, problem.weights[rows]).scores(NO_ROWS)[len(rows) :]

@@ -29,18 +29,15 @@ class Head:
     def __init__(self, problem: Problem, whole: Floats, first: Floats) -> None:
         """`whole` and `first` hold a vector for each text, and for its first token."""
         self._problem, real = problem, slice(problem.pool.stop)
-        self._views = {"whole": ridge.centred(whole, real), "first": ridge.centred(first, real)}
-        self._views |= {
+        fewest = max(_FEWEST_IN_POOL, _FEWEST_A_CLASS * problem.targets.shape[1])
+        has_pool = problem.unlabelled >= fewest
+        dense = ridge.centred(whole, real)
+        self._views = {
+            "whole": dense,
+            "first": ridge.centred(first, real),
             "words": ridge.word_counts(problem.texts),
-            "neighbours": self._views["whole"],
+            "neighbours": ridge.smoothed_by_neighbours(dense, problem.pool) if has_pool else dense,
         }
-        has_pool = problem.unlabelled >= max(
-            _FEWEST_IN_POOL, _FEWEST_A_CLASS * problem.targets.shape[1]
-        )
-        if has_pool:
-            self._views["neighbours"] = ridge.smoothed_by_neighbours(
-                self._views["whole"], problem.pool
-            )
         self._ridge = self._fitted(self._mixed_kernel(), len(problem.texts))
         self._unit = margin(self._ridge.scores(NO_ROWS)[problem.pool.start :])
         self._likeness = self._likeness_to_names(whole)
@@ -48,7 +45,7 @@ class Head:
         self.uses_names, self.evidence = self._choose_names()
         self.self_training = 0.0  # the share that the self-trained scores have
         if has_pool and problem.task.exclusive:
-            self._refit = SelfTraining(self._views["whole"], self._views["words"], problem.pool)
+            self._refit = SelfTraining(dense, self._views["words"], problem.pool)
             self._choose_self_training()
 
     def scores(self, left_out: Array = NO_ROWS) -> Floats:
@@ -128,7 +125,6 @@ class Head:
         first = self._held_out_first_scores(self.uses_names)
         change = problem.held_out_scores(self._self_trained) - first
         # By rows right: self-training makes scores more even, which flatters their loss.
-        self.self_training = max(
-            _SELF_TRAINING_SHARES, key=lambda x: problem.hits(first + x * change)
-        )
+        hits = {share: problem.hits(first + share * change) for share in _SELF_TRAINING_SHARES}
+        self.self_training = max(hits, key=hits.__getitem__)
         self.evidence = problem.evidence(first + self.self_training * change)

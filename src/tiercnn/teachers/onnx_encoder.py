@@ -28,10 +28,8 @@ class OnnxEncoder:
             import onnxruntime
 
         onnxruntime.disable_telemetry_events()  # in case the caller has imported it already
-        tokenizer, graph = (
-            download(_REPOSITORY, name, _REVISION, _REMEDY)
-            for name in ("tokenizer.json", "onnx/model_quantized.onnx")
-        )
+        tokenizer = download(_REPOSITORY, "tokenizer.json", _REVISION, _REMEDY)
+        graph = download(_REPOSITORY, "onnx/model_quantized.onnx", _REVISION, _REMEDY)
         # A batch stays on one thread, so that the number of threads cannot change a result.
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, self._pool = 1, Pool(threads)

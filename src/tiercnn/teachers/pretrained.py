@@ -85,32 +85,26 @@ class Pretrained(Teacher):
         known = labelled + [name for name in self.names if name]
         made = self._made(known, [*soft.argmax(axis=1).tolist(), *named], words, rng)
         record = {"source": teacher.source, "unlabelled": len(self.pool), "made": len(made)}
-        announce(
-            f"The teacher, {teacher.source}, is reading {counted(len(self.pool + made), 'text')}."
-        )
+        unlabelled = self.pool + made
+        announce(f"The teacher, {teacher.source}, is reading {counted(len(unlabelled), 'text')}.")
         if isinstance(teacher, Classifier):
-            logits = teacher.logits(self.pool + made, progress)[:, _columns(teacher, self.labels)]
+            logits = teacher.logits(unlabelled, progress)[:, _columns(teacher, self.labels)]
             probabilities = examples.task.output(logits).astype(np.float32)
-            return Lessons(
-                self.pool + made, probabilities, record | {"level": "classifier", "steps": []}
-            )
+            return Lessons(unlabelled, probabilities, record | {"level": "classifier", "steps": []})
 
         from tiercnn.teachers.adaptation import adapt
         from tiercnn.teachers.problem import Problem
 
         problem = Problem(
             examples.task,
-            known + self.pool + made,
+            known + unlabelled,
             targets=np.concatenate([soft, np.eye(len(self.labels), dtype=np.float32)[named]]),
             weights=np.r_[targets.weights, np.ones(len(named), np.float32)],
             folds=_folds(labelled, targets, rng),
             unlabelled=len(self.pool),
         )
-        optional = (
-            self.settings.teacher == "auto"
-            and problem.has_evidence
-            and bool(soft.any(axis=0).all())
-        )
+        can_judge = problem.has_evidence and bool(soft.any(axis=0).all())
+        optional = self.settings.teacher == "auto" and can_judge
         adapted = adapt(teacher, problem, rng, progress, optional)
         if adapted is None:
             announce(
@@ -122,11 +116,9 @@ class Pretrained(Teacher):
                 "The teacher was frozen. Fine-tuning it helps most where classes are not topics: "
                 'pip install "tiercnn[teacher]"'
             )
-        record |= {
-            "level": "fine-tuned" if adapted.fine_tuned else "frozen",
-            "steps": adapted.steps,
-        }
-        return Lessons(self.pool + made, adapted.probabilities, record)
+        level = "fine-tuned" if adapted.fine_tuned else "frozen"
+        record |= {"level": level, "steps": adapted.steps}
+        return Lessons(unlabelled, adapted.probabilities, record)
 
     def _made(
         self, known: list[str], kinds: list[int], words: WordTier, rng: np.random.Generator

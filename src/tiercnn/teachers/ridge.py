@@ -66,9 +66,8 @@ class Ridge:
     def __init__(self, kernel: Floats, targets: Floats, weights: Floats) -> None:
         """`kernel` is (texts, fitted rows), and those rows come first among the texts."""
         self._kernel = kernel
-        self._inverse = np.linalg.inv(
-            kernel[: len(targets)] + np.diag(_PENALTY / weights.astype("f8"))
-        )
+        penalties = np.diag(_PENALTY / weights.astype("f8"))
+        self._inverse = np.linalg.inv(kernel[: len(targets)] + penalties)
         self._dual = self._inverse @ (targets - targets.mean())
 
     def scores(self, left_out: Array, rows: int | None = None) -> Floats:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,7 @@ import numpy as np
 from tiercnn.arrays import Floats, unit_length
 from tiercnn.errors import Progress, TiercnnError, listing, needs_extra, unwatched
 from tiercnn.hub import cause_of
-from tiercnn.teachers.models import (
-    Classifier,
-    Encode,
-    Encoder,
-    Vectors,
-    batches,
-    in_order,
-)
+from tiercnn.teachers.models import Classifier, Encode, Encoder, Vectors, batches, in_order
 from tiercnn.teachers.texts import LONGEST_TEXT
 
 with needs_extra("teacher"):
@@ -62,19 +56,14 @@ def load(source: str, revision: str | None, device: str, threads: int) -> Encode
 def _running(device: str, threads: int) -> Iterator[None]:
     """Quietly, on these threads, and with the caller's random state left as it was."""
     logs = transformers.utils.logging
-    before, had_bars, level = (
-        torch.get_num_threads(),
-        logs.is_progress_bar_enabled(),
-        logs.get_verbosity(),
-    )
+    before = torch.get_num_threads()
+    had_bars, level = logs.is_progress_bar_enabled(), logs.get_verbosity()
     torch.set_num_threads(threads)
     logs.disable_progress_bar()
     logs.set_verbosity_error()
     try:
-        with torch.random.fork_rng(
-            devices=[] if device == "cpu" else None,
-            device_type="cuda" if device == "cpu" else device,
-        ):
+        kind = "cuda" if device == "cpu" else device
+        with torch.random.fork_rng(devices=[] if device == "cpu" else None, device_type=kind):
             yield
     finally:
         torch.set_num_threads(before)
@@ -95,8 +84,7 @@ def _check_encoder(source: str, config: Any, revision: str | None) -> None:
         "_raise_exceptions_for_connection_errors": False,
     }
     if path := cached_file(source, "modules.json", revision=revision, **missing_is_none):
-        with open(path, encoding="utf-8") as file:  # noqa: PTH123
-            kinds = [module["type"] for module in json.load(file)]
+        kinds = [module["type"] for module in json.loads(Path(path).read_text(encoding="utf-8"))]
         if not all(kind.startswith("sentence_transformers.") for kind in kinds):
             raise ValueError("it needs code of its own, which is never run")
     elif config.model_type not in MODEL_FOR_MASKED_LM_MAPPING_NAMES or config.is_encoder_decoder:
@@ -214,9 +202,8 @@ def _fine_tuned(
     # Few words are seen, and the rest must still fit.
     for name, weights in model.named_parameters():
         weights.requires_grad = "embeddings." not in name
-    optimizer = torch.optim.AdamW(
-        [x for x in model.parameters() if x.requires_grad], _RATE, fused=True
-    )
+    tuned = [weights for weights in model.parameters() if weights.requires_grad]
+    optimizer = torch.optim.AdamW(tuned, _RATE, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, steps)
     with run():
         torch.manual_seed(int(rng.integers(2**31)))
@@ -242,12 +229,8 @@ def _rows_with_pairs(directions: Floats, rng: np.random.Generator) -> list[int]:
     order = rng.permutation(len(directions))
     rows: dict[int, None] = {}
     for row in order.tolist():
-        partner = order[
-            np.argmax(
-                (directions[order] @ directions[row]) * (order != row)
-                + 1e-3 * rng.random(len(order))
-            )
-        ]
+        likeness = (directions[order] @ directions[row]) * (order != row)
+        partner = order[np.argmax(likeness + 1e-3 * rng.random(len(order)))]
         rows |= dict.fromkeys([row, int(partner)])
         if len(rows) >= _ROWS_A_STEP:
             break

@@ -136,8 +136,7 @@ def _byte_roles(definition: dict[str, Any]) -> Array | None:
     is_bert = splitters[0]["type"] == "BertPreTokenizer" and normalizers <= {"BertNormalizer"}
     if is_bert and not any(token.get("single_word") for token in added):
         # BERT isolates punctuation, so "late," need not be a new word beside "late".
-        roles[[ord(mark) for mark in set(string.punctuation) - in_added_tokens]] = (
-            word_cache.OWN_WORD
-        )
+        marks = set(string.punctuation) - in_added_tokens
+        roles[[ord(mark) for mark in marks]] = word_cache.OWN_WORD
         roles[[ord(space) for space in set("\t\n\r") - in_added_tokens]] = word_cache.SPACE
     return roles

@@ -66,11 +66,9 @@ class WordRules:
             {"type": "Split", "pattern": split, "behavior": "Removed", "invert": True},
         ]
         vocabulary = {word: number for number, word in enumerate([UNKNOWN, *words])}
-        definition: dict[str, Any] = dict.fromkeys(
-            ["truncation", "padding", "post_processor", "decoder"]
-        )
         forms = [{"type": "NFC"}] * self.composed + [{"type": "Lowercase"}] * self.lowercase
-        definition |= {
+        definition: dict[str, Any] = {
+            **dict.fromkeys(["truncation", "padding", "post_processor", "decoder"]),
             "version": "1.0",
             "added_tokens": [],
             "normalizer": {"type": "Sequence", "normalizers": forms} if forms else None,
