@@ -214,3 +214,34 @@ def test_one_thread_cannot_silence_another(caplog):
     done.set()
     thread.join()
     assert caplog.messages == ["heard"]
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda file, _: library.train(*TRAIN, unlabeled=[file]), "could be texts or files"),
+        (lambda file, model: library.suggest(model, [file]), "could be texts or files"),
+        (lambda file, _: library.train(file, "out.tiercnn"), "holds its own labels"),
+        (lambda _, model: library.evaluate(model, TEST[0]), "give their labels"),
+        (lambda *_: library.train(*TRAIN, valid=(TEST[0], [0, 1] * 30)), "of the same type"),
+        (lambda *_: library.train(*TRAIN, label_separator=";"), "do not apply"),
+        (lambda *_: library.check(pd.DataFrame({"text": ["a"]})), "Name at least one file"),
+        (lambda *_: library.cross_validate(*TRAIN, cv=None), "cv= must be"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Skipped")
+def test_a_likely_mistake_is_named(model, tmp_path, call, cause):
+    with pytest.raises(TiercnnError, match=cause):
+        call(str(table(tmp_path / "test.csv", *TEST)), model)
+
+
+def test_names_of_files_are_texts_in_a_tuple_and_to_an_estimator(model, tmp_path):
+    names = [str(table(tmp_path / f"{kind} {i}", ["a"])) for i in range(3) for kind in "ab"]
+    assert [x.text for x in library.explain(model, tuple(names))] == names
+    assert small_classifier(epochs=1).fit(names, [0, 1] * 3).classes_.tolist() == [0, 1]
+
+
+def test_a_name_that_ends_in_onnx_gets_a_graph(model, tmp_path):
+    import onnx
+
+    assert onnx.load(library.export(model, tmp_path / "model.onnx")).graph.node

@@ -21,9 +21,9 @@ from sklearn.model_selection import cross_val_score
 from support import FIXTURES, SMALL, fruit_text, seeds, write_csv, write_small_config
 
 from tiercnn import TextClassifier, TextRegressor, TiercnnError, load, read
+from tiercnn.integrations.http_app import create_app
 from tiercnn.readers import read_labelled
 from tiercnn.readers.labels.scores import number_in
-from tiercnn.server import create_app
 from tiercnn.storage.model_file import read_model
 from tiercnn.tasks import REGRESSION
 from tiercnn.tasks.metrics import agreement

@@ -44,7 +44,7 @@ def as_keywords(message: str, **renamed: str) -> str:
         value = literal or (f'"{word}"' if word else "")
         return name if "=" in name else f"{renamed.get(name, name)}={value}"
 
-    return _FLAG.sub(keyword, message)
+    return _FLAG.sub(keyword, message).replace("`tiercnn ", "`tiercnn.")
 
 
 def unwatched(done: int, total: int) -> None:

@@ -97,10 +97,10 @@ class _TextEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     def _trained(self, X: Texts, y: Any, unlabeled: Texts | None, **options: Any) -> StoredModel:
         """A string is never the name of a file here."""
-        options["unlabeled"] = None if unlabeled is None else as_texts(unlabeled)
+        options["unlabeled"] = None if unlabeled is None else tuple(as_texts(unlabeled))
         shown = {"on_notice": notify, "progress_bar": terminal_bar} if self.verbose else {}
         with listening(spell=_spell, **shown):
-            return stored_of(train(as_texts(X), y, threads=self.n_jobs, **options))
+            return stored_of(train(tuple(as_texts(X)), y, threads=self.n_jobs, **options))
 
     def _keep(self, stored: StoredModel) -> None:
         self._stored, self._model = stored, Model(stored, self.n_jobs)

@@ -12,7 +12,7 @@ from support import FIXTURES, SMALL, fruit, mixed_fruit, ragged, seeds, small_cl
 
 from tiercnn import TextRegressor, TiercnnError, load
 from tiercnn.inference.familiarity import WordUse
-from tiercnn.server import create_app
+from tiercnn.integrations.http_app import create_app
 from tiercnn.storage.model_file import REFERENCE_SIGNALS, TOKEN_COUNTS, read_model
 
 FOREIGN = ["xq zvv kjh wpo", "Der Zug kommt heute leider zu spät.", "", "东京是日本的首都"]

@@ -79,13 +79,14 @@ def test_class_names_alone_train_a_model(tiercnn, train, tmp_path):
     assert_array_equal(*(load(name).predict_proba(TEST[0]) for name in ("model", "m")))
 
 
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
 def test_classes_leave_a_pipe_to_be_read_once(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     (classes := tmp_path / "names.txt").write_text("pear\napple\n")
     rows = "text,label\nRipe and green.,pear\nCrisp and red.,apple\n"
     threading.Thread(target=pipe.write_text, args=[rows], daemon=True).start()
     with Reader(ReadOptions()) as reader:
-        inputs = training_inputs(reader, pipe, None, Settings(), Run(1), classes=classes)
+        inputs = training_inputs(reader, pipe, None, {"classes": classes}, Settings(), Run(1))
     assert inputs.examples.labels == ["pear", "apple"]
 
 

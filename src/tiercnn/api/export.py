@@ -15,12 +15,16 @@ from tiercnn.storage.output_file import replacing
 from tiercnn.writers.vector_files import origin_of_vectors
 
 
-def export(model: AnyModel, output: Location, format: Literal["int8", "onnx"] = "int8") -> Path:
+def export(
+    model: AnyModel, output: Location, format: Literal["int8", "onnx"] | None = None
+) -> Path:
     """Write `model` to `output`, and return that path.
 
     The `format` "int8" is a model file of a third of the size, and "onnx" a graph for onnxruntime.
+    By default it is "int8", unless the name ends in .onnx.
     """
     path, stored = checked_output(output, [model]), stored_of(opened(model))
+    format = format or ("onnx" if path.suffix.lower() == ".onnx" else "int8")
     if format == "int8":
         with_int8_vectors(stored).save(path)
     elif format == "onnx":

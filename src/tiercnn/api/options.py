@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypedDict
 
-from tiercnn.errors import TiercnnError, silently
+from tiercnn.errors import TiercnnError, listing, silently
 from tiercnn.inference.model import Texts
 from tiercnn.readers import ReadOptions
 from tiercnn.readers.options import Column, Files, as_columns
@@ -69,10 +69,16 @@ def read_options(**given: Any) -> ReadOptions:
     return ReadOptions(text, label or None, ignored_labels=tuple(map(str, ignored)), **given)
 
 
-def split_options(options: Mapping[str, Any]) -> tuple[ReadOptions, dict[str, Any], list[Any]]:
-    """How to read, the settings that were chosen, and the inputs that those name."""
+def split_options(
+    options: Mapping[str, Any], kind: Any = Options
+) -> tuple[ReadOptions, dict[str, Any], list[Any]]:
+    """How to read, the settings that were chosen, and the inputs that those name.
+
+    The keys that `kind` adds to `Options` are left to the caller.
+    """
     reading = {name: options[name] for name in options if name in Reading.__optional_keys__}
-    flags = {name: options[name] for name in options if name not in (*reading, "config")}
+    others = {*reading, "config", *kind.__optional_keys__ - Options.__optional_keys__}
+    flags = {name: options[name] for name in options if name not in others}
     config = options.get("config") or {}
     stated = config if isinstance(config, Mapping) else read_config(Path(config))
     chosen = check_settings(stated, flags)
@@ -84,15 +90,21 @@ def files_in(data: Any) -> list[str]:
     """The names of the files that `data` stands for. Empty if it is anything else."""
     if isinstance(data, str | os.PathLike):
         return [os.fspath(data)]
+    if type(data) is list and data and all(type(x) is str and os.path.isfile(x) for x in data):  # noqa: PTH113
+        raise TiercnnError(
+            f"{listing(data, 3)} could be texts or files. To read the files, give each as a "
+            "pathlib.Path. To take the names as texts, give them in a tuple."
+        )
     are_paths = isinstance(data, list | tuple) and all(isinstance(x, os.PathLike) for x in data)
     return list(map(os.fspath, data)) if are_paths or isinstance(data, Files) else []
 
 
 def file_names(source: Source) -> Files:
     """For an argument that can only be files."""
-    if not (names := files_in(source) or list(map(os.fspath, source))):  # type: ignore[arg-type]
-        raise TiercnnError("No data file was given. Name at least one.")
-    return Files(names)
+    given = [source] if isinstance(source, str | os.PathLike) else source
+    if not isinstance(given, list | tuple) or not given:
+        raise TiercnnError("Name at least one file. For a list, a model has methods of its own.")
+    return Files(map(os.fspath, given))
 
 
 def name_of(given: Any, otherwise: str) -> str:

@@ -24,6 +24,8 @@ from tiercnn.tasks.task import Task
 from tiercnn.text.corpus import TextSpool
 from tiercnn.text.inputs import as_texts
 
+NO_ROWS = "No row has a text, a label and any weight. Beside a list of texts, give their labels."
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -70,21 +72,23 @@ class Reader(ExitStack):
         self,
         data: Data,
         labels: Any,  # None for files
-        scores: bool | None,
+        has_scores: bool | None,  # None: as the labels look
         known: Sequence[Label] = (),  # a file's labels are spelled as these, and a matrix's named
         layout: Layout | None = None,
-        rest: Any = None,  # takes the texts that have no label, which are else skipped
+        sink: Any = None,  # a list that gains the texts without a label, which are else skipped
         keep: Sequence[str] | None = None,  # if given, the rows' origins are noted
         weights: Any = None,
     ) -> Rows:
-        if labels is not None or not (files := files_in(data)):
-            if keep or self.options != ReadOptions():
+        if (files := files_in(data)) and labels is not None:
+            raise TiercnnError("A file holds its own labels. Give any other argument by keyword.")
+        if not files:
+            if keep or self.options.label_separator or self.options.ignored_labels:
                 raise TiercnnError("Options for reading a file do not apply to a list of texts.")
-            return _from_columns(data, labels, scores, known, layout or Layout(), rest, weights)
+            return _from_columns(data, labels, has_scores, known, layout or Layout(), sink, weights)
         if weights is not None:
             raise TiercnnError("sample_weight goes with a list of texts, and not with files.")
         origins = None if keep is None else Origins(keep)
-        found = read_labelled(files, self.options, layout, self.spool(), rest, scores, origins)
+        found = read_labelled(files, self.options, layout, self.spool(), sink, has_scores, origins)
         column = found.spelled_as(known, soft=True)
         return Rows(found.texts, column, found.has_scores, found.layout, origins, found)
 
@@ -92,24 +96,24 @@ class Reader(ExitStack):
 def _from_columns(
     given: Any,
     labels: Any,
-    scores: bool | None,
+    has_scores: bool | None,
     known: Sequence[Label],
     layout: Layout,
-    rest: Any,
+    sink: Any,
     weights: Any,
 ) -> Rows:
     texts = as_texts(given)
     labels = [None] * len(texts) if labels is None else labels
-    column, names = (score_rows(labels), []) if scores else label_rows(labels, known)
-    if scores is None and (scores := are_scores(Counter(str(x) for x in column if x is not None))):
+    column, names = (score_rows(labels), []) if has_scores else label_rows(labels, known)
+    if has_scores is None and are_scores(Counter(str(x) for x in column if x is not None)):
         announce("The labels are many different fractions, so this is regression.")
-        column = score_rows(column)
+        column, has_scores = score_rows(column), True
     if len(column) != len(texts):
         raise TiercnnError(f"There are {len(texts):,} texts but {len(column):,} labels.")
     usable = np.array([None not in (x, y) for x, y in zip(texts, column, strict=True)], bool)
     skipped = int((~usable).sum())
-    if rest is not None:
-        rest += [x for x, y in zip(texts, column, strict=True) if x is not None and y is None]
+    if sink is not None:
+        sink += [x for x, y in zip(texts, column, strict=True) if x is not None and y is None]
         skipped = texts.count(None)
     if skipped:
         warn(f"Skipped {counted(skipped, 'row')} with a missing text or label.")
@@ -117,12 +121,13 @@ def _from_columns(
         usable &= (weights := checked_weights(weights, len(texts))) > 0
         weights = weights[usable]
     kept = np.flatnonzero(usable).tolist()
-    if not kept and rest is None:
-        raise TiercnnError("No row has a text, a label and a weight above 0.")
+    if not kept and sink is None:
+        raise TiercnnError(NO_ROWS)
     own, column = [texts[row] or "" for row in kept], [column[row] for row in kept]
     if blank := sum(not text.strip() for text in own):
         warn(f"Kept {counted(blank, 'row')} with a blank text.")
-    rows = Rows(own, column, bool(scores), layout, Origins.of_positions(kept), None, weights, names)
+    origins = Origins.of_positions(kept)
+    rows = Rows(own, column, bool(has_scores), layout, origins, None, weights, names)
     if len({isinstance(label, str) for label in rows.labels()}) > 1:
         raise TiercnnError("The labels mix strings and numbers. Convert them to one type.")
     if problem := joined_labels_problem((x for x in column if isinstance(x, str)), in_python=True):

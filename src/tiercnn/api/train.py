@@ -9,27 +9,22 @@ from typing import Any, Unpack
 from tiercnn.api.models import AnyModel, opened
 from tiercnn.api.options import Data, Options, checked_output, files_in, split_options
 from tiercnn.api.rows import Reader
-from tiercnn.api.training_inputs import Classes, Valid, training_inputs
+from tiercnn.api.training_inputs import MoreData, training_inputs
 from tiercnn.errors import TiercnnError, check_count, progress_bar
 from tiercnn.inference.model import Model, stored_of
 from tiercnn.integrations.ray_cluster import Placement, connected
 from tiercnn.ops.cpu import training_kernels
 from tiercnn.ops.second_compiler import compiling
+from tiercnn.readers import ReadOptions
 from tiercnn.readers.sources.shards import Location
-from tiercnn.settings.resolve import requested_settings
+from tiercnn.settings.resolve import Choices, requested_settings
 from tiercnn.training import pipeline
 from tiercnn.training.cross_validation import cross_validated
 from tiercnn.training.inputs import Inputs, Run
 from tiercnn.training.loop.checkpoints import work_folder
 
-_DATA = "valid", "unlabeled", "classes", "sample_weight"
 
-
-class Training(Options, total=False):
-    valid: Valid
-    unlabeled: Data
-    classes: Classes
-    sample_weight: Any
+class Training(Options, MoreData, total=False):
     start_from: AnyModel
     threads: int | None
 
@@ -66,10 +61,12 @@ def train(
     """
     place = Placement(options.get("threads"), ray, workers)
     folder = Path(work_dir) if work_dir else None
-    _, chosen, named = split_options(_settings_in(options))
+    reading, chosen, named = split_options(options, Training)
     check_count("--cv", cv, least=2)
     if output:
-        output = checked_output(output, [texts, *map(options.get, _DATA), *named])
+        output = checked_output(
+            output, [texts, *map(options.get, MoreData.__optional_keys__), *named]
+        )
         folder = folder or output.with_name(output.name + ".work")
         earlier = [Path(name).resolve() for name in files_in(options.get("start_from"))]
         if output.resolve() in earlier and not overwrite:
@@ -94,13 +91,14 @@ def train(
             from tiercnn.integrations.ray_training import RayTraining
 
             run = replace(run, cluster=RayTraining(sized, ray == "local"))
-        inputs = stack.enter_context(_inputs(texts, labels, run, options))
+        inputs = stack.enter_context(_inputs(texts, labels, reading, chosen, run, options))
         scores = cross_validated(inputs, cv) if cv else None
-        model = pipeline.train(inputs)
-        model.manifest.training.update({"cross_validation": scores} if scores else {})
+        stored = pipeline.train(inputs)
+        if scores:
+            stored.manifest.training["cross_validation"] = scores
         if output:
-            model.save(Path(output))
-    return Model(model, place.threads)
+            stored.save(Path(output))
+    return Model(stored, place.threads)
 
 
 def cross_validate(
@@ -110,24 +108,23 @@ def cross_validate(
 
     Returns each score's `mean`, standard deviation (`spread`), `interval` and `folds`.
     """
-    check_count("--cv", cv, least=2)
-    with _inputs(texts, labels, Run(options.get("threads")), options) as inputs:
+    check_count("--cv", cv or 0, least=2)
+    reading, chosen, _ = split_options(options, Training)
+    with _inputs(texts, labels, reading, chosen, Run(options.get("threads")), options) as inputs:
         return cross_validated(inputs, cv)
 
 
-def _settings_in(options: Training) -> dict[str, Any]:
-    return {k: v for k, v in options.items() if k not in (*_DATA, "start_from", "threads")}
-
-
 @contextmanager
-def _inputs(texts: Data, labels: Any, run: Run, options: Training) -> Iterator[Inputs]:
-    (reading, chosen, _), earlier = split_options(_settings_in(options)), options.get("start_from")
+def _inputs(
+    texts: Data, labels: Any, reading: ReadOptions, chosen: Choices, run: Run, more: Training
+) -> Iterator[Inputs]:
+    """The inputs of a run. The texts of files are kept on disk until the block ends."""
+    earlier = more.get("start_from")
     base = None if earlier is None else stored_of(opened(earlier, name="start_from"))
-    settings, data = requested_settings(chosen, base), map(options.get, _DATA)
-    with Reader(reading, run.work.path if run.work else None) as reader:
-        if settings.device == "cpu" and files_in(texts):  # while they are read
-            kernels = training_kernels(settings.optimizer, settings.precision == "int8")
-            reader.enter_context(compiling(kernels))
-        inputs = training_inputs(reader, texts, labels, settings, run, base, *data)  # type: ignore[arg-type]
+    settings, kernels = requested_settings(chosen, base), []
+    if settings.device == "cpu" and files_in(texts):  # they compile while the files are read
+        kernels = training_kernels(settings.optimizer, settings.precision == "int8")
+    with compiling(kernels), Reader(reading, run.work.path if run.work else None) as reader:
+        inputs = training_inputs(reader, texts, labels, more, settings, run, base)
         with progress_bar("Training") as on_step:
             yield replace(inputs, run=replace(run, on_step=on_step))

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from tiercnn.api.columns import plain_label
 from tiercnn.api.options import Data, Source, files_in
-from tiercnn.api.rows import Reader, Rows, expects_scores
+from tiercnn.api.rows import NO_ROWS, Reader, Rows, expects_scores
 from tiercnn.errors import TiercnnError, listing, silently, warn
 from tiercnn.inference.model import Texts
 from tiercnn.readers import Layout, ReadOptions, label_key, open_records, raw_texts, read_labelled
@@ -33,57 +33,64 @@ Valid = Source | tuple[Texts, Any]
 Classes = Location | Mapping[Any, str | None] | Sequence[Any]
 
 
+class MoreData(TypedDict, total=False):
+    valid: Valid | None
+    unlabeled: Data | None
+    classes: Classes | None
+    sample_weight: Any
+
+
 def training_inputs(
     reader: Reader,
     data: Data,
     labels: Any,
+    more: MoreData,
     settings: Settings,
     run: Run,
     base: StoredModel | None = None,
-    valid: Valid | None = None,
-    unlabeled: Data | None = None,
-    classes: Classes | None = None,
-    sample_weight: Any = None,
 ) -> Inputs:
-    described, is_named = _described(classes), settings.teacher not in ("auto", "none")
+    # The classes that the user or a classifier names, and those of the model to train further.
+    described, is_named = _described(more.get("classes")), settings.teacher not in ("auto", "none")
     teacher = choice.open_teacher(settings, run.threads) if is_named else None
     expected = [*map(str, described), *(teacher.labels if isinstance(teacher, Classifier) else ())]
-    scores = expects_scores(settings.task, base.task if base else None)
-    scores = False if expected and scores is None else scores  # even if they look like numbers
     known, layout = (base.manifest.labels, Layout.of(base.manifest)) if base else ([], None)
+    are_scores = expects_scores(settings.task, base.task if base else None)
+    are_scores = False if expected and are_scores is None else are_scores
 
-    # With classes or a classifier to go by, a whole file may be unlabelled text.
+    # The labelled rows. With classes to go by, a whole file may be bare of labels.
     files = files_in(data) if labels is None else []
     bare = [x for x in files if expected and not _has_labels(x, reader.options, expected)]
-    rest: Any = (reader.spool() if files else []) if choice.may_teach(settings) else None
+    sink: Any = (reader.spool() if files else []) if choice.may_teach(settings) else None
     if files and bare == files:
         columns = tuple(x for x in map(str, reader.options.text) if not x.isdecimal())
-        rows = Rows([], [], bool(scores), Layout(columns))
+        rows = Rows([], [], bool(are_scores), Layout(columns))
     else:
-        data = Files(x for x in files if x not in bare) or data
-        rows = reader.rows(data, labels, scores, known, layout, rest, weights=sample_weight)
+        data, weights = Files(x for x in files if x not in bare) or data, more.get("sample_weight")
+        rows = reader.rows(data, labels, are_scores, known, layout, sink=sink, weights=weights)
     if reader.options.label_separator and not rows.column:
         raise TiercnnError("Several labels a text need labelled rows: names alone will not do.")
     own = list(dict.fromkeys([*known, *sorted(rows.labels(), key=lambda x: (type(x) is str, x))]))
-    if files or files_in(classes):  # a file's labels are strings, which may stand for numbers
-        respelled = respeller(own, {})
+    respelled = respeller(own, {})  # a file's labels are strings, which may stand for numbers
+    if files or files_in(more.get("classes")):
         described = {respelled(str(name)): text for name, text in described.items()}
     else:
         _check_types(rows, known, described)
 
-    names = [*own, *(x for x in map(respeller(own, {}), expected) if x not in own)]
-    held = None if valid is None else _validation(reader, valid, rows, names if files else own)
+    # The validation rows, whose labels help to choose the task.
+    names = [*own, *(x for x in map(respelled, expected) if x not in own and files)]
+    held = _validation(reader, more.get("valid"), rows, names)
     default = base.task if base and base.task.has_labels else CLASSIFICATION
     task = rows.task(settings.task, held.column if held else [], default=default)
 
-    others = _unlabelled(unlabeled, reader.options, rows.layout)
-    pool = chain(others, rest or (), *(raw_texts(name, reader.options) for name in bare))
+    # The texts without labels, for a teacher.
+    others = _unlabelled(unlabeled := more.get("unlabeled"), reader.options, rows.layout)
+    pool = chain(others, sink or (), *(raw_texts(name, reader.options) for name in bare))
     is_streamed = files or files_in(unlabeled)
     texts = sample(pool, rows.texts, settings.teacher_texts) if is_streamed else list(pool)
     if unlabeled is not None and not texts:
         warn("Every unlabelled text is among the labelled ones, so none is added.")
     if not (rows.column or texts or files):
-        raise TiercnnError("No row has a text, a label and a weight above 0.")
+        raise TiercnnError(NO_ROWS)
     return Inputs(
         rows.examples(task),
         settings,
@@ -124,7 +131,9 @@ def _check_types(rows: Rows, known: list[Label], described: Mapping[Label, Any])
         )
 
 
-def _validation(reader: Reader, valid: Any, rows: Rows, known: list[Label]) -> Rows:
+def _validation(reader: Reader, valid: Any, rows: Rows, known: list[Label]) -> Rows | None:
+    if valid is None:
+        return None
     options, labels = ReadOptions(), None
     if files_in(valid):
         # Phrases are for learning from; trees are scored on whole sentences.
@@ -135,7 +144,11 @@ def _validation(reader: Reader, valid: Any, rows: Rows, known: list[Label]) -> R
     else:
         raise TiercnnError("--valid must be a pair: (texts, labels).")
     own = reader.enter_context(Reader(options, reader.folder))
-    return own.rows(valid, labels, rows.has_scores, rows.matrix_names or known, rows.layout)
+    held = own.rows(valid, labels, rows.has_scores, rows.matrix_names or known, rows.layout)
+    kinds = [{type(x) is str for x in each} for each in (held.labels(), known)]
+    if labels is not None and all(kinds) and kinds[0].isdisjoint(kinds[1]):
+        raise TiercnnError(f"Give --valid labels of the same type as {listing(known, 3)}.")
+    return held
 
 
 def _unlabelled(given: Any, reading: ReadOptions, layout: Layout) -> Iterator[str]:

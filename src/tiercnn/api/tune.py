@@ -47,9 +47,9 @@ def tune(
     those stay fixed. Each model that is the best so far is saved at once as `output`, with its
     settings in a .toml file beside it, and is given to `on_best`. So stopping loses nothing.
     """
-    (reading, fixed, named), deadline = split_options(options), time.monotonic() + 60 * minutes
-    if not 0 < minutes < math.inf:
+    if not 0 < (minutes := float(minutes)) < math.inf:
         raise TiercnnError(f"--minutes must be a number above 0, not {minutes:g}.")
+    (reading, fixed, named), deadline = split_options(options), time.monotonic() + 60 * minutes
     outputs = (output, f"{output}.toml") if output else ()
     paths = [checked_output(each, [texts, valid, *named]) for each in outputs]
     with needs_extra("tune"):
@@ -60,7 +60,7 @@ def tune(
     # A teacher would take most of the time, so it joins only if it is named.
     used = replace(settings, teacher="none") if settings.teacher == "auto" else settings
     with Reader(reading) as reader:
-        inputs = training_inputs(reader, texts, labels, used, Run(threads), valid=valid)
+        inputs = training_inputs(reader, texts, labels, {"valid": valid}, used, Run(threads))
         size = len(inputs.examples.labels), len(inputs.examples.label_set())
         if settings.teacher == "auto" and not reason_for_none(settings, *size, has_pool=False):
             fixed, settings = fixed | {"teacher": "none"}, used

@@ -121,7 +121,7 @@ def explain(as_json: bool, words: str | None = None, data: Any = None, **options
         raise TiercnnError("--keep copies a column of --data. Give that too, or leave it out.")
     if words and Path(words).suffix and os.path.isfile(words):  # noqa: PTH113 (any length)
         raise TiercnnError(f"{words} is a file. To explain its texts, give it as --data {words}.")
-    texts = data or [_standard_input() if words == "-" else words]
+    texts = data or (_standard_input() if words == "-" else words,)
     tiercnn.explain(texts=texts, on_each=show, **options)
 
 
@@ -163,6 +163,4 @@ def suggest(**options: Any) -> None:
 )
 def serve(**options: Any) -> None:
     """Answer over HTTP, with a page to try a text."""
-    from tiercnn import server
-
-    server.serve(**options)
+    tiercnn.serve(**options)

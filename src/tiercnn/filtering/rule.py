@@ -88,4 +88,5 @@ class Tally:
         places = sorted(self.bins, reverse=True)
         reaching = list(accumulate(self.bins[place] for place in places))
         wanted = [share * reaching[-1] for share in _SHARES] if places else []
-        return {places[i] * step: reaching[i] for i in np.searchsorted(reaching, wanted).tolist()}
+        found = np.searchsorted(reaching, wanted).tolist()
+        return {float(f"{places[i] * step:.12g}"): reaching[i] for i in found}

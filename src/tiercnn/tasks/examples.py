@@ -18,7 +18,7 @@ from tiercnn.tasks.task import Task
 
 
 @dataclass(frozen=True)
-class Texts:
+class Reiterable:
     """Texts that can be iterated more than once, without a copy of them."""
 
     source: Callable[[], Iterator[str]]
@@ -59,7 +59,7 @@ class Examples:
         rows = np.flatnonzero(marks).tolist()
         soft = {new: self.soft[row] for new, row in enumerate(rows) if row in self.soft}
         weights = None if self.weights is None else self.weights[rows]
-        texts = Texts(lambda: compress(self.texts, marks))
+        texts = Reiterable(lambda: compress(self.texts, marks))
         return Examples(texts, [self.labels[row] for row in rows], self.task, weights, soft)
 
     def own_texts(self) -> Iterator[str]:

@@ -46,7 +46,7 @@ def split(inputs: Inputs) -> Split:
         run.work.check(fingerprint)
 
     teacher = _teacher(replace(inputs, requested=requested, examples=_with_task(inputs)))
-    examples, labels = teacher.examples, teacher.labels
+    examples, labels = teacher.examples, teacher.labels  # ours, but a classifier adds its labels
     targets = examples.targets(labels)
     if not teacher.knows_the_classes() and (doubt := examples.task.check_targets(targets, labels)):
         warn(doubt)
@@ -109,6 +109,7 @@ def _teacher(inputs: Inputs) -> Teacher:
         _check_needs_no_rehearsal(base, examples)
 
     labels = examples.label_set(known, inputs.classes)
+    # The pool is sampled only if a large one would get a teacher.
     if not (reason := choice.reason_for_none(settings, rows, len(labels), has_pool=True)):
         scored = chain(examples.texts, inputs.validation.texts if inputs.validation else ())
         pool = texts.sample(inputs.pool or (), scored, settings.teacher_texts)

@@ -27,12 +27,12 @@ from tiercnn.vectors.word_tier import WordTier
 class StartingPoint:
     words: WordTier
     encoder: Encoder
-    sentences: float = 1.0  # of a text, on average; measured only where it decides the tiers
     shapes: Sequence[TierShape] = ()  # of the tiers that are inherited
     # Rows past these arrays' ends, and arrays that are absent, start at random.
     parameters: Parameters = field(default_factory=dict)
     calibration: Calibration = field(default_factory=Calibration)  # stands unless fitted anew
     task: Task | None = None  # whose units of scores are to be kept
+    sentences: float = 1.0  # of a text, on average; measured only where it decides the tiers
 
     def architecture(self, settings: ResolvedSettings) -> Architecture:
         """The inherited tiers, and above them those of the settings."""
@@ -49,7 +49,7 @@ def starting_point(texts: Iterable[str], count: int, settings: Settings) -> Star
         model = read_model(Path(settings.sentence_tier))
         words, tier = _inherited_words(model, texts, settings), model.architecture.bottom
         learnt = {name: model.tensors[name] for name in (tier.weight, tier.bias)}
-        return StartingPoint(words, _encoder(words, settings), 2, [tier.shape], learnt)
+        return StartingPoint(words, _encoder(words, settings), [tier.shape], learnt)
     words = load_word_tier(settings, texts, generator(settings.seed, Stream.WORDS))
     encoder = _encoder(words, settings)
     if encoder.tokenizer.size > len(words.vectors):
@@ -68,7 +68,7 @@ def starting_point(texts: Iterable[str], count: int, settings: Settings) -> Star
         return StartingPoint(words, encoder)
     # Capped, so that one huge text does not decide for a thousand short ones.
     sentences = np.diff(encoder.in_sentences(sample)[0].document_offsets).clip(max=10)
-    return StartingPoint(words, encoder, sentences.mean())
+    return StartingPoint(words, encoder, sentences=sentences.mean())
 
 
 def from_model(model: StoredModel, texts: Iterable[str], settings: Settings) -> StartingPoint:
@@ -83,7 +83,7 @@ def from_model(model: StoredModel, texts: Iterable[str], settings: Settings) -> 
         for name in ("output.weight", "output.bias"):
             learnt[name] = learnt[name] / np.float32(calibration.temperature)
         calibration = Calibration()
-    return StartingPoint(words, _encoder(words, settings), 1, manifest.tiers, learnt, calibration)
+    return StartingPoint(words, _encoder(words, settings), manifest.tiers, learnt, calibration)
 
 
 def _encoder(words: WordTier, settings: Settings) -> Encoder:

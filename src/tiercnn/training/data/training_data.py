@@ -17,9 +17,9 @@ _ROWS_AT_ONCE, _TOKENS_AT_ONCE = 500, 100_000
 
 @dataclass(frozen=True)
 class TrainingData:
-    corpus: Documents  # the examples, then any validation data that was given apart
+    corpus: Documents  # the examples, a teacher's texts, and any validation data given apart
     task: Task
-    targets: Targets  # of the examples
+    targets: Targets  # of the first two
     rows: Array  # those of the epochs
     final_rows: Array  # those that join only the final pass
     validation: Validation | None
