@@ -12,7 +12,7 @@ from support import CUES, FILLER, float_logits, fruit, mixed_fruit, onnx_snippet
 from tiercnn.inference.model import Model
 from tiercnn.integrations.onnx_graph import onnx_bytes
 from tiercnn.network.activations import ACTIVATIONS
-from tiercnn.settings.recipes import RECIPES
+from tiercnn.settings.resolve import RECIPES
 from tiercnn.vectors.files import write_vector_file
 
 pytestmark = pytest.mark.filterwarnings("ignore::tiercnn.errors.TiercnnWarning")

@@ -13,8 +13,8 @@ from tiercnn.network.architecture import Architecture
 from tiercnn.network.model import Network, initial_parameters
 from tiercnn.network.optimizers import Optimizer, initial_moments
 from tiercnn.ops.cpu import CpuOps
-from tiercnn.ops.devices import ops_for
 from tiercnn.text.documents import Documents
+from tiercnn.training.fit import ops_for
 
 pytestmark = pytest.mark.parametrize("device", devices())
 

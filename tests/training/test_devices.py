@@ -8,13 +8,13 @@ from support import FIXTURES, SMALL, devices, fruit, mixed_fruit, write_csv, wri
 
 from tiercnn import load
 from tiercnn.network.batch import Batch
-from tiercnn.ops.devices import ops_for
 from tiercnn.ops.pytorch import TorchOps
 from tiercnn.settings.resolve import DataSize, requested_settings, resolved_settings
 from tiercnn.settings.schema import Settings
 from tiercnn.storage.model_file import read_model
 from tiercnn.tasks import MULTI_LABEL
 from tiercnn.tasks.examples import Examples
+from tiercnn.training.fit import ops_for
 from tiercnn.training.inputs import Inputs, Run
 from tiercnn.training.loop.trainer import Trainer
 from tiercnn.training.pipeline import train

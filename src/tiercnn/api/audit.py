@@ -14,14 +14,12 @@ from tiercnn.arrays import Array, Floats, unit_length
 from tiercnn.errors import TiercnnError, announce, progress_bar, silently
 from tiercnn.inference.model import Model, logits_of
 from tiercnn.ops.threads import thread_count
-from tiercnn.randomness import Stream, generator
 from tiercnn.readers import Origins
 from tiercnn.readers.sources.shards import Location
 from tiercnn.settings.resolve import requested_settings
 from tiercnn.settings.schema import ENGLISH_VECTORS, Settings
 from tiercnn.storage.overwriting import Guard
 from tiercnn.tasks.examples import Examples
-from tiercnn.tasks.folds import deal_folds, text_keys
 from tiercnn.tasks.targets import listed
 from tiercnn.teachers.choice import offering_none
 from tiercnn.teachers.linear import linear_logits
@@ -109,8 +107,7 @@ def _verdicts(examples: Examples, settings: Settings, run: Run) -> tuple[Array, 
     targets = examples.targets(labels)
     task.check_targets(targets, labels)
     folds = _FOLDS if rows < _LARGE_DATA else _FOLDS_OF_LARGE_DATA
-    rng = generator(settings.seed, Stream.FOLDS)
-    fold_of_row = deal_folds(text_keys(examples.texts), targets, folds, rng)
+    fold_of_row = examples.folds(labels, folds, settings.seed)
     if fold_of_row.max() + 1 < folds:
         raise TiercnnError(f"An audit needs at least {folds} different texts. Label more first.")
     vectors = _teachers_vectors(examples, len(labels), settings, run)

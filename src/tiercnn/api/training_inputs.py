@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TypedDict
 
+from tiercnn.api import Files
 from tiercnn.api.columns import plain_label
 from tiercnn.api.options import Data, Source, files_in
 from tiercnn.api.rows import NO_ROWS, Reader, Rows, expects_scores
@@ -16,7 +17,6 @@ from tiercnn.readers import Layout, ReadOptions, label_key, open_records, raw_te
 from tiercnn.readers.labels.class_names import read_class_list
 from tiercnn.readers.labels.spellings import respeller
 from tiercnn.readers.names import is_label
-from tiercnn.readers.options import Files
 from tiercnn.readers.sources.shards import Location
 from tiercnn.readers.table import NoLabelsError
 from tiercnn.settings.schema import Settings

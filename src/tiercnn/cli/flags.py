@@ -11,7 +11,7 @@ from typing import Annotated, Any, NamedTuple
 
 import typer
 
-from tiercnn.readers.options import Files
+from tiercnn.api import Files
 
 Command = Callable[..., None]
 REQUIRED = inspect.Parameter.empty

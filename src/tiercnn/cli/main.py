@@ -1,6 +1,8 @@
 """The `tiercnn` command, and how it ends when something goes wrong."""
 
+import atexit
 import errno
+import gc
 import platform
 import signal
 import sys
@@ -37,13 +39,12 @@ def _options(
     """Turn labelled text into a classifier, and into sentence and paragraph vectors."""
 
 
-def application(asked: str = "") -> typer.Typer:
-    """With just the command that is `asked` for, if there is one: each takes time to build."""
+def application() -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     vectors = typer.Typer(no_args_is_help=True, help="Train word vectors, and look into them.")
     app.callback()(_options)
     app.add_typer(vectors, name="vectors")
-    for command in [x for x in _COMMANDS if x.example.split()[0] == asked] or _COMMANDS:
+    for command in _COMMANDS:
         name, *others = command.example.split()
         group, name = (vectors, others[0]) if name == "vectors" else (app, name)
         group.command(name, epilog=f"Example: tiercnn {command.example}")(command)
@@ -68,7 +69,7 @@ def run(arguments: list[str]) -> int:
         with door, warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: warn_once(str(message))
             try:
-                application(*arguments[:1])(arguments, prog_name="tiercnn")
+                application()(arguments, prog_name="tiercnn")
             finally:
                 sys.stdout.flush()
     except SystemExit as ending:
@@ -101,4 +102,5 @@ def main() -> NoReturn:
         # Records in a pipe are UTF-8 whatever the locale; a terminal shows what it can.
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+    atexit.register(gc.freeze)  # Python's last collection would add 0.2 s to a 0.4 s prediction
     sys.exit(run(sys.argv[1:]))

@@ -1,5 +1,6 @@
 """The commands that run a model over texts."""
 
+import gc
 import io
 import os
 import platform
@@ -8,10 +9,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 import tiercnn
+from tiercnn.api import Files
 from tiercnn.cli import flags
 from tiercnn.cli.flags import KEEP, MODEL, READ, argument, count, option, output, share, takes
 from tiercnn.errors import TiercnnError, announce
-from tiercnn.readers.options import Files
 
 
 @takes(
@@ -29,6 +30,7 @@ from tiercnn.readers.options import Files
 )
 def predict(model: Any, source: Any = "-", **options: Any) -> None:
     """Label or score texts: one result for each input record, in order."""
+    gc.set_threshold(500_000)  # collecting during the imports would add 0.06 s
     from tiercnn.writers.record_files import json_line
 
     if source in ("-", ["-"]) and sys.stdin.isatty() and options.keys().isdisjoint([*READ, "ray"]):
@@ -37,7 +39,7 @@ def predict(model: Any, source: Any = "-", **options: Any) -> None:
         options["format"] = "lines"
     table = None
     if "output" not in options and sys.stdout.isatty():
-        from tiercnn.reports.prediction_table import PredictionTable
+        from tiercnn.reports.answers import PredictionTable
 
         table = PredictionTable(model := tiercnn.load(model), options["top_k"])
 
@@ -106,7 +108,7 @@ def filter(output: Path, **options: Any) -> None:
 def explain(as_json: bool, words: str | None = None, data: Any = None, **options: Any) -> None:
     """Show how much each sentence and word adds to a label's score."""
     from tiercnn.reports import terminal
-    from tiercnn.reports.highlights import print_explanation
+    from tiercnn.reports.answers import print_explanation
     from tiercnn.writers.record_files import json_line
 
     def show(explanation: Any) -> None:

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import tiercnn
+from tiercnn.api import Files
 from tiercnn.cli import flags
 from tiercnn.cli.flags import SETTINGS, option, switch, takes, without
 from tiercnn.errors import TiercnnError, counted
-from tiercnn.readers.options import Files
 from tiercnn.reports.notices import printable
 
 _SUSPECT = 0.05  # the probability below which an audit's summary counts a row

@@ -53,7 +53,7 @@ class Pool:
 
     @cached_property
     def threads(self) -> int:
-        """Counted on first use: importing joblib adds 50 ms, which one text should not wait for."""
+        """Counted on first use: importing joblib adds 45 ms, which one text should not wait for."""
         return thread_count(self._asked)
 
     def run(self, tasks: Sequence[Callable[[], Result]], most: int | None = None) -> list[Result]:

@@ -15,10 +15,6 @@ FORMATS = (
 )
 
 
-class Files(list[str]):
-    """Names of files, where a plain list of strings would be taken for texts."""
-
-
 @dataclass(frozen=True)
 class ReadOptions:
     """A column is a name, or a position from 1."""

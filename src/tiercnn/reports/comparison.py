@@ -6,8 +6,8 @@ from typing import Any
 
 from tiercnn.arrays import Array
 from tiercnn.readers import Origins
-from tiercnn.tasks.bootstrap import intervals_of
 from tiercnn.tasks.evaluation import Evaluation, ScoreEvaluation
+from tiercnn.tasks.metrics import intervals_of
 
 Report = dict[str, Any]
 

@@ -6,9 +6,9 @@ from typing import Any
 import jinja2
 
 from tiercnn.errors import spelled
+from tiercnn.reports.answers import amount, signed
 from tiercnn.reports.comparison import change, place_of, verdict
 from tiercnn.reports.evaluation_tables import target_line
-from tiercnn.reports.highlights import amount, signed
 from tiercnn.reports.notices import printable, printable_lines
 from tiercnn.reports.terminal import place_line
 from tiercnn.storage.output_file import replacing

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from tiercnn.arrays import Array
-from tiercnn.tasks.bootstrap import intervals_of
 from tiercnn.tasks.confidence import Answers
-from tiercnn.tasks.metrics import wilson
+from tiercnn.tasks.metrics import intervals_of, wilson
 
 _DRAWS = 400
 

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from tiercnn.errors import TiercnnError, announce, listing, warn
-from tiercnn.settings.recipes import RECIPES
 from tiercnn.settings.schema import TYPES, Settings, check_settings
 from tiercnn.storage.model_file import StoredModel, read_model
 
@@ -34,6 +33,37 @@ _LARGEST_ON_DEVICE = 1024  # a GPU needs such batches, and large data can spare 
 _MANY_LABELS = 50  # from here on, more filters and more epochs pay
 _ADVERSARIAL_STEP = 0.1
 _MOST_ADVERSARIAL_ROWS = 200_000  # it doubles the time, and guards against overfitting few rows
+
+
+# Where each recipe differs from the defaults of `Settings`.
+_KIM: dict[str, Any] = {
+    "tiers": 1,
+    "dimensions": 300,
+    "vector_norm": 0.0,
+    "widths": (3, 4, 5),
+    "filters": 100,
+    "epochs": 25,
+    "batch_size": 50,
+    "optimizer": "adadelta",
+    "word_rate": 1.0,
+    "dropout": 0.5,
+    "sentence_dropout": 0.0,
+    "token_dropout": 0.0,
+    "label_smoothing": 0.0,
+    "adversarial_step": 0.0,
+    "sentence_loss": 0.0,
+    "precision": "float32",
+    "max_norm": 3.0,
+    "final_pass": False,
+}
+_CHEN = _KIM | {
+    "tiers": 2,
+    "paragraph_widths": (3, 4, 5),
+    "paragraph_filters": 100,
+    "sentence_training": "frozen",
+    "classifier": "liblinear",
+}
+RECIPES = {"default": {}, "kim": _KIM, "chen": _CHEN}
 
 
 class DataSize(NamedTuple):

@@ -11,9 +11,8 @@ import numpy as np
 
 from tiercnn.arrays import Array
 from tiercnn.errors import counted, listing, warn
-from tiercnn.tasks.bootstrap import intervals_of
 from tiercnn.tasks.confidence import THRESHOLDS, Answers
-from tiercnn.tasks.metrics import Counts, agreement
+from tiercnn.tasks.metrics import Counts, agreement, intervals_of
 from tiercnn.tasks.targets import Label, listed
 
 Record = dict[str, Any]

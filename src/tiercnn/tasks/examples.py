@@ -12,7 +12,9 @@ import numpy as np
 
 from tiercnn.arrays import Array
 from tiercnn.errors import TiercnnError
+from tiercnn.randomness import Stream, generator
 from tiercnn.tasks import CLASSIFICATION
+from tiercnn.tasks.folds import deal_folds, text_keys
 from tiercnn.tasks.targets import Label, Targets
 from tiercnn.tasks.task import Task
 
@@ -54,6 +56,11 @@ class Examples:
                     f"The probabilities {shown} of labelled row {row + 1:,} {fault}."
                 ) from None
         return cls(texts, task.conformed(hard), task, soft=soft)
+
+    def folds(self, labels: Sequence[Label], count: int, seed: int) -> Array:
+        """Each row's fold, stratified. Copies of a text are in one, so there may be fewer."""
+        rng = generator(seed, Stream.FOLDS)
+        return deal_folds(text_keys(self.texts), self.targets(labels), count, rng)
 
     def subset(self, marks: Array) -> "Examples":
         rows = np.flatnonzero(marks).tolist()

@@ -3,7 +3,7 @@
 scikit-learn gives the same figures, but importing it takes longer than most evaluations.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +22,7 @@ METRIC_NAMES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "micro_f1": "mic
 METRIC_NAMES |= {"pearson": "Pearson", "spearman": "Spearman", "mae": "MAE", "rmse": "RMSE"}
 _FORMS = {"pearson": ".3f", "spearman": ".3f", "mae": ".4g", "rmse": ".4g"}
 _Z_95 = 1.959964  # standard errors
+_MOST_ROWS = 10_000  # of more, a bootstrap draws from so many, and its interval is scaled down
 
 
 def figure(metric: str, value: float) -> str:
@@ -45,6 +46,22 @@ def wilson(share: float, rows: float) -> list[float]:
     added = _Z_95**2 / rows
     margin = (added * share * (1 - share) + added**2 / 4) ** 0.5
     return [min(max((share + added / 2 + x) / (1 + added), 0), 1) for x in (-margin, margin)]
+
+
+def intervals_of(
+    scores: Callable[[Array], Mapping[str, float]], count: int, draws: int = 1000
+) -> dict[str, list[float]]:
+    """By a bootstrap: `scores` takes the numbers of some of the `count` rows, with repeats."""
+    from scipy.stats import bootstrap
+
+    def figures(rows: Array) -> Array:
+        return np.array(list(scores(rows).values()), float)
+
+    rng, rows = np.random.default_rng(0), np.arange(max(count, 2)) % count  # SciPy needs two
+    whole, some = scores(rows), rows if count <= _MOST_ROWS else rng.permutation(rows)[:_MOST_ROWS]
+    found = bootstrap([some], figures, n_resamples=draws, batch=50, method="percentile", rng=rng)
+    shifts = (np.array(found.confidence_interval) - figures(some)) * (len(some) / len(rows)) ** 0.5
+    return dict(zip(whole, (shifts + list(whole.values())).T.tolist(), strict=True))
 
 
 def rows_behind_mean(rows_of_labels: Array) -> float:

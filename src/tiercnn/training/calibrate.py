@@ -43,9 +43,7 @@ def calibrate(fitted: Fitted) -> Calibrated:
 def _growth_of_logits(fitted: Fitted) -> float:
     """The factor by which the final pass scaled the logits. It leaves no unseen row to refit on."""
     data, rows = fitted.job.data, fitted.job.data.spread_rows(_ROWS_FOR_GROWTH)
-    before, after = (
-        float(np.abs(data.task.centred(data.weighted_logits(fitted.network, x, rows))).mean())
-        + 1e-6
-        for x in (fitted.state.best, fitted.state.parameters)
-    )
+    weights = fitted.state.best, fitted.state.parameters
+    logits = (data.task.centred(data.weighted_logits(fitted.network, x, rows)) for x in weights)
+    before, after = (float(np.abs(each).mean()) + 1e-6 for each in logits)
     return after / before

@@ -6,8 +6,7 @@ from typing import Any
 
 from tiercnn.errors import TiercnnError, announce
 from tiercnn.inference.model import Model, evaluate
-from tiercnn.randomness import Stream, generator
-from tiercnn.tasks.folds import deal_folds, text_keys
+from tiercnn.tasks.folds import text_keys
 from tiercnn.training.data.overlap import doubt_of_base
 from tiercnn.training.inputs import Inputs, Run
 from tiercnn.training.pipeline import train
@@ -18,9 +17,8 @@ def cross_validated(inputs: Inputs, folds: int) -> dict[str, Any]:
     examples, run = inputs.examples, Run(inputs.run.threads, None, inputs.run.on_step)
     if not examples.labels:
         raise TiercnnError("--cv needs labelled rows to score. Leave it out.")
-    targets = examples.targets(list(dict.fromkeys(examples.all_labels())))
-    rng = generator(inputs.requested.seed, Stream.FOLDS)
-    fold_of_row = deal_folds(text_keys(examples.texts), targets, folds, rng)
+    labels = list(dict.fromkeys(examples.all_labels()))
+    fold_of_row = examples.folds(labels, folds, inputs.requested.seed)
     if fold_of_row.max() + 1 < folds:
         raise TiercnnError(f"There are fewer than {folds} different texts. Choose a smaller --cv.")
     reports = []

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from tiercnn.errors import announce, counted
 from tiercnn.network.model import WORDS, Network
 from tiercnn.ops.cpu import CpuOps
-from tiercnn.ops.devices import ops_for
 from tiercnn.ops.interface import Ops
 from tiercnn.ops.threads import thread_count
 from tiercnn.storage.tensor_file import checksum
@@ -77,3 +76,11 @@ def _trained(resolved: Resolved, job: Job, device: Ops) -> State:
         Trainer(job, device).run(state, run.work, run.on_step, run.on_epoch)
     state.optimizer.clear()
     return state
+
+
+def ops_for(device: str, threads: int) -> Ops:
+    if device == "cpu":
+        return CpuOps(threads)
+    from tiercnn.ops.pytorch import TorchOps
+
+    return TorchOps(device.removeprefix("torch-"))

@@ -57,18 +57,9 @@ def split(inputs: Inputs) -> Split:
     if not (validation := validation and overlap.unlearnt_rows(validation, keys, base)):
         rng, free = generator(requested.seed, Stream.SPLIT), overlap.surely_unseen(base, keys)
         held = hold_out(keys, targets, requested.held_share, rng, free)
-    return inputs.then(
-        Split,
-        examples=examples,
-        requested=requested,
-        validation=validation,
-        fingerprint=fingerprint,
-        teacher=teacher,
-        labels=labels,
-        keys=keys,
-        targets=targets,
-        held=held,
-    )
+    inputs = replace(inputs, examples=examples, requested=requested, validation=validation)
+    rows = {"labels": labels, "keys": keys, "targets": targets, "held": held}
+    return inputs.then(Split, fingerprint=fingerprint, teacher=teacher, **rows)
 
 
 def _with_task(inputs: Inputs) -> Examples:

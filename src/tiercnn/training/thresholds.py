@@ -8,9 +8,7 @@ import numpy as np
 
 from tiercnn.errors import TiercnnError, announce, silently
 from tiercnn.inference.model import Model, logits_of
-from tiercnn.randomness import Stream, generator
 from tiercnn.storage.model_file import StoredModel
-from tiercnn.tasks.folds import deal_folds, text_keys
 from tiercnn.tasks.multi_label import break_even
 from tiercnn.tasks.task import Calibration, Validation
 from tiercnn.teachers.texts import LONGEST_TEXT
@@ -57,8 +55,7 @@ def _cross_fitted(model: StoredModel, inputs: Inputs, train: Train) -> Calibrati
     settings = replace(inputs.requested, validation_share=0.0)
     run = Run(threads, None, inputs.run.on_step)
     plain = replace(inputs, requested=settings, run=run, validation=None, first_labels=labels)
-    rng = generator(settings.seed, Stream.FOLDS)
-    folds = deal_folds(text_keys(examples.texts), targets, _FOLDS, rng)
+    folds = examples.folds(labels, _FOLDS, settings.seed)
     rows, parts = np.empty(0, int), []
     for fold in np.unique(folds):
         if len(rows) < _ROWS_TO_SCORE:
