@@ -16,7 +16,13 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from tiercnn.errors import TiercnnError
-from tiercnn.readers.sources import streams
+from tiercnn.readers.sources.streams import (
+    CHUNK_BYTES,
+    ChunkFile,
+    Source,
+    damaged,
+    zstd,
+)
 from tiercnn.readers.table import Table
 from tiercnn.storage.output_file import replacing
 
@@ -27,9 +33,7 @@ _ROWS_AT_ONCE, _ROW_GROUP_BYTES = 256, 32_000_000
 
 
 def _zstd(file: BinaryIO) -> Any:
-    return streams.zstd.open(
-        file, "wb", options={streams.zstd.CompressionParameter.checksum_flag: True}
-    )
+    return zstd.open(file, "wb", options={zstd.CompressionParameter.checksum_flag: True})
 
 
 _PACKERS: dict[str, Callable[[BinaryIO], Any]] = {
@@ -61,13 +65,13 @@ def copy_kept(path: Path, table: Table, verdicts: Verdicts, target: Path) -> Non
             _copy_rows(source, (kept for _, kept in verdicts), out)
 
 
-def _copy_lines(source: streams.Source, table: Table, verdicts: Verdicts, out: BinaryIO) -> None:
+def _copy_lines(source: Source, table: Table, verdicts: Verdicts, out: BinaryIO) -> None:
     """A record reaches up to the next one. What stands before the first is the header."""
     assert table.stream
     is_wide = b"\0" in "\n".encode(table.stream.encoding)
     encoding = table.stream.encoding if is_wide else "latin-1"  # which gives every byte back
     is_json = table.format == "jsonl"
-    raw = io.BufferedReader(streams.ChunkFile(source.chunks), streams.CHUNK_BYTES)
+    raw = io.BufferedReader(ChunkFile(source.chunks), CHUNK_BYTES)
     lines = io.TextIOWrapper(raw, encoding, newline="\n" if is_json else table.stream.newline)
     encode = codecs.getincrementalencoder(encoding)().encode
 
@@ -85,13 +89,13 @@ def _copy_lines(source: streams.Source, table: Table, verdicts: Verdicts, out: B
     take(None, is_kept)
 
 
-def _copy_rows(source: streams.Source, kept: Iterator[bool], out: BinaryIO) -> None:
+def _copy_rows(source: Source, kept: Iterator[bool], out: BinaryIO) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     try:
         file, waiting, size = pq.ParquetFile(source.seekable()), [], 0
-        with pq.ParquetWriter(out, file.schema_arrow, compression="streams.zstd") as writer:
+        with pq.ParquetWriter(out, file.schema_arrow, compression="zstd") as writer:
             for batch in file.iter_batches(_ROWS_AT_ONCE, use_threads=False):
                 waiting.append(batch.filter(pa.array(islice(kept, len(batch)), pa.bool_())))
                 if (size := size + waiting[-1].nbytes) > _ROW_GROUP_BYTES:
@@ -99,4 +103,4 @@ def _copy_rows(source: streams.Source, kept: Iterator[bool], out: BinaryIO) -> N
                     waiting, size = [], 0
             writer.write_table(pa.Table.from_batches(waiting, file.schema_arrow))
     except pa.ArrowException as error:
-        raise streams.damaged(source.name, "Parquet", error) from None
+        raise damaged(source.name, "Parquet", error) from None

@@ -20,7 +20,12 @@ from tiercnn.errors import TiercnnError, announce, listening, needs_extra, warn
 from tiercnn.integrations.ray_cluster import Workers, gist
 from tiercnn.ops.cpu import CpuOps
 from tiercnn.training.inputs import Run
-from tiercnn.training.loop import checkpoints
+from tiercnn.training.loop.checkpoints import (
+    CHECKPOINT_NAME,
+    Clock,
+    read_checkpoint,
+    write_checkpoint,
+)
 from tiercnn.training.loop.job import Job, State
 from tiercnn.training.loop.trainer import Trainer
 from tiercnn.training.loop.workers import WorkerGroup
@@ -74,9 +79,7 @@ class RayTraining:
                     ),
                 ).fit()
             assert result.checkpoint  # the last holds the final state
-            return checkpoints.read_checkpoint(
-                Path(result.checkpoint.path) / checkpoints.CHECKPOINT_NAME
-            )[0]
+            return read_checkpoint(Path(result.checkpoint.path) / CHECKPOINT_NAME)[0]
         except train.TrainingFailedError as error:
             raise TiercnnError(
                 f"The workers failed {RETRIES + 1} times: {gist(error)} Every machine needs this "
@@ -108,11 +111,7 @@ def _followed(run: Run, folder: Path) -> Iterator[Queue]:
                     run.on_step(done, total)
                 case "checkpoint", name if run.work:  # kept for --resume, should this process end
                     with suppress(TiercnnError):  # Ray has already put a newer one in its place
-                        run.work.save(
-                            checkpoints.read_checkpoint(
-                                folder / name / checkpoints.CHECKPOINT_NAME
-                            )[0]
-                        )
+                        run.work.save(read_checkpoint(folder / name / CHECKPOINT_NAME)[0])
                 case "error", message:
                     errors.append(message)
 
@@ -138,7 +137,7 @@ class _Worker:
     """A worker's link to the outside: its notices, its progress and Ray's checkpoints."""
 
     def __init__(self, group: WorkerGroup, news: Queue) -> None:
-        self._group, self._news, self._clock, self._shown_at = group, news, checkpoints.Clock(), 0.0
+        self._group, self._news, self._clock, self._shown_at = group, news, Clock(), 0.0
 
     def tell(self, *item: object) -> None:
         if self._group.rank == 0:
@@ -159,9 +158,7 @@ class _Worker:
         with tempfile.TemporaryDirectory() as folder:
             try:
                 if self._group.rank == 0:
-                    checkpoints.write_checkpoint(
-                        Path(folder) / checkpoints.CHECKPOINT_NAME, state, {}
-                    )
+                    write_checkpoint(Path(folder) / CHECKPOINT_NAME, state, {})
                     checkpoint = train.Checkpoint(folder)
             except TiercnnError as error:  # the others wait in `report`, so this one must get there
                 message = f"The first worker could not save step {state.step:,}. {error}"
@@ -183,7 +180,7 @@ def _work(given: dict[str, Any]) -> None:
     job, state = ray.get(given["start"])
     if checkpoint := train.get_checkpoint():
         with checkpoint.as_directory() as folder:
-            state = checkpoints.read_checkpoint(Path(folder) / checkpoints.CHECKPOINT_NAME)[0]
+            state = read_checkpoint(Path(folder) / CHECKPOINT_NAME)[0]
     state, worker = deepcopy(state), _Worker(group, given["news"])  # what Ray maps is read-only
     worker.tell("start", state.step)
     try:
