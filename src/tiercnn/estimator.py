@@ -34,7 +34,7 @@ from tiercnn.settings.schema import TYPES, Settings, check_settings
 from tiercnn.storage.model_file import StoredModel
 from tiercnn.tasks import MULTI_LABEL, REGRESSION
 from tiercnn.tasks.examples import Examples
-from tiercnn.tasks.targets import Label, listed
+from tiercnn.tasks.targets import Label, listed, sorted_labels
 from tiercnn.text.inputs import as_texts
 
 _spell = partial(as_keywords, valid="validation_data", threads="n_jobs", seed="random_state")
@@ -165,7 +165,7 @@ class TextClassifier(ClassifierMixin, _TextEstimator):  # type: ignore[misc]
         stored = self._trained(X, y, unlabeled, config=chosen, start_from=base, **given)
         # scikit-learn's scorers take the columns to be in this order, whatever `classes_` says.
         labels = stored.manifest.labels
-        order = names or sorted(labels, key=lambda label: (isinstance(label, str), label))
+        order = names or sorted_labels(labels)
         self._keep(stored.with_labels_in(order) if {*order} == {*labels} else stored)
         self._as_indicator, self.classes_ = bool(names), np.array(self._model.labels)
         return self

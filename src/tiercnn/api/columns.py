@@ -8,7 +8,7 @@ import numpy as np
 
 from tiercnn.errors import TiercnnError, listing, warn
 from tiercnn.readers.labels.scores import scores_of
-from tiercnn.tasks.targets import Label
+from tiercnn.tasks.targets import Label, sorted_labels
 from tiercnn.text.inputs import as_list, is_missing
 
 _COLLECTIONS = list, tuple, set, frozenset, np.ndarray
@@ -27,7 +27,7 @@ def weights_of(labels: set[Label], named: Mapping[Any, float]) -> dict[Any, floa
             f"class_weight names {listing(named)}, but the labels are {listing(sorted(labels))}. "
             "cross_val_predict numbers them so: for it, give a weight for every label."
         )
-    in_order = sorted(named, key=lambda label: (isinstance(label, str), label))
+    in_order = sorted_labels(named)
     warn(
         f"class_weight names {listing(in_order)}, and the labels are numbers. They are taken to "
         "stand for those from 0 on, as they do in cross_val_predict."

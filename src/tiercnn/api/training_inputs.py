@@ -22,7 +22,7 @@ from tiercnn.readers.table import NoLabelsError
 from tiercnn.settings.schema import Settings
 from tiercnn.storage.model_file import StoredModel
 from tiercnn.tasks import CLASSIFICATION
-from tiercnn.tasks.targets import Label, listed
+from tiercnn.tasks.targets import Label, listed, sorted_labels
 from tiercnn.teachers import choice
 from tiercnn.teachers.models import Classifier
 from tiercnn.teachers.texts import sample
@@ -69,7 +69,7 @@ def training_inputs(
         rows = reader.rows(data, labels, are_scores, known, layout, sink=sink, weights=weights)
     if reader.options.label_separator and not rows.column:
         raise TiercnnError("Several labels a text need labelled rows: names alone will not do.")
-    own = list(dict.fromkeys([*known, *sorted(rows.labels(), key=lambda x: (type(x) is str, x))]))
+    own = list(dict.fromkeys([*known, *sorted_labels(rows.labels())]))
     respelled = respeller(own, {})  # a file's labels are strings, which may stand for numbers
     if files or files_in(more.get("classes")):
         described = {respelled(str(name)): text for name, text in described.items()}

@@ -15,7 +15,7 @@ from tiercnn.errors import TiercnnError
 from tiercnn.randomness import Stream, generator
 from tiercnn.tasks import CLASSIFICATION
 from tiercnn.tasks.folds import deal_folds, text_keys
-from tiercnn.tasks.targets import Label, Targets
+from tiercnn.tasks.targets import Label, Targets, sorted_labels
 from tiercnn.tasks.task import Task
 
 
@@ -82,7 +82,7 @@ class Examples:
     def label_set(self, known: Sequence[Label] = (), more: Iterable[Label] = ()) -> list[Label]:
         """`known`, and then the labels that occur or are among `more`: sorted, numbers first."""
         others = {*self.all_labels(), *more} - set(known)
-        return [*known, *sorted(others, key=lambda label: (isinstance(label, str), label))]
+        return [*known, *sorted_labels(others)]
 
     def targets(self, labels: Sequence[Label]) -> Targets:
         targets = self.task.targets(self.labels, labels, self.weights)

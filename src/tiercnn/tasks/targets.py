@@ -1,6 +1,6 @@
 """Labels as class numbers, and the checks that they can be learnt."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,6 +19,11 @@ _WRONG_COLUMN = "If the wrong column was read as the label, name the right one w
 def listed(entry: Any) -> list[Any]:
     """One row's labels as a list, whether it has a list, one or none."""
     return entry if isinstance(entry, list) else [] if entry is None else [entry]
+
+
+def sorted_labels(labels: Iterable[Label]) -> list[Label]:
+    """Numbers first, and then strings."""
+    return sorted(labels, key=lambda label: (isinstance(label, str), label))
 
 
 @dataclass(frozen=True)
