@@ -1,18 +1,30 @@
 """The sets and draws of the few-label experiments."""
 
+import gzip
+import re
+
 import numpy as np
 from defaults import train_and_test
-from harness import Labelled, labelled, rows
+from harness import Labelled, data, labelled, rows
 from sklearn.model_selection import train_test_split
 
-SETS = "banking77", "clinc150", "dbpedia", "trec", "cr", "amazon"
+SETS = "banking77", "clinc150", "dbpedia", "trec", "cr", "amazon"  # those with a SetFit score
+LANGUAGES = "french", "hindi", "arabic", "japanese"
+CHOSEN_ON = *SETS, "mr", "emotions", "waimai", *LANGUAGES[:2]
+KEPT_OUT = "subj", "mpqa", "sst2", *LANGUAGES[2:]  # of every choice
+
+_EMOTIONS = "anger", "fear", "joy", "love", "sadness", "surprise"
 _DEVELOPMENT_ROWS = 1000
 
 
 def parts(name: str, development: bool = False) -> tuple[Labelled, Labelled]:
     """Training rows and scored rows. In development the latter are held out of the former."""
-    if name in ("cr", "mr", "subj"):  # no test file
+    if name in ("cr", "mr", "subj", "mpqa"):  # no test file
         train, scored = _split(labelled(f"sentences/{name}.txt.gz"), 0.2)
+    elif name in LANGUAGES:
+        train, scored = (labelled(f"sib200/{name}.{x}.csv.gz") for x in ("train", "test"))
+    elif name in ("emotions", "sst2"):
+        train, scored = map(_emotions if name == "emotions" else _sst2, ("train", "test"))
     else:
         train, scored = train_and_test(name)
     if development:
@@ -28,6 +40,22 @@ def draw(train: Labelled, per_class: int, seed: int) -> tuple[Labelled, Labelled
     for label in np.unique(labels):
         chosen[rng.permutation(np.flatnonzero(labels == label))[:per_class]] = True
     return rows(train, np.flatnonzero(chosen)), rows(train, np.flatnonzero(~chosen))
+
+
+def _emotions(part: str) -> Labelled:
+    """The rows of GoEmotions that have one of six emotions, and no other label."""
+    texts, labels = labelled(f"goemotions/{part}.tsv.gz", label_separator=",")
+    names = data("goemotions/labels.txt").read_text().split()
+    found = [",".join(names[int(x)] if str(x).isdigit() else x for x in row) for row in labels]
+    return rows((texts, found), (i for i, name in enumerate(found) if name in _EMOTIONS))
+
+
+def _sst2(part: str) -> Labelled:
+    """Whole sentences that are not neutral, labelled 0 or 1."""
+    with gzip.open(data(f"sst/{part}.txt.gz"), "rt", encoding="utf-8") as file:
+        trees = [line for line in file if line[1] != "2"]
+    texts = [" ".join(re.findall(r"\(\d ([^()]+)\)", tree)) for tree in trees]
+    return texts, [str(int(tree[1] > "2")) for tree in trees]
 
 
 def _split(examples: Labelled, size: float) -> tuple[Labelled, Labelled]:

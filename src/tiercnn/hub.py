@@ -1,5 +1,6 @@
 """Downloads from the Hugging Face hub. Its client retries them, and sets the time-outs."""
 
+from functools import partial
 from pathlib import Path
 
 from tiercnn.errors import TiercnnError, announce
@@ -17,14 +18,17 @@ def cached(model_id: str, name: str, revision: str | None = None) -> Path | None
 
 
 def download(model_id: str, name: str, revision: str | None, remedy: str) -> Path:
-    """A model's file in the hub's cache, which is asked first."""
+    """A model's file in the hub's cache, which is asked first. The client shows the progress."""
     from huggingface_hub import errors, hf_hub_download
 
+    fetch = partial(hf_hub_download, model_id, name, revision=revision)
     try:
         if path := cached(model_id, name, revision):
             return path
-        announce(f"Downloading {name} of {model_id} from the Hugging Face hub (once).")
-        return Path(hf_hub_download(model_id, name, revision=revision))
+        if (size := fetch(dry_run=True).file_size / 1e6) >= 0.5:
+            place = "the Hugging Face hub"
+            announce(f"Downloading {name} of {model_id} from {place} ({size:,.0f} MB, once).")
+        return Path(fetch())
     except Exception as error:  # which errors come depends on the hub client's HTTP library
         is_offline = isinstance(error, errors.LocalEntryNotFoundError)
         is_missing = isinstance(error, errors.EntryNotFoundError) and not is_offline

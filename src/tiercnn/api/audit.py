@@ -17,11 +17,11 @@ from tiercnn.ops.threads import thread_count
 from tiercnn.readers import Origins
 from tiercnn.readers.sources.shards import Location
 from tiercnn.settings.resolve import requested_settings
-from tiercnn.settings.schema import ENGLISH_VECTORS, Settings
+from tiercnn.settings.schema import ENGLISH_VECTORS, MULTILINGUAL_VECTORS, Settings
 from tiercnn.storage.overwriting import Guard
 from tiercnn.tasks.examples import Examples
 from tiercnn.tasks.targets import listed
-from tiercnn.teachers.choice import offering_none
+from tiercnn.teachers.choice import frozen_encoder, offering_none
 from tiercnn.teachers.linear import linear_logits
 from tiercnn.teachers.texts import CHARACTERS_A_TEXT, LONGEST_TEXT
 from tiercnn.text.documents import chunks
@@ -29,6 +29,7 @@ from tiercnn.text.sentences import well_formed
 from tiercnn.training.data.starting_point import starting_point
 from tiercnn.training.inputs import Inputs, Run
 from tiercnn.training.pipeline import train
+from tiercnn.vectors.language import with_vectors
 from tiercnn.writers.audit_file import own_columns, write_audit
 from tiercnn.writers.record_files import SUFFIXES, check_kept, check_suffix
 
@@ -110,6 +111,7 @@ def _verdicts(examples: Examples, settings: Settings, run: Run) -> tuple[Array, 
     fold_of_row = examples.folds(labels, folds, settings.seed)
     if fold_of_row.max() + 1 < folds:
         raise TiercnnError(f"An audit needs at least {folds} different texts. Label more first.")
+    settings = with_vectors(settings, examples.texts, rows)
     vectors = _teachers_vectors(examples, len(labels), settings, run)
     settings = _for_folds(settings, rows - rows // folds)
     start = replace(starting_point(examples.texts, rows, settings), task=task)  # and so its units
@@ -153,15 +155,15 @@ def _teachers_vectors(
         raise TiercnnError("An audit's --teacher must be auto or none.")
     characters = sum(min(len(text), LONGEST_TEXT) for text in examples.texts)
     if (
-        (settings.teacher, settings.vectors) != ("auto", ENGLISH_VECTORS)
+        settings.teacher == "none"
+        or settings.vectors not in (ENGLISH_VECTORS, MULTILINGUAL_VECTORS)
         or characters > settings.teacher_texts * CHARACTERS_A_TEXT
         or len(examples.labels) * labels > _MOST_TEACHER_CELLS
     ):
         return None
-    from tiercnn.teachers.onnx_encoder import OnnxEncoder
-
     with offering_none():
-        encode = OnnxEncoder(thread_count(run.threads))
+        encode = frozen_encoder(settings.vectors, thread_count(run.threads))
+    assert encode
     announce("The teacher is reading the texts.")
     texts = [well_formed(text[:LONGEST_TEXT]) for text in examples.texts]
     return unit_length(encode(texts, run.on_step).whole)

@@ -130,7 +130,7 @@ def resolved_settings(settings: Settings, data: DataSize, workers: int = 1) -> R
         # Averaged workers move only as far as one does, so their rate follows all their rows.
         together = min(min(batch_size, _LARGEST_BATCH) * workers, _MOST_ROWS_FOR_RATE)
         rate *= (together / _SMALLEST_BATCH) ** 0.75
-    is_adversarial = rows <= _MOST_ADVERSARIAL_ROWS and not data.taught
+    is_adversarial = rows <= _MOST_ADVERSARIAL_ROWS
     from_data: dict[str, Any] = {
         "tiers": 2 if data.sentences >= _SENTENCES_FOR_TWO_TIERS else 1,
         "filters": 128 if data.labels_with_rows < _MANY_LABELS else 256,

@@ -16,6 +16,7 @@ from tiercnn.errors import TiercnnError, listing
 
 ENGLISH_VECTORS = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_VECTORS = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+E5 = "intfloat/e5-small-v2"  # it teaches beside the model of the English vectors
 
 
 def _whole(least: int, most: int) -> Meta:
@@ -50,12 +51,12 @@ Variant = Literal["non-static", "static", "rand", "multichannel", "unknown-only"
 class WordSettings:
     """The settings that `vectors` needs to build the word vectors."""
 
-    vectors: Name = ENGLISH_VECTORS
+    vectors: Name = "auto"
     dimensions: Size = 256
     lowercase: Flag = True
     variant: Variant = "non-static"
     extra_dimensions: Size = 50
-    extra_words: Annotated[int, _whole(0, 10_000_000)] = 100_000
+    extra_words: Annotated[int, _whole(0, 10_000_000)] | None = None
     vector_norm: NotNegative = 3.0
     unknown_words: Literal["random", "parts"] = "random"
     unknown_range: Range | None = None

@@ -27,16 +27,13 @@ class Adapted(NamedTuple):
 
 
 def adapt(
-    encoder: Encoder, problem: Problem, rng: np.random.Generator, progress: Progress, optional: bool
-) -> Adapted | None:
-    """None if the teacher is `optional`, and counting words does better on the labelled rows."""
-    vectors = encoder.encode(problem.texts, progress)
+    encoder: Encoder, problem: Problem, rng: np.random.Generator, progress: Progress
+) -> Adapted:
+    vectors = [encode(problem.texts, progress) for encode in encoder.parts]
     # BLAS rounds differently on different numbers of threads.
     with threadpool_limits(1, "blas"):
-        head = Head(problem, vectors.whole, vectors.first)
-        if optional and head.evidence.loss > head.evidence_of_words_alone().loss + _ALLOWANCE:
-            return None
-        scores, evidence, share = head.scores()[problem.pool.start :], head.evidence, 0.0
+        head, share = Head(problem, vectors), 0.0
+        scores, evidence = head.scores()[problem.pool.start :], problem.evidence(head.held_out)
         if encoder.fine_tune and problem.has_evidence:
             tuning = _Tuning(encoder.fine_tune, problem, rng, progress)
             share, tuned_evidence = tuning.trial(head)
@@ -45,7 +42,9 @@ def adapt(
                 tuned = tuning.scores(NO_ROWS, np.arange(problem.pool.start, len(problem.texts)))
                 scores, evidence = _mixed(scores, tuned, share), tuned_evidence
     logits = max(evidence.scale, _LEAST_SCALE * problem.task.exclusive) * scores + evidence.offset
-    steps = ["class names"] * head.uses_names + ["self-training"] * bool(head.self_training)
+    steps = ["class names"] * bool(len(problem.names)) + ["self-training"] * (
+        head.self_training > 0.01
+    )
     return Adapted(problem.task.soft_targets(logits).astype(np.float32), bool(share), steps)
 
 

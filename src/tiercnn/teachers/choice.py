@@ -3,18 +3,19 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from importlib.util import find_spec
-from pathlib import Path
+
+from safetensors import SafetensorError
 
 from tiercnn.errors import TiercnnError
 from tiercnn.ops.threads import thread_count
-from tiercnn.settings.schema import ENGLISH_VECTORS, Settings
-from tiercnn.teachers.models import Classifier, Encoder
-from tiercnn.vectors.transformer import REVISIONS
+from tiercnn.settings.schema import E5, ENGLISH_VECTORS, MULTILINGUAL_VECTORS, Settings
+from tiercnn.teachers.encoder_files import encoder_files
+from tiercnn.teachers.models import Classifier, Encode, Encoder
 
 MOST_ROWS = 2000  # labelled ones, for `auto`
 MOST_ROWS_A_CLASS_ALONE = 32  # likewise, if the unlabelled texts are fewer than those
+_WITH_TEACHER = "auto", ENGLISH_VECTORS, MULTILINGUAL_VECTORS
 
 
 def has_extra() -> bool:
@@ -29,7 +30,7 @@ def reason_for_none(settings: Settings, rows: int, classes: int, has_pool: bool)
         return None
     if settings.recipe != "default" or settings.sentence_tier:
         return "only the default recipe gets one unasked"
-    if settings.vectors not in REVISIONS or settings.variant == "rand":
+    if settings.vectors not in _WITH_TEACHER or settings.variant == "rand":
         return "only the default and multilingual vectors get one unasked"
     if rows > MOST_ROWS or (not has_pool and rows > MOST_ROWS_A_CLASS_ALONE * classes):
         return "there are enough labelled rows"
@@ -53,26 +54,38 @@ def offering_none() -> Iterator[None]:
 
 @offering_none()
 def open_teacher(settings: Settings, threads: int | None) -> Encoder | Classifier:
-    """With `auto`, the teacher is the model that the word vectors come from."""
-    source = settings.vectors if settings.teacher == "auto" else settings.teacher
-    device = settings.device.removeprefix("torch-")
-    frozen, threads = None, thread_count(threads)
-    if source == ENGLISH_VECTORS and (find_spec("onnxruntime") or not has_extra()):
-        from tiercnn.teachers.onnx_encoder import OnnxEncoder
-
-        frozen = OnnxEncoder(threads)
-        if not has_extra():
-            return Encoder(source, frozen)
+    """With `auto`, the model that the word vectors come from teaches, and for English E5 too."""
+    sources = [settings.teacher]
+    if settings.teacher == "auto":
+        sources = [E5] * (settings.vectors == ENGLISH_VECTORS) + [settings.vectors]
+    device, threads = settings.device.removeprefix("torch-"), thread_count(threads)
+    parts = [frozen_encoder(source, threads) for source in sources]
     if not has_extra():
-        raise TiercnnError(f'The teacher {source} needs PyTorch: pip install "tiercnn[teacher]".')
+        if not all(parts):
+            raise TiercnnError(
+                f"The teacher {sources[0]} is not an encoder of BERT's shape with tokenizer.json "
+                'and model.safetensors, so it needs PyTorch: pip install "tiercnn[teacher]".'
+            )
+        return Encoder(" and ".join(sources), list(filter(None, parts)))
     with warnings.catch_warnings(action="ignore"):  # other libraries' notices about themselves
         from tiercnn.teachers import torch_models
 
-        folder = Path(source).expanduser()
-        teacher = torch_models.load(
-            str(folder) if folder.is_dir() else source, REVISIONS.get(source), device, threads
-        )
-    # On a CPU the frozen pass is quicker in bytes, and then equals that of the base install.
-    if frozen and device == "cpu" and isinstance(teacher, Encoder):
-        return replace(teacher, encode=frozen)
-    return teacher
+        teacher = torch_models.load(sources[-1], device, threads)
+    if isinstance(teacher, Classifier):
+        return teacher
+    # On a CPU our own pass is quicker, and equals that of the base install.
+    last = parts[-1] if parts[-1] and device == "cpu" else teacher.parts[0]
+    return Encoder(" and ".join(sources), [*filter(None, parts[:-1]), last], teacher.fine_tune)
+
+
+def frozen_encoder(source: str, threads: int) -> Encode | None:
+    """None if the model needs PyTorch."""
+    from tiercnn.teachers.bert import Bert
+
+    try:
+        files = encoder_files(source)
+        return Bert(files, threads) if files else None
+    except TiercnnError:
+        raise
+    except (OSError, ValueError, TypeError, LookupError, AttributeError, SafetensorError) as error:
+        raise TiercnnError(f"Cannot use {source} as a teacher: {error}.") from error

@@ -36,6 +36,10 @@ class Teacher:
         """Whether no labelled row should be held out for validation."""
         return False
 
+    def spared(self) -> int:
+        """How many first texts of the pool are not learnt, to show how new texts are answered."""
+        return 0
+
     def fingerprint(self, shown: Examples) -> str | None:
         """Of all that decides the lessons, if they take long enough to be worth keeping."""
         return None

@@ -23,7 +23,7 @@ FineTune = Callable[[Sequence[str], Floats, int, np.random.Generator, Progress],
 @dataclass(frozen=True)
 class Encoder:
     source: str
-    encode: Encode
+    parts: Sequence[Encode]  # of two, the first knows tone better, and the second topics
     fine_tune: FineTune | None = None  # only with PyTorch
 
 

@@ -24,7 +24,9 @@ from tiercnn.vectors.word_tier import WordTier
 _MOST_FITTED_ROWS = 4000  # the head's cost is cubic in them
 _FOLDS = 8
 _ENOUGH_TEXTS = 2000  # a smaller pool is filled up with made texts
-_MADE_A_ROW, _MADE_SHARE = 30, 0.8  # at most; the second of the budget
+_SPANS_A_TEXT, _MOST_SPANS = 12, 10_000
+_VARIANTS_A_ROW, _MADE_SHARE = 30, 0.8  # at most; the second of the budget
+_SPARED_SHARE, _FEWEST_SPARED, _MOST_SPARED = 0.08, 20, 300  # of the pool
 _ROWS_A_CLASS_TO_SPARE = 20  # with fewer, holding a tenth out costs about a point
 
 
@@ -68,14 +70,17 @@ class Pretrained(Teacher):
         is_fitted = isinstance(self.model, Encoder) and len(self.pool) >= rows
         return is_fitted and is_default and rows < _ROWS_A_CLASS_TO_SPARE * len(self.labels)
 
+    def spared(self) -> int:
+        count = min(int(_SPARED_SHARE * len(self.pool)), _MOST_SPARED)
+        return count if count >= _FEWEST_SPARED else 0
+
     def fingerprint(self, shown: Examples) -> str:
         settings, can_tune = self.settings, bool(getattr(self.model, "fine_tune", None))
         chosen = settings.teacher, settings.vectors, settings.teacher_texts, settings.seed, can_tune
         parts = [*chosen, shown.sha256(), self.labels, self.names, self.pool]
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
-    def teach(self, shown: Examples, words: WordTier, progress: Progress) -> Lessons | None:
-        """None if the labelled rows speak against the teacher."""
+    def teach(self, shown: Examples, words: WordTier, progress: Progress) -> Lessons:
         teacher, rng = self.model, generator(self.settings.seed, Stream.TEACHER)
         examples = shown.subset(rng.permutation(len(shown.labels)) < _MOST_FITTED_ROWS)
         labelled = [well_formed(text[: texts.LONGEST_TEXT]) for text in examples.texts]
@@ -103,14 +108,7 @@ class Pretrained(Teacher):
             folds=_folds(labelled, targets, rng),
             unlabelled=len(self.pool),
         )
-        can_judge = problem.has_evidence and bool(soft.any(axis=0).all())
-        optional = self.settings.teacher == "auto" and can_judge
-        adapted = adapt(teacher, problem, rng, progress, optional)
-        if adapted is None:
-            announce(
-                "Training without the teacher: on your labelled rows, counting words does better."
-            )
-            return None
+        adapted = adapt(teacher, problem, rng, progress)
         if not teacher.fine_tune and problem.has_evidence:
             announce(
                 "The teacher was frozen. Fine-tuning it helps most where classes are not topics: "
@@ -125,10 +123,14 @@ class Pretrained(Teacher):
     ) -> list[str]:
         budget = int(_MADE_SHARE * self.settings.teacher_texts)
         characters = budget * texts.CHARACTERS_A_TEXT - sum(map(len, self.pool))
-        if len(self.pool) >= _ENOUGH_TEXTS or characters <= 0 or not known:
+        if len(self.pool) >= _ENOUGH_TEXTS or characters <= 0:
             return []
-        count = max(min(_MADE_A_ROW * len(known), budget - len(self.pool)), 0)
-        return texts.within(texts.made_texts(known, kinds, count, words, rng), characters)
+        room, pool = budget - len(self.pool), self.pool[self.spared() :]
+        made = texts.spans(pool, max(min(_SPANS_A_TEXT * len(pool), _MOST_SPANS, room), 0), rng)
+        # Variants are further from real text, so they only make up for too few spans.
+        if (count := min(_VARIANTS_A_ROW * len(known), room) - len(made)) > 0:
+            made += texts.variants(known, kinds, count, words, rng)
+        return texts.within(made, characters)
 
 
 def _check_classes(

@@ -9,7 +9,6 @@ from scipy.optimize import minimize
 
 from tiercnn.arrays import Array, Floats
 from tiercnn.tasks.task import Task
-from tiercnn.teachers.self_training import margin
 
 _LEAST_SCALE, _MOST_SCALE = 0.3, 30
 _SCALE_WITHOUT_EVIDENCE = 3.0
@@ -58,12 +57,6 @@ class Problem:
             rows = np.flatnonzero(scored & (groups == group))
             scores[rows] = scores_without(rows)[rows]
         return scores
-
-    def hits(self, held_out_scores: Floats) -> float:
-        """The rows that are right, where a row that is nearly tied counts in part."""
-        rows = np.flatnonzero(self.folds >= 0)
-        chosen = self.task.output(held_out_scores[rows] / (0.1 * margin(held_out_scores[rows])))
-        return float((chosen * self.targets[rows]).sum(axis=1) @ self.weights[rows])
 
     def evidence(self, held_out_scores: Floats) -> Evidence:
         if not self.has_evidence:

@@ -16,7 +16,7 @@ from tiercnn.arrays import Array, Floats, unit_length
 Views = dict[str, Array]  # each (texts, depth), with rows of unit length
 
 _PENALTY = 0.1
-_SHARPNESS = 1.5  # a dense view's kernel is exp(sharpness * (cosine - 1))
+SHARPNESS = 1.5  # a dense view's kernel is exp(sharpness * (cosine - 1))
 _NEIGHBOURS, _HOPS, _OWN_SHARE = 10, 3, 0.2
 _ROWS_AT_ONCE = 500
 # A word, or else one character, as in Thai, Japanese and Chinese, which have no spaces.
@@ -57,7 +57,7 @@ def kernel(views: Views, shares: Mapping[str, float], fitted: int, rows: int) ->
         for first in range(0, rows, _ROWS_AT_ONCE):
             part = slice(first, min(first + _ROWS_AT_ONCE, rows))
             dots: Any = views[name][part] @ views[name][:fitted].T
-            alike = dots.toarray() if sparse.issparse(dots) else np.exp(_SHARPNESS * (dots - 1))
+            alike = dots.toarray() if sparse.issparse(dots) else np.exp(SHARPNESS * (dots - 1))
             total[part] += share / sum(shares.values()) * alike
     return total
 

@@ -2,6 +2,7 @@
 
 import heapq
 import json
+import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence, Set
 from itertools import accumulate
@@ -19,6 +20,10 @@ CHARACTERS_A_TEXT = 75  # of the budget, so that long texts come fewer
 _DROPPED, _SWAPPED = 0.2, 0.25  # shares of the words
 _SPLICED, _WITH_OWN_KIND = 0.5, 0.5  # of the texts, and of those
 _NEIGHBOURS = 20
+_LONGEST_SPAN = 10  # words
+# Thai, Japanese and Chinese have no spaces, and two characters are about a word.
+_UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\s{_UNSPACED}]+")
 
 
 def sample(texts: Iterable[str], left_out: Iterable[str], budget: int) -> list[str]:
@@ -42,10 +47,21 @@ def within(texts: list[str], characters: int) -> list[str]:
     return texts[: bisect_right(list(accumulate(map(len, texts))), characters)]
 
 
-def made_texts(
+def spans(texts: Sequence[str], count: int, rng: np.random.Generator) -> list[str]:
+    """Short runs of words. From a whole text, the network cannot tell which of its words matter."""
+    places, found = [[word.span() for word in _WORD.finditer(text)] for text in texts], {}
+    for number in np.resize(rng.permutation(len(texts)), count).tolist():
+        words, length = places[number], int(rng.integers(1, _LONGEST_SPAN + 1))
+        if length < len(words):
+            first = int(rng.integers(len(words) - length + 1))
+            found[texts[number][words[first][0] : words[first + length - 1][1]]] = True
+    return list(found)
+
+
+def variants(
     texts: Sequence[str], kinds: Sequence[int], count: int, tier: WordTier, rng: np.random.Generator
 ) -> list[str]:
-    """Variants of `texts`: some spliced with another, and all with words dropped or swapped."""
+    """Some are spliced with another text, and all have words dropped or swapped."""
     split = [text.split() for text in texts]
     neighbours = _neighbours({word.lower() for words in split for word in words}, tier)
     alike = {kind: np.flatnonzero(np.equal(kinds, kind)) for kind in set(kinds)}

@@ -15,8 +15,10 @@ import numpy as np
 from tiercnn.arrays import Floats, unit_length
 from tiercnn.errors import Progress, TiercnnError, listing, needs_extra, unwatched
 from tiercnn.hub import cause_of
+from tiercnn.teachers.encoder_files import PROMPTS, usual_prompt
 from tiercnn.teachers.models import Classifier, Encode, Encoder, Vectors, batches, in_order
 from tiercnn.teachers.texts import LONGEST_TEXT
+from tiercnn.vectors.transformer import REVISIONS
 
 with needs_extra("teacher"):
     import torch
@@ -27,13 +29,14 @@ with needs_extra("teacher"):
 
 _CHARACTERS_A_BATCH, _TOKENS_A_BATCH = 4000, 1000
 _TRIAL_TEXTS = "", "A short text.", "a, " * (LONGEST_TEXT // 3)
-_PROMPTS = "classification", "query"  # of a model's own, the first that it has is used
 _RATE, _ROWS_A_STEP = 1e-4, 32
 _TUNED_CHARACTERS = 400  # of a text in one step, which bounds its time and memory
 
 
-def load(source: str, revision: str | None, device: str, threads: int) -> Encoder | Classifier:
+def load(source: str, device: str, threads: int) -> Encoder | Classifier:
     """Never runs code that comes with a model."""
+    revision, folder = REVISIONS.get(source), Path(source).expanduser()
+    source = str(folder) if folder.is_dir() else source
     options: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
     run = partial(_running, device, threads)
     # Or transformers asks a service beside the hub to convert a model that has no safetensors.
@@ -113,13 +116,14 @@ def _fit_tokenizer(tokenizer: Any, model: Any) -> None:
 
 def _encoder(source: str, options: dict[str, Any], device: str, run: Any) -> Encoder:
     model = SentenceTransformer(source, device=device, **options).float()
+    model.prompts["query"] = model.prompts.get("query") or usual_prompt(source) or ""
     inner = model.transformers_model
     # sentence-transformers does not tell which weights it found, so they are read once more.
     _with_every_weight(type(inner), inner.name_or_path, options, unused="pooler")
     _fit_tokenizer(model.tokenizer, inner)
     model.tokenizer.padding_side = "right"  # on the left, it would move a text's positions
     _encode(model, run, _TRIAL_TEXTS, unwatched)
-    return Encoder(source, partial(_encode, model, run), partial(_fine_tuned, model, run))
+    return Encoder(source, [partial(_encode, model, run)], partial(_fine_tuned, model, run))
 
 
 def _classifier(
@@ -168,7 +172,7 @@ def _mapped(
 
 def _forward(model: Any, texts: list[str]) -> Any:
     """The model's own prompt, length limit and pooling."""
-    names = (model.default_prompt_name, *_PROMPTS)
+    names = (model.default_prompt_name, *PROMPTS)
     prompt = next(filter(None, map(model.prompts.get, names)), None)
     inputs = model.preprocess(texts, prompt=prompt)
     return model({k: v.to(model.device) if torch.is_tensor(v) else v for k, v in inputs.items()})

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tiercnn.arrays import Floats
-from tiercnn.tasks.task import Calibration, Task
+from tiercnn.tasks.task import Calibration, Task, Validation
 from tiercnn.training.fit import Fitted
 
 _ROWS_FOR_GROWTH = 1000
@@ -22,6 +22,8 @@ class Calibrated(Fitted):
 def calibrate(fitted: Fitted) -> Calibrated:
     data, earlier = fitted.job.data, fitted.start.calibration
     task, calibration = data.task, data.task.default_calibration(earlier, len(fitted.labels))
+    if task.exclusive and len(fitted.spared):
+        calibration = Calibration(_temperature_by_teacher(fitted))
     if (held := data.validation) is None:
         return fitted.then(Calibrated, calibration=calibration)
     logits = data.weighted_logits(fitted.network, fitted.state.best, held.rows)
@@ -38,6 +40,15 @@ def calibrate(fitted: Fitted) -> Calibrated:
         calibration = found._replace(temperature=found.temperature * growth)
     logits = logits * np.float32(growth)
     return fitted.then(Calibrated, calibration=calibration, scores=scores, held_logits=logits)
+
+
+def _temperature_by_teacher(fitted: Fitted) -> float:
+    """The teacher's probabilities are calibrated on the labelled rows, and stand in for labels."""
+    data, rows = fitted.job.data, fitted.spared
+    logits = data.outputs(fitted.network, fitted.state.parameters, rows, last=True)
+    targets, even = data.targets.probabilities(rows), np.ones(len(fitted.labels), np.float32)
+    held = Validation(rows, targets, np.ones(len(rows), np.float32), even, "accuracy")
+    return data.task.temperature(logits, held)
 
 
 def _growth_of_logits(fitted: Fitted) -> float:

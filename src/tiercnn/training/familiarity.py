@@ -10,8 +10,7 @@ from tiercnn.text.words import WordRules
 from tiercnn.training.calibrate import Calibrated
 from tiercnn.training.data.rare_tokens import tokens_of
 
-_MOST_REFERENCE_ROWS, _FEWEST_VALIDATION_ROWS = 2000, 20
-_FEWEST_TAUGHT_ROWS = 1000
+_MOST_REFERENCE_ROWS, _FEWEST_UNSEEN_ROWS = 2000, 20
 _FOLDS = 10
 
 
@@ -32,22 +31,17 @@ def familiarity_tensors(done: Calibrated, vectors: Array) -> Tensors:
     held = data.validation.rows if data.validation else np.empty(0, int)
     if base and len(held) < len(base.tensors[REFERENCE_SIGNALS]):
         reference = base.tensors[REFERENCE_SIGNALS]
-    elif held_logits is not None and len(held) >= _FEWEST_VALIDATION_ROWS:
+    elif max(len(held), len(done.spared)) >= _FEWEST_UNSEEN_ROWS:
+        if held_logits is None or len(held) < len(done.spared):
+            held = done.spared
+            held_logits = done.job.data.weighted_logits(done.network, done.state.parameters, held)
         chosen = _spread(len(held))
         reference = as_if_unseen(held[chosen])
         if data.task.has_labels:
             reference = np.c_[reference, logit_signal(data.task, held_logits[chosen])]
-    else:
-        # The logits of rows that were learnt say nothing of new texts, unless the targets are soft.
-        taught = done.lessons.record if done.lessons else {}
-        pool = len(done.keys) + np.arange(taught.get("unlabelled", 0))
-        has_logits = data.task.has_labels and len(pool) >= _FEWEST_TAUGHT_ROWS
-        rows = pool[_spread(len(pool))] if has_logits else use.rows[_spread(len(use.rows))]
-        folds = [rows[i::_FOLDS] for i in range(_FOLDS)]
-        reference, rows = np.concatenate(list(map(as_if_unseen, folds))), np.concatenate(folds)
-        if has_logits:
-            logits = done.job.data.weighted_logits(done.network, done.state.parameters, rows)
-            reference = np.c_[reference, logit_signal(data.task, logits)]
+    else:  # the logits of rows that were learnt say nothing of new texts
+        rows = use.rows[_spread(len(use.rows))]
+        reference = np.concatenate([as_if_unseen(rows[i::_FOLDS]) for i in range(_FOLDS)])
     return {TOKEN_COUNTS: counts, REFERENCE_SIGNALS: reference.astype(np.float32)}
 
 

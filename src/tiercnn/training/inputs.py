@@ -1,6 +1,6 @@
 """All that a training run is given."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
@@ -56,7 +56,7 @@ class Inputs:
     requested: Settings
     run: Run = field(default_factory=Run)
     validation: Examples | None = None  # None: hold some examples out
-    pool: Iterable[str] | None = None  # unlabelled texts, which can be iterated more than once
+    pool: Sequence[str] | None = None  # unlabelled texts
     classes: Mapping[Label, str | None] = field(default_factory=dict)  # each one's description
     first_labels: Sequence[Label] = ()  # the first outputs, whether they occur or not
     layout: dict[str, Any] = field(default_factory=dict)  # of the data file, to be remembered

@@ -79,7 +79,8 @@ def _training_data(taught: Taught, settings: ResolvedSettings) -> TrainingData:
     depth = words.vectors.shape[1]
     fixed_columns = {"static": depth, "extended": depth - settings.extra_dimensions}
     fixed_tokens = words.pretrained if settings.variant == "unknown-only" else 0
-    learnt, epoch_rows = taught.teacher.arranged(targets, np.flatnonzero(~held), weights)
+    epoch_rows = np.setdiff1d(np.flatnonzero(~held), taught.spared, assume_unique=True)
+    learnt, epoch_rows = taught.teacher.arranged(targets, epoch_rows, weights)
     return TrainingData(
         corpus,
         task,

@@ -15,6 +15,7 @@ from tiercnn.tasks.task import ROWS_TO_CHOOSE
 from tiercnn.training.data.starting_point import starting_point
 from tiercnn.training.inputs import Inputs, Run
 from tiercnn.training.pipeline import train
+from tiercnn.vectors.language import with_vectors
 
 with needs_extra("tune"):
     import optuna
@@ -89,8 +90,9 @@ class Search:
         examples, settings = inputs.examples, inputs.requested
         if not (inputs.validation or rows_to_hold(len(examples.labels), settings.held_share)):
             raise TiercnnError(_NO_VALIDATION)
+        settings = with_vectors(settings, examples.texts, len(examples.labels))
         start = starting_point(examples.texts, len(examples.labels), settings)
-        self._inputs = replace(inputs, given_start=start)
+        self._inputs = replace(inputs, requested=settings, given_start=start)
         self.failed: list[int] = []  # trials
 
     def improvements(self, deadline: float, fixed: Collection[str]) -> Iterator[Outcome]:

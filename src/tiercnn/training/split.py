@@ -20,6 +20,7 @@ from tiercnn.teachers.pretrained import Pretrained
 from tiercnn.teachers.rehearsal import Rehearsal
 from tiercnn.training.data import overlap
 from tiercnn.training.inputs import Inputs
+from tiercnn.vectors.language import with_vectors
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +37,9 @@ class Split(Inputs):
 
 def split(inputs: Inputs) -> Split:
     run, base, validation = inputs.run, inputs.base, inputs.validation
-    requested = upgrades.settings_of_run(inputs.requested, run.release)
+    requested, pool = upgrades.settings_of_run(inputs.requested, run.release), inputs.pool or []
+    every_text = chain(inputs.examples.texts, pool)
+    requested = with_vectors(requested, every_text, len(inputs.examples.labels) + len(pool))
     fingerprint = {name: repr(value) for name, value in asdict(requested).items()} | {
         "data": inputs.examples.sha256(),
         "validation data": validation.sha256() if validation else "",

@@ -5,6 +5,7 @@ from itertools import chain
 
 import numpy as np
 
+from tiercnn.arrays import Array
 from tiercnn.errors import announce
 from tiercnn.storage import upgrades
 from tiercnn.tasks.examples import Examples, Reiterable
@@ -20,6 +21,11 @@ class Taught(Split):
 
     start: StartingPoint
     lessons: Lessons | None
+
+    @property
+    def spared(self) -> Array:
+        """The rows of the lessons that are not learnt."""
+        return len(self.keys) + np.arange(self.teacher.spared())
 
 
 def teach(divided: Split) -> Taught:

@@ -9,17 +9,19 @@ from pathlib import Path
 import numpy as np
 
 from tiercnn.errors import TiercnnError, announce, counted
-from tiercnn.settings.schema import WordSettings
+from tiercnn.settings.schema import MULTILINGUAL_VECTORS, WordSettings
 from tiercnn.storage.model_file import read_model
 from tiercnn.storage.tensor_file import looks_like_tensor_file
 from tiercnn.text.words import WordRules, WordSplitter, is_character_word
 from tiercnn.vectors import transformer
 from tiercnn.vectors.files import open_vectors
 from tiercnn.vectors.new_words import random_vectors, with_new_words
+from tiercnn.vectors.pruning import pruned
 from tiercnn.vectors.word_tier import WordTier, standardised
 
 _HUB_ID = re.compile(r"(?:\w[\w.-]*/)?\w[\w.-]*", re.ASCII)  # older models have no owner
 _FILE_SUFFIXES = ".bin", ".vec", ".txt", ".gz", ".bz2", ".xz", ".zip", ".tiercnn"
+_EXTRA_WORDS, _EXTRA_TOKENS = 100_000, 45_000  # of a file; of the multilingual vocabulary
 
 
 def load_word_tier(
@@ -56,10 +58,17 @@ def _pretrained(settings: WordSettings, texts: Iterable[str]) -> WordTier:
         only_unknown = np.zeros((1, settings.dimensions), np.float16)
         return WordTier(WordRules(settings.lowercase).definition([]), only_unknown)
     if not path.is_file():
-        return transformer_tier(settings.vectors, settings.vector_norm)
+        words = transformer_tier(settings.vectors, settings.vector_norm)
+        if settings.vectors == MULTILINGUAL_VECTORS and settings.hides_rare_tokens:
+            return pruned(words, texts, _extra_words(settings, _EXTRA_TOKENS))
+        return words
     if looks_like_tensor_file(path):
         return WordTier.of(read_model(path))
     return _from_file(path, settings, texts)
+
+
+def _extra_words(settings: WordSettings, usual: int) -> int:
+    return usual if settings.extra_words is None else settings.extra_words
 
 
 def _from_file(path: Path, settings: WordSettings, texts: Iterable[str]) -> WordTier:
@@ -71,7 +80,7 @@ def _from_file(path: Path, settings: WordSettings, texts: Iterable[str]) -> Word
         wanted = sum((each.count(texts, shared_only=True) for each in either), Counter())
     parts = {part for word in wanted for part in (word, *filter(is_character_word, word))}
     kept, exact = {}, set()
-    others = total = 0
+    others, total, most_others = 0, 0, _extra_words(settings, _EXTRA_WORDS)
     with open_vectors(path) as file:
         for word, raw in file:
             total += 1
@@ -80,7 +89,7 @@ def _from_file(path: Path, settings: WordSettings, texts: Iterable[str]) -> Word
                 if token != word or token in exact:
                     continue
             elif token not in parts:
-                if others >= settings.extra_words or split(token) != [token]:
+                if others >= most_others or split(token) != [token]:
                     continue
                 others += 1
             kept[token] = file.parse(word, raw)

@@ -11,13 +11,14 @@ from safetensors import SafetensorError, safe_open
 from tiercnn.arrays import Array
 from tiercnn.errors import TiercnnError, warn
 from tiercnn.hub import NoSuchFileError, cached, download
-from tiercnn.settings.schema import ENGLISH_VECTORS, MULTILINGUAL_VECTORS
+from tiercnn.settings.schema import E5, ENGLISH_VECTORS, MULTILINGUAL_VECTORS
 from tiercnn.vectors.word_tier import WordTier, standardised
 
 # Pinned, so that a seed gives the same model on any day.
 REVISIONS = {
     ENGLISH_VECTORS: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     MULTILINGUAL_VECTORS: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+    E5: "ffb93f3bd4047442299a41ebb6fa998a38507c52",
 }
 
 _TOKENIZER, _WEIGHTS = "tokenizer.json", "model.safetensors"
