@@ -16,7 +16,6 @@ from sklearn.svm import LinearSVC
 
 from tiercnn import TextClassifier
 
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 SEEDS = 0, 1, 2
 METRICS = {
     **dict.fromkeys(["amazon", "dbpedia", "banking77", "clinc150", "trec", "waimai"], "accuracy"),
@@ -77,8 +76,7 @@ def default_score(name: str, system: str, seed: int) -> float:
     weights = "balanced" if thinned else None
     model: Any = make_pipeline(tfidf(name), LinearSVC(class_weight=weights))
     if system == "tiercnn":
-        vectors = MULTILINGUAL if name == "waimai" else None
-        model = TextClassifier(vectors=vectors, class_weight=weights, random_state=seed, n_jobs=1)
+        model = TextClassifier(class_weight=weights, random_state=seed, n_jobs=1)
     predicted = model.fit(*(long_tail(train, seed) if thinned else train)).predict(test[0])
     if thinned:
         return float(f1_score(test[1], predicted, average="macro"))

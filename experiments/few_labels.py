@@ -7,32 +7,20 @@ import statistics
 from collections import Counter
 from itertools import product
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
-from few_label_data import SETS, draw, parts
+from few_label_data import CHOSEN_ON, KEPT_OUT, SETS, draw, parts
 from harness import Labelled, main, measure_groups, percent, print_table, rows, split
+from kept_vectors import teaching
 from setfit_scores import STORED as SETFIT
-from sklearn.metrics import accuracy_score, f1_score
 
-from tiercnn import TextClassifier
-from tiercnn.teachers import choice
-from tiercnn.teachers.models import Vectors
-from tiercnn.teachers.onnx_encoder import OnnxEncoder
+from tiercnn import TextClassifier, evaluate
 
 DEVELOPMENT = bool(os.environ.get("DEVELOPMENT"))
 DRAWS = int(os.environ.get("DRAWS", 5))
+NAMED = "banking77", "clinc150", "dbpedia", "amazon", "emotions"  # whose labels are words
 LEVELS = "none", "frozen", "extra"
 MPNET = "sentence-transformers/all-mpnet-base-v2"
-
-_encode, _encoded = OnnxEncoder.__call__, {}
-
-
-def remembering(encoder: OnnxEncoder, texts: list[str], progress: object) -> Vectors:
-    """Draws share most of their texts, so a process encodes each only once."""
-    if new := [text for text in dict.fromkeys(texts) if text not in _encoded]:
-        _encoded.update(zip(new, zip(*_encode(encoder, new, progress), strict=True), strict=True))
-    return Vectors(*map(np.array, zip(*map(_encoded.get, texts), strict=True)))
 
 
 def pool_of(kind: str, others: Labelled, seed: int) -> list[str] | None:
@@ -64,15 +52,14 @@ def few_label_scores(
         "unlabeled": pool_of(pool, others, seed),
         "classes": None if per_class else sorted(set(train[1])),
     }
-    assert level in ("none", "frozen") or choice.has_extra(), 'pip install "tiercnn[teacher]"'
-    with (
-        mock.patch.object(choice, "has_extra", return_value=level != "frozen"),
-        mock.patch.object(OnnxEncoder, "__call__", remembering),
-    ):
-        predicted = model.fit(*few, **({} if level == "none" else given)).predict(scored[0])
+    with teaching(with_extra=level not in ("none", "frozen")):
+        model.fit(*few, **({} if level == "none" else given))
+    found, answers = evaluate(model, *scored), model.classify(scored[0], min_familiarity=0.05)
     return {
-        "accuracy": accuracy_score(scored[1], predicted),
-        "macro_f1": f1_score(scored[1], predicted, average="macro"),
+        "accuracy": found.accuracy,
+        "macro_f1": found.macro_f1,
+        "calibration_error": found.calibration_error,
+        "refused": statistics.mean(answer["label"] is None for answer in answers),
         "teacher": model._stored.manifest.training.get("teacher"),
     }
 
@@ -96,7 +83,21 @@ def table(
 
 
 def eight() -> None:
-    """Accuracy in % from 8 labelled rows a class."""
+    """In %, from 8 labelled rows a class in the base install."""
+    groups = {
+        name: [(name, "frozen", 8, "whole", seed, DEVELOPMENT) for seed in range(DRAWS)]
+        for name in (*CHOSEN_ON, *KEPT_OUT)
+    }
+    metrics = "accuracy", "calibration_error", "refused"
+    lines = [
+        [name, *(percent([run[metric] for run in runs]) for metric in metrics)]
+        for name, runs in measure_groups(few_label_scores, groups).items()
+    ]
+    print_table(["set", "accuracy", "calibration error", "refused at a familiarity of 0.05"], lines)
+
+
+def levels() -> None:
+    """Accuracy in % from 8 labelled rows a class, without a teacher and at both levels."""
     table([(name, 8, "whole") for name in SETS], LEVELS)
 
 
@@ -149,7 +150,7 @@ def chart() -> None:
 def less() -> None:
     """Accuracy in % with no unlabelled text, and from class names alone."""
     table([("banking77", 8, "none")], LEVELS[:2])
-    table([(name, 0, "whole") for name in SETS[:3]], ("frozen",))
+    table([(name, 0, "whole") for name in NAMED], ("frozen",))
 
 
 def hard_pools() -> None:
@@ -166,4 +167,4 @@ def larger_teacher() -> None:
 
 
 if __name__ == "__main__":
-    main(eight, against_setfit, more_labels, chart, less, hard_pools, larger_teacher)
+    main(eight, levels, against_setfit, more_labels, chart, less, hard_pools, larger_teacher)

@@ -10,8 +10,9 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer
 
 from tiercnn import TextRegressor
+from tiercnn.settings.schema import ENGLISH_VECTORS
 from tiercnn.tasks.metrics import agreement
-from tiercnn.teachers.onnx_encoder import OnnxEncoder
+from tiercnn.teachers.choice import frozen_encoder
 
 PENALTIES = np.geomspace(0.1, 10, 5)  # one is chosen by cross-validation on the training rows
 
@@ -22,7 +23,7 @@ def estimator(name: str, seed: int) -> object:
         pieces = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
         return make_pipeline(make_union(words, pieces), RidgeCV(PENALTIES, cv=3))
     if name == "frozen MiniLM with ridge":
-        encode = OnnxEncoder(1)
+        encode = frozen_encoder(ENGLISH_VECTORS, 1)
         vectors = FunctionTransformer(lambda texts: encode(texts, lambda *_: None).whole)
         return make_pipeline(vectors, RidgeCV(PENALTIES))
     return TextRegressor(random_state=seed, n_jobs=1)

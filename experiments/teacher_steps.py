@@ -16,7 +16,7 @@ from tiercnn.teachers import choice, head, ridge, self_training, texts
 from tiercnn.teachers.names import class_texts
 from tiercnn.teachers.problem import Problem
 
-MOST_IN_POOL = 6000
+MOST_IN_POOL = 2000  # or 30 a class, if that is more
 TONE, TOPIC, FORM, WORDS = head.MIXES
 # For each step, the module, constant and value that leave it out.
 WITHOUT = {
@@ -38,14 +38,18 @@ WITHOUT = {
 
 @cache
 def rows_of(name: str) -> tuple[list[str], list[str]]:
-    """The set "codes" is made: each of TREC's questions gets a part number, which is its class."""
+    """In "codes", a part number after a question is its class. "misnamed" is CR as two teams."""
     if name == "codes":
         questions = rows_of("trec")[0][:1500]
         codes = [f"X{407 + 10 * (row % 6)}" for row in range(len(questions))]
         return [f"{text} Part {code}." for text, code in zip(questions, codes, strict=True)], codes
+    if name == "misnamed":
+        reviews, labels = rows_of("cr")
+        return reviews, ["blue team" if label == "0" else "red team" for label in labels]
     label_of = dict(zip(*parts(name, development=True)[0], strict=True))
     chosen = [text for text in texts.sample(label_of, [], 20_000) if text in label_of]
-    return chosen[:MOST_IN_POOL], [label_of[text] for text in chosen[:MOST_IN_POOL]]
+    chosen = chosen[: max(MOST_IN_POOL, 30 * len(set(label_of.values())))]
+    return chosen, [label_of[text] for text in chosen]
 
 
 @cache
@@ -92,7 +96,7 @@ def teacher_accuracies(name: str, seed: int) -> dict[str, float]:
 
 def steps() -> None:
     """The points of the teacher's accuracy that each step is worth, from 8 rows a class."""
-    sets = *CHOSEN_ON, "codes"
+    sets = *CHOSEN_ON, "codes", "misnamed"
     draws = {name: 1 if name in ("banking77", "clinc150") else 4 for name in sets}
     groups = {name: [(name, seed) for seed in range(draws[name])] for name in sets}
     found = measure_groups(teacher_accuracies, groups)

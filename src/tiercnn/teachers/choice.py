@@ -70,12 +70,12 @@ def open_teacher(settings: Settings, threads: int | None) -> Encoder | Classifie
     with warnings.catch_warnings(action="ignore"):  # other libraries' notices about themselves
         from tiercnn.teachers import torch_models
 
-        teacher = torch_models.load(sources[-1], device, threads)
+        teacher = torch_models.load(sources[0], device, threads)
     if isinstance(teacher, Classifier):
         return teacher
     # On a CPU our own pass is quicker, and equals that of the base install.
-    last = parts[-1] if parts[-1] and device == "cpu" else teacher.parts[0]
-    return Encoder(" and ".join(sources), [*filter(None, parts[:-1]), last], teacher.fine_tune)
+    first = parts[0] if parts[0] and device == "cpu" else teacher.parts[0]
+    return Encoder(" and ".join(sources), [first, *filter(None, parts[1:])], teacher.fine_tune)
 
 
 def frozen_encoder(source: str, threads: int) -> Encode | None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -28,77 +29,77 @@ FEWEST_IN_POOL, _FEWEST_A_CLASS = 200, 5  # for unlabelled texts to show cluster
 
 
 class Head:
+    """Its scores are (texts, labels), in margins. Three choices are weighed on held-out folds."""
+
     def __init__(self, problem: Problem, vectors: Sequence[Vectors]) -> None:
         """`vectors` are each encoder's, for all the texts of the problem."""
-        self._problem, real = problem, slice(problem.pool.stop)
         fewest = max(FEWEST_IN_POOL, _FEWEST_A_CLASS * problem.targets.shape[1])
-        has_pool = problem.unlabelled >= fewest
-        dense = [ridge.centred(each.whole, real) for each in vectors]
+        has_pool, labelled = problem.unlabelled >= fewest, problem.labelled
+        self._problem, self._refit, self.self_training = problem, None, 0.0
+        self._typical = problem.pool if has_pool else slice(problem.pool.start, None)
+        dense = [ridge.centred(each.whole, slice(problem.pool.stop)) for each in vectors]
         joined = unit_length(np.hstack(dense))
         near = ridge.smoothed_by_neighbours(joined, problem.pool) if has_pool else joined
+        first = ridge.centred(vectors[0].first, slice(problem.pool.stop))
+        words = ridge.word_counts(problem.texts)
         views = {"tone": dense[0], "topic": dense[-1], "neighbours": near}
-        views |= {"first": ridge.centred(vectors[0].first, real)}
-        views |= {"words": ridge.word_counts(problem.texts)}
+        views |= {"first": first, "words": words}
 
+        # The views.
         self.shares = self._shares(views) if problem.has_evidence else MIXES[1]
         self._ridge = self._fitted(views, self.shares, len(problem.texts))
-        self._typical = problem.pool if has_pool else slice(problem.pool.start, None)
-        self._unit = margin(self._ridge.scores(NO_ROWS)[self._typical])
-        self._likeness = self._likeness_to_names(vectors, joined + near)
+        plain = self._ridge.scores(NO_ROWS)
+        held = problem.held_out_scores(lambda rows: self._ridge.scores(rows, labelled))
 
+        # The names. They get no head start, since they may be arbitrary.
+        unit = margin(plain[self._typical])
+        likeness = unit * self._likeness_to_names(vectors, joined + near)
+        weight = self._weights([held + likeness[:labelled], held], head_start=0)[0]
+        of_named = weight / margin((plain + likeness)[self._typical])
+        self._names, self._of_ridge = of_named * likeness, of_named + (1 - weight) / unit
         # (labelled rows, labels): each row's scores, by a classifier that did not see its fold.
-        held = problem.held_out_scores(lambda x: self._ridge.scores(x, problem.labelled))
-        self._refit, self.names_weight, self.self_training = None, 0.0, 0.0
-        named = held / self._unit + self._likeness[: problem.labelled]
-        self.names_weight = self._weights([named, held])[0]
-        self.held_out = held / self._unit + self.names_weight * self._likeness[: problem.labelled]
-        if has_pool and problem.task.exclusive:
-            features = _features(views, self.shares)
-            self._refit = SelfTraining(features, views["words"], problem.pool)
-            self.held_out /= margin(self._first_scores(NO_ROWS)[problem.pool])
-            trained = problem.held_out_scores(lambda x: self._self_trained(x, problem.labelled))
-            self.self_training = self._weights([trained, self.held_out])[0]
-            self.held_out += self.self_training * (trained - self.held_out)
-        else:
-            self.held_out /= margin(self._first_scores(NO_ROWS)[self._typical])
+        self.held_out: Floats = self._of_ridge * held + self._names[:labelled]
 
-    def scores(self, left_out: Array = NO_ROWS) -> Floats:
-        """(texts, labels), in margins, by the classifier that never saw the rows `left_out`."""
-        scores = self._first_scores(left_out)
-        scores /= margin(scores[self._typical])
+        # Self-training.
+        if has_pool and problem.task.exclusive:
+            self._refit = refit = SelfTraining(_features(views, self.shares), words, problem.pool)
+            trained = problem.held_out_scores(partial(self._self_trained, refit, problem.pool.stop))
+            self.self_training = self._weights([trained, self.held_out], HEAD_START)[0]
+            self.held_out += self.self_training * (trained - self.held_out)
+
+    def scores(self) -> Floats:
+        scores = self._first_scores(len(self._problem.texts), NO_ROWS)
         if self._refit:
-            scores += self.self_training * (self._self_trained(left_out, len(scores)) - scores)
+            trained = self._self_trained(self._refit, len(scores), NO_ROWS)
+            scores += self.self_training * (trained - scores)
         return scores
 
-    def _first_scores(self, left_out: Array, rows: int | None = None) -> Floats:
-        scores = self._ridge.scores(left_out, rows) / self._unit
-        return np.asarray(scores + self.names_weight * self._likeness[:rows], np.float32)
+    def _first_scores(self, rows: int, left_out: Array) -> Floats:
+        """Of the first `rows` texts, by the classifier that never saw the rows `left_out`."""
+        return self._of_ridge * self._ridge.scores(left_out, rows) + self._names[:rows]
 
-    def _self_trained(self, left_out: Array, rows: int) -> Floats:
-        assert self._refit
-        problem, known = self._problem, np.setdiff1d(np.arange(self._problem.labelled), left_out)
-        first = self._first_scores(left_out, max(rows, problem.pool.stop))
-        return self._refit.scores(first, known, problem.targets[known])
+    def _self_trained(self, refit: SelfTraining, rows: int, left_out: Array) -> Floats:
+        known = np.setdiff1d(np.arange(self._problem.labelled), left_out)
+        return refit.scores(self._first_scores(rows, left_out), known, self._problem.targets[known])
 
     def _fitted(self, views: ridge.Views, shares: dict[str, float], rows: int) -> ridge.Ridge:
         targets, weights = self._problem.targets, self._problem.weights
         return ridge.Ridge(ridge.kernel(views, shares, len(targets), rows), targets, weights)
 
-    def _weights(self, held_out_scores: Sequence[Floats]) -> list[float]:
+    def _weights(self, held_out_scores: Sequence[Floats], head_start: float) -> list[float]:
         """Of options, by their evidence. On few rows their mean is steadier than the best one."""
-        if not self._problem.has_evidence:
+        problem = self._problem
+        if not problem.has_evidence:
             return [1.0] + [0.0] * (len(held_out_scores) - 1)
-        scored = self._problem.folds >= 0
-        losses = np.array(
-            [self._problem.evidence(x / margin(x[scored])).loss for x in held_out_scores]
-        )
-        losses[0] -= HEAD_START
+        in_margins = (scores / margin(scores[problem.folds >= 0]) for scores in held_out_scores)
+        losses = np.array([problem.evidence(scores).loss for scores in in_margins])
+        losses[0] -= head_start
         return list(softmax(-TRUST_IN_EVIDENCE * losses[None])[0].tolist())
 
     def _shares(self, views: ridge.Views) -> dict[str, float]:
         problem, shares = self._problem, defaultdict[str, float](float)
         fits = (self._fitted(views, mix, len(problem.targets)) for mix in MIXES)
-        weights = self._weights([problem.held_out_scores(each.scores) for each in fits])
+        weights = self._weights([problem.held_out_scores(x.scores) for x in fits], HEAD_START)
         for mix, weight in zip(MIXES, weights, strict=True):
             for view, share in mix.items():
                 shares[view] += weight * share

@@ -24,7 +24,7 @@ FineTune = Callable[[Sequence[str], Floats, int, np.random.Generator, Progress],
 class Encoder:
     source: str
     parts: Sequence[Encode]  # of two, the first knows tone better, and the second topics
-    fine_tune: FineTune | None = None  # only with PyTorch
+    fine_tune: FineTune | None = None  # the first part; only with PyTorch
 
 
 @dataclass(frozen=True)

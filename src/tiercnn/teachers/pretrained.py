@@ -109,12 +109,12 @@ class Pretrained(Teacher):
             unlabelled=len(self.pool),
         )
         adapted = adapt(teacher, problem, rng, progress)
-        if not teacher.fine_tune and problem.has_evidence:
+        if adapted.would_tune and not teacher.fine_tune:
             announce(
-                "The teacher was frozen. Fine-tuning it helps most where classes are not topics: "
-                'pip install "tiercnn[teacher]"'
+                "The teacher was frozen. Fine-tuning it helps where classes, like these, are not "
+                'topics: pip install "tiercnn[teacher]"'
             )
-        level = "fine-tuned" if adapted.fine_tuned else "frozen"
+        level = "fine-tuned" if adapted.would_tune and teacher.fine_tune else "frozen"
         record |= {"level": level, "steps": adapted.steps}
         return Lessons(unlabelled, adapted.probabilities, record)
 
@@ -173,6 +173,6 @@ def _folds(labelled: list[str], targets: Targets, rng: np.random.Generator) -> A
         return np.empty(0, int)
     folds = deal_folds(text_keys(labelled), targets, _FOLDS, rng)
     marks = targets.matrix(np.arange(len(targets)))
-    in_half = np.array([marks[folds % 2 == half].any(axis=0) for half in (0, 1)])
-    is_alone = (marks & ~in_half[1 - folds % 2]).sum(axis=1) == np.maximum(marks.sum(axis=1), 1)
+    elsewhere = np.array([marks[folds != fold].any(axis=0) for fold in range(_FOLDS)])[folds]
+    is_alone = (marks & ~elsewhere).sum(axis=1) == np.maximum(marks.sum(axis=1), 1)
     return np.where(is_alone, -1, folds)

@@ -47,14 +47,11 @@ class Problem:
     def has_evidence(self) -> bool:
         return bool((self.folds >= 0).any())
 
-    def held_out_scores(
-        self, scores_without: Callable[[Array], Floats], in_halves: bool = False
-    ) -> Floats:
-        """Each labelled row's scores, from the model that leaves its fold, or its half, out."""
+    def held_out_scores(self, scores_without: Callable[[Array], Floats]) -> Floats:
+        """Each labelled row's scores, from the model that leaves its fold out."""
         scores = np.zeros((self.labelled, self.targets.shape[1]), np.float32)
-        scored, groups = self.folds >= 0, self.folds % 2 if in_halves else self.folds
-        for group in np.unique(groups[scored]):
-            rows = np.flatnonzero(scored & (groups == group))
+        for fold in np.unique(self.folds[self.folds >= 0]):
+            rows = np.flatnonzero(self.folds == fold)
             scores[rows] = scores_without(rows)[rows]
         return scores
 
