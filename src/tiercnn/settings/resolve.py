@@ -71,7 +71,6 @@ class DataSize(NamedTuple):
     labels: int
     labels_with_rows: int
     sentences: float = 1.0  # of a text, on average
-    taught: bool = False  # a teacher labelled some of the rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,8 +117,6 @@ def resolved_settings(settings: Settings, data: DataSize, workers: int = 1) -> R
     rows = data.rows
     # Rows seen grow with the square root of the rows: 6 epochs on 20,000, and 57 on 200.
     epochs = round((800 if data.labels < _MANY_LABELS else 1200) / math.sqrt(rows))
-    if data.taught:
-        epochs = round(900 / math.sqrt(rows))
     smallest = _SMALLEST_BATCH if workers == 1 else _SMALLEST_SHARE
     batch_size = min(max(rows // (workers * _STEPS_AN_EPOCH), smallest), _LARGEST_BATCH)
     if settings.device != "cpu":

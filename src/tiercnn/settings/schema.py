@@ -106,7 +106,7 @@ class Settings(WordSettings):
     final_pass: Flag = True
 
     teacher: Name = "auto"
-    teacher_texts: Annotated[int, _whole(100, 100_000)] = 20_000
+    teacher_texts: Annotated[int, _whole(100, 100_000)] = 30_000
 
     device: Literal["cpu", "cuda", "mps", "torch-cpu"] = "cpu"
     sync_steps: Count = 8

@@ -16,16 +16,22 @@ Settings = TypeVar("Settings", bound=Any)
 # Pickles of release 0.1 look for these in `tiercnn.model_file`.
 PICKLED_CLASSES = Manifest, StoredModel, TierShape
 _OLD_RELEASES = "0.1.0", "0.2.0", "0.3.0"
-_OLD_DEFAULTS = ("validation_share", "0.1"), ("extra_words", "100000")
+_OLD_DEFAULTS = {
+    "vectors": "sentence-transformers/all-MiniLM-L6-v2",
+    "extra_words": 100_000,
+    "teacher_texts": 20_000,
+}
 
 
 # Checkpoints. `release` wrote the one that is resumed, and is None if there is none.
 
 
-def settings_of_run(settings: Settings, release: str | None) -> Settings:
-    """Up to release 0.3 the default vectors were English, and release 0.1 had no teachers."""
-    if release in _OLD_RELEASES and settings.vectors == "auto":
-        settings = replace(settings, vectors="sentence-transformers/all-MiniLM-L6-v2")
+def settings_of_run(settings: Settings, release: str | None, theirs: dict[str, str]) -> Settings:
+    """With the defaults of that time, if the run had them. Release 0.1 had no teachers."""
+    for name, old in _OLD_DEFAULTS.items() if release in _OLD_RELEASES else ():
+        is_default = getattr(settings, name) == getattr(type(settings), name)
+        if is_default and theirs.get(name) == repr(old):
+            settings = replace(settings, **{name: old})
     return replace(settings, teacher="none") if release == "0.1.0" else settings
 
 
@@ -39,10 +45,10 @@ def may_rehearse(release: str | None) -> bool:
 
 
 def comparable(fingerprint: dict[str, str], release: str | None) -> dict[str, str]:
-    """Without `tiers`, which 0.1 left unresolved, and what may have been an older default."""
+    """Without `tiers`, which 0.1 left unresolved, and a share that may have been the default."""
     left_out = {"tiers"} if release == "0.1.0" else set()
-    if release in _OLD_RELEASES:
-        left_out |= {name for name, value in _OLD_DEFAULTS if fingerprint.get(name) == value}
+    if release in _OLD_RELEASES and fingerprint.get("validation_share") == "0.1":
+        left_out.add("validation_share")
     return {name: value for name, value in fingerprint.items() if name not in left_out}
 
 

@@ -26,7 +26,7 @@ _FOLDS = 8
 _ENOUGH_TEXTS = 2000  # a smaller pool is filled up with made texts
 _SPANS_A_TEXT, _MOST_SPANS = 12, 10_000
 _VARIANTS_A_ROW, _MADE_SHARE = 30, 0.8  # at most; the second of the budget
-_SPARED_SHARE, _FEWEST_SPARED, _MOST_SPARED = 0.08, 20, 300  # of the pool
+_SPARED_SHARE, _FEWEST_SPARED, _MOST_SPARED = 0.08, 20, 200  # of the pool
 _ROWS_A_CLASS_TO_SPARE = 20  # with fewer, holding a tenth out costs about a point
 
 

@@ -12,7 +12,7 @@ from scipy import sparse
 from tiercnn.arrays import Array, Floats
 
 ROUNDS = 4
-ANCHOR = 0.5  # of the first scores, which stop classes drifting; beside 1 for the discriminants
+ANCHOR = 0.8  # of the first scores, which stop classes drifting; beside 1 for the discriminants
 WORDS = 0.25  # of naive Bayes's log probabilities
 SHRINKAGE = 0.7  # of the covariance, towards a sphere
 _SMOOTHING = 0.02  # of each word's weight in each class

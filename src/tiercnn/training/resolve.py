@@ -35,7 +35,7 @@ def resolve(taught: Taught) -> Resolved:
     if doubt := doubt_of_base(taught.base, scored):
         warn(f"The validation scores may be inflated: {doubt}.")
     rows, with_rows = int((~taught.held).sum()), int(taught.targets.present().sum())
-    size = DataSize(rows, len(taught.labels), with_rows, start.sentences, bool(taught.lessons))
+    size = DataSize(rows, len(taught.labels), with_rows, start.sentences)
     settings = taught.teacher.paced(resolved_settings(taught.requested, size, taught.run.workers))
     data = _training_data(taught, settings)
     use = _token_use(taught, data.corpus, settings.hides_rare_tokens)

@@ -37,7 +37,8 @@ class Split(Inputs):
 
 def split(inputs: Inputs) -> Split:
     run, base, validation = inputs.run, inputs.base, inputs.validation
-    requested, pool = upgrades.settings_of_run(inputs.requested, run.release), inputs.pool or []
+    resumed, pool = run.work.resumed if run.work else {}, inputs.pool or []
+    requested = upgrades.settings_of_run(inputs.requested, run.release, resumed)
     every_text = chain(inputs.examples.texts, pool)
     requested = with_vectors(requested, every_text, len(inputs.examples.labels) + len(pool))
     fingerprint = {name: repr(value) for name, value in asdict(requested).items()} | {

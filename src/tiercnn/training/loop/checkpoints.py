@@ -91,10 +91,15 @@ class WorkFolder:
         return saved
 
     @cached_property
-    def release(self) -> str | None:
-        """The release that wrote the checkpoint, if this run resumes one."""
+    def resumed(self) -> dict[str, str]:
+        """The fingerprint of the checkpoint, if this run resumes one."""
         resumes = self._resume and self._checkpoint.exists()
-        return read_checkpoint(self._checkpoint)[1].get(_RELEASE) if resumes else None
+        return read_checkpoint(self._checkpoint)[1] if resumes else {}
+
+    @property
+    def release(self) -> str | None:
+        """The release that wrote that checkpoint."""
+        return self.resumed.get(_RELEASE)
 
     def read_teacher(self, key: str) -> tuple[dict[str, Any], Tensors] | None:
         """What `save_teacher` kept under that key, if this run resumes and it is whole."""
