@@ -1,4 +1,6 @@
-"""Banking77 from 8 labelled rows a class: the time and memory of `tiercnn train`, on all cores.
+"""From 8 labelled rows a class: the time and memory of `tiercnn train`, on all cores.
+
+The argument names a set of experiments/few_label_data.py, and is banking77 by default.
 
 With SetFit installed, it is trained and timed in the same run. Whether the teacher is fine-tuned
 depends on the `teacher` extra, which SetFit's install brings.
@@ -37,7 +39,7 @@ def report(name: str, seconds: float, model: object, train: tuple, test: tuple) 
 
 
 def main() -> None:
-    train, test = parts("banking77")
+    train, test = parts(sys.argv[1] if sys.argv[1:] else "banking77")
     few, others = draw(train, 8, 0)
     with tempfile.TemporaryDirectory() as folder:
         data, model = Path(folder, "half.csv"), Path(folder, "model")

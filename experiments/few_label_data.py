@@ -2,6 +2,7 @@
 
 import gzip
 import re
+from collections import Counter
 
 import numpy as np
 from defaults import train_and_test
@@ -21,6 +22,8 @@ def parts(name: str, development: bool = False) -> tuple[Labelled, Labelled]:
     """Training rows and scored rows. In development the latter are held out of the former."""
     if name in ("cr", "mr", "subj", "mpqa"):  # no test file
         train, scored = _split(labelled(f"sentences/{name}.txt.gz"), 0.2)
+    elif name == "wordnet":
+        train, scored = _split(_thousand_classes(), 0.15)
     elif name in LANGUAGES:
         train, scored = (labelled(f"sib200/{name}.{x}.csv.gz") for x in ("train", "test"))
     elif name in ("emotions", "sst2"):
@@ -48,6 +51,15 @@ def _emotions(part: str) -> Labelled:
     names = data("goemotions/labels.txt").read_text().split()
     found = [",".join(names[int(x)] if str(x).isdigit() else x for x in row) for row in labels]
     return rows((texts, found), (i for i, name in enumerate(found) if name in _EMOTIONS))
+
+
+def _thousand_classes() -> Labelled:
+    """WordNet's nouns, each labelled by its hypernym's number: the commonest 1,000 of those."""
+    with gzip.open(data("wordnet/data.noun.gz"), "rt", encoding="utf-8") as file:
+        found = filter(None, (re.search(r" @i? (\d{8}) .*?\| (.*\S)", line) for line in file))
+        labels, texts = zip(*(match.groups() for match in found), strict=True)
+    kept = dict(Counter(labels).most_common(1000))
+    return rows((texts, labels), (i for i, label in enumerate(labels) if label in kept))
 
 
 def _sst2(part: str) -> Labelled:

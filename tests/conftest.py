@@ -1,15 +1,19 @@
 import os
 import shutil
 import signal
+from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
 from support import MARKUP, fruit, serving, small_classifier
 
 from tiercnn import TiercnnError
 from tiercnn.cli.main import run
-from tiercnn.settings.schema import ENGLISH_VECTORS, MULTILINGUAL_VECTORS
+from tiercnn.settings.schema import E5, ENGLISH_VECTORS, MULTILINGUAL_VECTORS
+from tiercnn.teachers import choice
+from tiercnn.teachers.models import Vectors
 from tiercnn.vectors import transformer
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before any test imports onnxruntime
@@ -47,6 +51,31 @@ def _base_install(request, monkeypatch):
     """Fine-tuning takes a minute, so only the tests marked `with_extra` find the teacher extra."""
     if not request.node.get_closest_marker("with_extra"):
         monkeypatch.setattr("tiercnn.teachers.choice.has_extra", lambda: False)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _encoders_read_a_text_once():
+    """Many tests teach on the same texts, and a text's vectors depend on it alone."""
+    opened = choice.frozen_encoder
+
+    @cache
+    def remembering(source):
+        encode, known = opened(source, 2), {}
+
+        def recall(texts, progress):
+            if new := [text for text in dict.fromkeys(texts) if text not in known]:
+                known.update(zip(new, zip(*encode(new, progress), strict=True), strict=True))
+            return Vectors(*map(np.array, zip(*map(known.get, texts), strict=True)))
+
+        return recall
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            choice,
+            "frozen_encoder",
+            lambda x, threads: remembering(x) if x in (E5, ENGLISH_VECTORS) else opened(x, threads),
+        )
+        yield
 
 
 @pytest.fixture(autouse=True)

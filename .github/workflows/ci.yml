@@ -45,7 +45,7 @@ jobs:
         with:
           path: ~/.cache/huggingface/hub
           # These files pin the models' revisions.
-          key: hub-${{ runner.os }}-${{ hashFiles('src/tiercnn/vectors/transformer.py', 'src/tiercnn/teachers/onnx_encoder.py') }}
+          key: hub-${{ runner.os }}-${{ hashFiles('src/tiercnn/vectors/transformer.py') }}
           restore-keys: hub-${{ runner.os }}-
 
       - name: Allow the network namespaces in which Ray's tests run

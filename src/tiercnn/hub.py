@@ -1,6 +1,5 @@
 """Downloads from the Hugging Face hub. Its client retries them, and sets the time-outs."""
 
-from functools import partial
 from pathlib import Path
 
 from tiercnn.errors import TiercnnError, announce
@@ -21,14 +20,14 @@ def download(model_id: str, name: str, revision: str | None, remedy: str) -> Pat
     """A model's file in the hub's cache, which is asked first. The client shows the progress."""
     from huggingface_hub import errors, hf_hub_download
 
-    fetch = partial(hf_hub_download, model_id, name, revision=revision)
     try:
         if path := cached(model_id, name, revision):
             return path
-        if (size := fetch(dry_run=True).file_size / 1e6) >= 0.5:
+        found = hf_hub_download(model_id, name, revision=revision, dry_run=True)
+        if (size := (found.file_size or 0) / 1e6) >= 1:
             place = "the Hugging Face hub"
             announce(f"Downloading {name} of {model_id} from {place} ({size:,.0f} MB, once).")
-        return Path(fetch())
+        return Path(hf_hub_download(model_id, name, revision=revision))
     except Exception as error:  # which errors come depends on the hub client's HTTP library
         is_offline = isinstance(error, errors.LocalEntryNotFoundError)
         is_missing = isinstance(error, errors.EntryNotFoundError) and not is_offline
@@ -37,14 +36,25 @@ def download(model_id: str, name: str, revision: str | None, remedy: str) -> Pat
         ) from error
 
 
+def download_if_any(model_id: str, name: str, commit: str, remedy: str) -> Path | None:
+    """None if a model that is open to the user lacks the file. Some mirrors answer 403 to that."""
+    from huggingface_hub import _CACHED_NO_EXIST, try_to_load_from_cache
+
+    if try_to_load_from_cache(model_id, name, revision=commit) is _CACHED_NO_EXIST:
+        return None
+    try:
+        return download(model_id, name, commit, remedy)
+    except TiercnnError as error:
+        if _statuses(_chain(error)) & {403, 404}:
+            return None
+        raise
+
+
 def cause_of(error: BaseException) -> str:
     """Why a model could not be had, in words. Other libraries wrap the hub's errors."""
     from huggingface_hub import errors
 
-    chain = [error]
-    while cause := chain[-1].__cause__:
-        chain.append(cause)
-    statuses = {getattr(getattr(x, "response", None), "status_code", None) for x in chain}
+    statuses = _statuses(chain := _chain(error))
 
     def has(kind: type[Exception]) -> bool:
         return any(isinstance(each, kind) for each in chain)
@@ -60,12 +70,21 @@ def cause_of(error: BaseException) -> str:
     if has(errors.OfflineModeIsEnabled):
         return "the hub cannot be reached, as HF_HUB_OFFLINE is set, and the file is not cached"
     if has(errors.LocalEntryNotFoundError):  # the client's name for any failure to get an answer
-        if failures := statuses - {None}:
+        if failures := statuses:
             return f"the hub answered with HTTP status {failures.pop()}"
         return f"the hub cannot be reached ({_first_line(chain[-1])})"
     if has(errors.EntryNotFoundError):
         return "the model has no such file"
     return _first_line(error)
+
+
+def _chain(error: BaseException) -> list[BaseException]:
+    return [error, *_chain(error.__cause__)] if error.__cause__ else [error]
+
+
+def _statuses(chain: list[BaseException]) -> set[int]:
+    responses = (getattr(error, "response", None) for error in chain)
+    return {response.status_code for response in responses if response is not None}
 
 
 def _first_line(error: BaseException) -> str:

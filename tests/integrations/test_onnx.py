@@ -60,6 +60,7 @@ def test_an_export_with_the_default_vectors_runs_without_tiercnn(
     # The long texts go alone: in one batch, each sentence would be padded to the longest.
     found = map(onnx_snippet(graph), [texts[:10], *([text] for text in LONG)])
     assert_allclose(np.concatenate(list(found)), expected, atol=1e-4)
+    assert ONNX_SNIPPET.index('["ORT_DISABLE_TELEMETRY"] = "1"') < ONNX_SNIPPET.index("import onnx")
     printed = python(f"import sys; sys.modules['tiercnn'] = None\n{ONNX_SNIPPET}", cwd=tmp_path)
     assert printed.split() == load(path).predict(["Arrived late. Still, I love it."])
 

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import erf, softmax
 from support import (
     any_text,
     filter_widths,
@@ -16,7 +17,7 @@ from support import (
 
 from tiercnn.inference.predictor import Predictor
 from tiercnn.network.architecture import TierShape
-from tiercnn.ops import cpu, instructions, products
+from tiercnn.ops import cpu, instructions, products, transformer
 from tiercnn.ops.cpu import CpuOps
 from tiercnn.ops.kernel import KERNELS, kernel
 from tiercnn.ops.products import ShortPanels, Shorts, multiply_in_shorts
@@ -212,3 +213,41 @@ def test_sparse_products_equal_dense_ones(seed, lengths, width, threads):
 def test_gather_equals_indexing(seed, rows, width):
     matrix = np.random.default_rng(seed).standard_normal((9, width), np.float32)
     assert_array_equal(CpuOps().gather(matrix, np.array(rows, np.int32)), matrix[rows])
+
+
+@settings(max_examples=15)
+@given(
+    seeds,
+    st.lists(st.integers(1, 40), min_size=1, max_size=3),
+    st.integers(1, 3),
+    st.integers(1, 9),
+)
+def test_attention_equals_its_formula_for_each_text_and_head(seed, lengths, heads, size):
+    rng, offsets = np.random.default_rng(seed), np.r_[0, np.cumsum(lengths)]
+    projected = rng.normal(0, 3, (offsets[-1], 3 * heads * size)).astype(np.float32)
+    found = np.split(transformer.attend(projected, offsets, heads), offsets[1:-1])
+    for own, rows in zip(found, np.split(projected, offsets[1:-1]), strict=True):
+        queries, keys, values = rows.reshape(len(rows), 3, heads, size).transpose(1, 2, 0, 3)
+        mixed = softmax(queries @ keys.transpose(0, 2, 1) / size**0.5, axis=2) @ values
+        assert_allclose(own, np.hstack(list(mixed)), atol=1e-4)
+
+
+def test_gelu_is_that_of_the_error_function():
+    inputs = np.r_[np.linspace(-12, 12, 2001), -1e6, 1e6].astype(np.float32)
+    transformer.gelu(found := inputs.copy())
+    assert_allclose(found, inputs * (1 + erf(inputs.astype("f8") / 2**0.5)) / 2, 1e-6, 3e-6)
+
+
+@settings(max_examples=15)
+@given(seeds, st.integers(1, 9), st.integers(3, 70), sizes)
+def test_a_dense_layer_and_its_normalisation_equal_their_formulas(seed, rows, outputs, depth):
+    shapes = (rows, depth), (outputs, depth), (rows, outputs), outputs, outputs, outputs
+    draw = np.random.default_rng(seed).standard_normal
+    inputs, weight, states, bias, gain, shift = (draw(shape, np.float32) for shape in shapes)
+    out = np.empty_like(states)
+    transformer.dense(inputs, Shorts.like(inputs), products.short_panels(weight), bias, out)
+    assert_allclose(out, inputs @ weight.T + bias, atol=1e-4 * depth)
+    centred = states + out - (states + out).mean(axis=1, keepdims=True)
+    transformer.add_and_normalise(states, out, gain, shift, 0.01)
+    deviations = np.sqrt(centred.var(axis=1, keepdims=True) + 0.01)
+    assert_allclose(states, centred / deviations * gain + shift, atol=1e-3)

@@ -20,7 +20,7 @@ from tiercnn.teachers.models import Encoder, Vectors, batches, in_order
 from tiercnn.teachers.names import class_text, class_texts
 from tiercnn.teachers.problem import Problem
 from tiercnn.teachers.self_training import SelfTraining
-from tiercnn.teachers.texts import CHARACTERS_A_TEXT, sample
+from tiercnn.teachers.texts import CHARACTERS_A_TEXT, sample, spans
 from tiercnn.text.inputs import text_key
 
 LABELLED, POOL = 48, 600
@@ -39,9 +39,11 @@ def problem(texts=None):
     return Problem(CLASSIFICATION, texts, targets, np.ones(LABELLED, "f4"), folds, POOL)
 
 
-def taught(vectors, texts=None, fine_tune=None):
-    encoder = Encoder("made-up", lambda texts, _: Vectors(vectors, vectors), fine_tune)
-    return adapt(encoder, problem(texts), np.random.default_rng(0), print, optional=True)
+def taught(*vectors, texts=None, fine_tune=None):
+    parts = [lambda texts, _, each=each: Vectors(each, each) for each in vectors]
+    return adapt(
+        Encoder("made-up", parts, fine_tune), problem(texts), np.random.default_rng(0), print
+    )
 
 
 def accuracy(scores):
@@ -63,7 +65,7 @@ def test_leaving_rows_out_equals_refitting_without_them(seed, left_out):
 def test_self_training_learns_words_that_no_labelled_row_holds():
     vectors, rng = clusters(TRUTH, 4.5), np.random.default_rng(0)
     texts = [" ".join(f"w{x}_{i}" for i in rng.integers(30, size=3)) for x in TRUTH]
-    first = Head(problem(), vectors, vectors).scores()
+    first = Head(problem(), [Vectors(vectors, vectors)]).scores()
     given = problem()
     refit = SelfTraining(
         vectors, ridge.word_counts(given.texts[:LABELLED] + texts[LABELLED:]), given.pool
@@ -78,7 +80,7 @@ def test_naive_bayes_scores_a_text_without_its_own_words(seed):
     words, guesses = rng.random((12, 7), np.float32), rng.integers(3, size=12)
     marks = np.eye(3, dtype="f4")[guesses]
     refit = SelfTraining(words, sparse.csr_array(words), slice(2, 12))
-    found = refit._naive_bayes(marks, guesses[2:])
+    found = refit._naive_bayes(refit._words, sparse.csr_array(marks.T @ words), guesses[2:])
     for row in range(12):
         others = (np.arange(12) != row) | (row < 2)
         counts, totals = (
@@ -95,40 +97,70 @@ def test_text_without_spaces_is_counted_by_character():
 
 def test_self_training_is_kept_where_classes_are_clusters():
     vectors = clusters(TRUTH, 3.2)
-    head = Head(problem(), vectors, vectors)
+    head = Head(problem(), [Vectors(vectors, vectors)])
     with_it, share, head.self_training = accuracy(head.scores()), head.self_training, 0
-    assert share > 0
+    assert share > 0.5
     assert with_it > accuracy(head.scores())
 
 
-def test_self_training_is_dropped_where_only_the_first_token_tells():
+def test_the_first_token_counts_where_only_it_tells():
     topics = np.random.default_rng(1).integers(0, 3, len(TRUTH))
-    head = Head(problem(), clusters(topics, 0.5), clusters(TRUTH, 2.5))
-    assert head.self_training == 0
+    head = Head(problem(), [Vectors(clusters(topics, 0.5), clusters(TRUTH, 2.5))])
+    assert head.shares["first"] > 0.4
     assert accuracy(head.scores()) > 0.8
 
 
-def test_a_teacher_that_knows_less_than_the_words_is_dropped():
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_rows_find_the_encoder_that_knows_their_classes(order):
+    topics = np.random.default_rng(1).integers(0, 3, len(TRUTH))
+    both = [clusters(TRUTH, 1.5), clusters(topics, 1.5, seed=1)][::order]
+    assert accuracy(taught(*both).probabilities) > 0.95
+
+
+def test_the_words_teach_where_the_encoder_knows_nothing():
     noise = clusters(np.zeros(len(TRUTH), int), 100)
     texts = [f"code{label} a{row} b{row} c{row}" for row, label in enumerate(TRUTH)]
-    encoder = Encoder("made-up", lambda texts, _: Vectors(noise, noise))
-    without_pool = replace(problem(texts), unlabelled=0)
-    assert adapt(encoder, without_pool, np.random.default_rng(0), print, optional=True) is None
-    assert accuracy(taught(noise, texts).probabilities) > 0.95  # self-training goes by the words
-    assert accuracy(taught(clusters(TRUTH, 1), texts).probabilities) > 0.95
+    head = Head(replace(problem(texts), unlabelled=0), [Vectors(noise, noise)])
+    assert accuracy(head.scores()) > 0.95
+    assert accuracy(taught(noise, texts=texts).probabilities) > 0.95
 
 
-@pytest.mark.parametrize(("frozen", "tuned", "kept"), [(8, 1, True), (2, 100, False)])
-def test_fine_tuning_is_judged_on_rows_that_it_did_not_see(frozen, tuned, kept):
+@pytest.mark.parametrize("noise", [2.5, 4, 6])
+def test_the_teacher_is_about_as_sure_as_it_is_right(noise):
+    probabilities = taught(clusters(TRUTH, noise)).probabilities
+    assert probabilities.max(axis=1).mean() == pytest.approx(accuracy(probabilities), abs=0.12)
+
+
+def test_names_that_the_rows_contradict_hardly_count():
+    targets = np.eye(3, dtype="f4")[[*TRUTH[:LABELLED], 0, 1, 2]]
+    vectors = clusters(np.r_[TRUTH[:LABELLED], 1, 2, 0, TRUTH[LABELLED:]], 1)
+    given = replace(problem(["t"] * len(vectors)), targets=targets, weights=np.ones(len(targets)))
+    head = Head(replace(given, unlabelled=0), [Vectors(vectors, vectors)])
+    assert accuracy(head.scores()) > 0.95
+
+
+def test_fine_tuned_scores_count_unless_the_classes_are_topics():
     def fine_tune(seen, targets, steps, rng, progress):
-        """It learns its own rows by heart, and the others as well as `tuned` says."""
-        vectors, rows = clusters(TRUTH, tuned, seed=2), [int(text[1:]) for text in seen]
-        vectors[rows] = clusters(TRUTH, 0, seed=2)[rows]
-        return lambda texts, _: Vectors(*[vectors[[int(text[1:]) for text in texts]]] * 2)
+        calls.append(seen)
+        return lambda texts, _: Vectors(*[clusters(TRUTH, 1, seed=2)] * 2)
 
-    found = taught(clusters(TRUTH, frozen), fine_tune=fine_tune)
-    assert found.fine_tuned == kept
-    assert accuracy(found.probabilities) > 0.9
+    calls, noise = [], clusters(np.zeros(len(TRUTH), int), 100)
+    frozen, tuned = (taught(clusters(TRUTH, 5), noise, fine_tune=x) for x in (None, fine_tune))
+    assert accuracy(tuned.probabilities) > accuracy(frozen.probabilities) + 0.1
+    assert not taught(noise, clusters(TRUTH, 2), fine_tune=fine_tune).would_tune
+    assert calls == [problem().texts[:LABELLED]]
+
+
+@given(st.lists(any_text, min_size=1, max_size=5), st.integers(0, 30), seeds)
+def test_spans_are_distinct_parts_of_the_texts(texts, count, seed):
+    found = spans(texts, count, np.random.default_rng(seed))
+    assert len(set(found)) == len(found) <= count
+    assert all(x.strip() and any(x in text and x != text for text in texts) for x in found)
+
+
+def test_text_without_spaces_has_spans_too():
+    found = spans(["送餐很快味道也不错下次还会再点"], 200, np.random.default_rng(0))
+    assert {"送餐", "味道也不"} <= set(found)
 
 
 @given(st.lists(any_text, max_size=40), st.integers(1, 20), st.randoms())

@@ -4,25 +4,26 @@ import json
 import os
 import shutil
 import signal
-import sys
 import threading
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from support import ONNX_SNIPPET, ROOT, fruit, python, write_csv
+from support import ROOT, fruit, write_csv
 
 from tiercnn import TextClassifier, TiercnnError, load, read
 from tiercnn.api.rows import Reader
 from tiercnn.api.training_inputs import training_inputs
 from tiercnn.cli.main import run
 from tiercnn.readers import ReadOptions
-from tiercnn.settings.schema import ENGLISH_VECTORS, MULTILINGUAL_VECTORS, Settings
-from tiercnn.storage.model_file import read_model
-from tiercnn.teachers import choice, onnx_encoder
+from tiercnn.settings.schema import E5, ENGLISH_VECTORS, MULTILINGUAL_VECTORS, Settings
+from tiercnn.storage.model_file import REFERENCE_SIGNALS, read_model
+from tiercnn.teachers import adaptation, choice, encoder_files
+from tiercnn.teachers.choice import frozen_encoder
 from tiercnn.teachers.pretrained import Pretrained
 from tiercnn.training.inputs import Run
 from tiercnn.training.loop.trainer import Trainer
+from tiercnn.vectors.transformer import REVISIONS
 
 pytestmark = pytest.mark.usefixtures("english_vectors")
 
@@ -56,9 +57,8 @@ def record(path="model"):
 
 def test_a_half_labelled_file_beats_its_labelled_rows(tiercnn, train, tmp_path):
     printed = tiercnn(*train, "half.csv")
-    assert f"Taught by {ENGLISH_VECTORS} (frozen) on" in printed.out
+    assert f"Taught by {E5} and {ENGLISH_VECTORS} (frozen) on" in printed.out
     assert "there is no score" in printed.out
-    assert 'pip install "tiercnn[teacher]"' in printed.err
     assert "Taught by" in tiercnn("info", "model").out
     tiercnn(*train, "few.csv", "--unlabelled", "pool.txt", "-o", "same", "--threads", 1)
     assert_array_equal(*(load(name).predict_proba(TEST[0]) for name in ("model", "same")))
@@ -184,21 +184,24 @@ def test_resuming_keeps_the_teachers_answers(tiercnn, train, tmp_path, monkeypat
     with monkeypatch.context() as patch:
         patch.setattr(Trainer, "run", lambda *_: signal.raise_signal(signal.SIGINT))
         assert run([*train, "half.csv"]) == 130
-    monkeypatch.setattr(onnx_encoder.OnnxEncoder, "__call__", lambda *_: pytest.fail("read again"))
+    monkeypatch.setattr(adaptation, "adapt", lambda *_: pytest.fail("read again"))
     assert "saved answers" in tiercnn(*train, "half.csv", "--resume").err
     assert (tmp_path / "model").read_bytes() == (tmp_path / "unbroken").read_bytes()
     assert not (tmp_path / "model.work").exists()
 
 
 def test_a_teacher_that_cannot_be_had_is_an_error_whose_advice_works(tiercnn, train, monkeypatch):
-    monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    monkeypatch.setattr(choice, "find_spec", lambda name: None)
+    assert "tiercnn[teacher]" in tiercnn(*train, "half.csv", "--teacher", SENTIMENT, status=2).err
+
+    def unreachable(*_):
+        raise TiercnnError("The hub cannot be reached.")
+
+    monkeypatch.setattr(choice, "frozen_encoder", frozen_encoder)
+    monkeypatch.setattr(encoder_files, "download", unreachable)
     for command in ([*train, "half.csv"], ["audit", "few.csv", "-o", "a.csv", "--epochs", 1]):
         assert "--teacher none" in tiercnn(*command, status=2).err
         tiercnn(*command, "--teacher", "none")
     assert record() is None
-    for name in (ENGLISH_VECTORS, SENTIMENT):
-        assert "tiercnn[teacher]" in tiercnn(*train, "half.csv", "--teacher", name, status=2).err
 
 
 @pytest.mark.parametrize(
@@ -220,7 +223,7 @@ def test_where_auto_stays_out(settings, rows, has_pool, taught):
 
 
 def test_bad_input_is_refused_before_the_teacher_reads(tiercnn, train, tmp_path, monkeypatch):
-    monkeypatch.setattr(onnx_encoder.OnnxEncoder, "__call__", lambda *_: pytest.fail("it read"))
+    monkeypatch.setattr(adaptation, "adapt", lambda *_: pytest.fail("it read"))
     files = {"blank": "\n \n", "numbers": "billing\n7\n", "twice": "a\tb\nA\n", "one": "billing\n"}
     for name, content in files.items():
         (tmp_path / name).write_text(content)
@@ -240,19 +243,52 @@ def test_bad_input_is_refused_before_the_teacher_reads(tiercnn, train, tmp_path,
         TextClassifier().fit(*fruit(9), unlabeled=[" ", None])
 
 
+def test_many_classes_of_few_rows_each_get_a_teacher():
+    assert choice.reason_for_none(Settings(), 8000, 1000, has_pool=True) is None
+
+
 @pytest.mark.with_extra
-def test_both_levels_encode_as_the_library_does():
+@pytest.mark.parametrize("source", [ENGLISH_VECTORS, E5, MULTILINGUAL_VECTORS])
+def test_a_default_encoder_gives_the_vectors_that_its_library_gives(source):
     from sentence_transformers import SentenceTransformer
 
-    from tiercnn.teachers import torch_models
+    texts = [
+        *TEXTS[:4],
+        "",
+        " Où est mon colis ?\n",
+        "送餐很快 🙂",
+        "late " * 200 + "refund " * 400,
+    ]
+    library = SentenceTransformer(source, device="cpu", revision=REVISIONS[source])
+    prompted = [("query: " * (source == E5) + text).strip() for text in texts]
+    expected = library.encode(prompted, batch_size=1, normalize_embeddings=True)
+    encode = frozen_encoder(source, 2)
+    assert_allclose((found := encode(texts, print)).whole, expected, atol=1e-3)
+    assert_array_equal(np.array(encode(texts[2:3], print))[:, 0], np.array(found)[:, 2])
 
-    texts = [*TEXTS[:6], "", "late " * 200 + "refund " * 300]
-    expected = SentenceTransformer(ENGLISH_VECTORS, device="cpu").encode(texts)
-    frozen = onnx_encoder.OnnxEncoder(2)(texts, print)
-    exact = torch_models.load(ENGLISH_VECTORS, None, "cpu", 1).encode(texts, print)
-    assert_allclose(exact.whole, expected, atol=0.01)
-    assert (frozen.whole * expected).sum(axis=1).min() > 0.95
-    assert (frozen.first * exact.first).sum(axis=1).min() > 0.9
+
+def test_sentiment_is_learnt_from_two_names():
+    things = ["soup", "film", "hotel", "phone", "book", "car", "shirt", "song", "game"]
+    words = {"positive": ["great", "lovely", "superb"], "negative": ["awful", "poor", "dreadful"]}
+    rows = [(f"The {x} was {word}.", y) for x in things for y in words for word in words[y]]
+    texts, labels = zip(*rows, strict=True)
+    fitted = TextClassifier(settings=QUICK).fit([], [], unlabeled=texts[:42], classes=list(words))
+    assert fitted.score(texts[42:], labels[42:]) == 1
+
+
+def test_texts_that_are_not_learnt_calibrate_a_taught_model(monkeypatch):
+    learnt, real = [], Trainer.run
+
+    def noted(trainer, *arguments):
+        learnt.extend(trainer._data.rows.tolist())
+        real(trainer, *arguments)
+
+    monkeypatch.setattr(Trainer, "run", noted)
+    fitted = TextClassifier(settings=QUICK).fit(TEXTS, HALF)
+    assert learnt == [*range(12), *range(12 + 24, 12 + 308)]
+    assert len(fitted._stored.tensors[REFERENCE_SIGNALS]) == 24
+    assert fitted.predict_proba(TEST[0]).max(axis=1).mean() > accuracy(fitted) - 0.15
+    assert np.mean([x["label"] is None for x in fitted.classify(TEST[0], 1, 0, 0.05)]) < 0.2
 
 
 @pytest.mark.with_extra
@@ -293,15 +329,6 @@ def test_other_models_are_refused_and_their_code_is_not_run(tiercnn, train, tmp_
             (folder / "modules.json").write_text('[{"name": "0", "path": "", "type": "own.Own"}]')
         assert cause in tiercnn(*train, "few.csv", "--teacher", name, status=2).err
     assert not (tmp_path / "ran").exists()
-
-
-def test_onnxruntime_is_told_to_send_nothing_before_it_is_imported(tmp_path):
-    stand_in = "import os; print(os.environ.get('ORT_DISABLE_TELEMETRY')); raise SystemExit"
-    (tmp_path / "onnxruntime.py").write_text(stand_in)
-    environment = {k: v for k, v in os.environ.items() if k != "ORT_DISABLE_TELEMETRY"}
-    code = "from tiercnn.teachers.onnx_encoder import OnnxEncoder; OnnxEncoder(1)"
-    assert python(code, env=environment, cwd=tmp_path) == "1\n"
-    assert ONNX_SNIPPET.index('["ORT_DISABLE_TELEMETRY"] = "1"') < ONNX_SNIPPET.index("import onnx")
 
 
 def test_a_tenth_that_is_asked_for_is_held_out():

@@ -1,11 +1,14 @@
 """Tiny untrained models of other kinds: each teaches as its library runs it, or is refused."""
 
+import json
+
 import numpy as np
 import pytest
 import safetensors.numpy
 from numpy.testing import assert_allclose
 
 from tiercnn import TiercnnError
+from tiercnn.teachers.choice import frozen_encoder
 
 pytestmark = pytest.mark.with_extra
 
@@ -56,7 +59,7 @@ def opened(tmp_path, monkeypatch):
     from tiercnn.teachers import torch_models
 
     monkeypatch.setattr(torch_models, "_in_low_precision", lambda _: torch.no_grad())
-    return lambda: torch_models.load(str(tmp_path), None, "cpu", 1)
+    return lambda: torch_models.load(str(tmp_path), "cpu", 1)
 
 
 def one_by_one(model, tokenizer, most):
@@ -77,8 +80,44 @@ def test_so_does_an_encoder(opened, tmp_path, kind, side):
     alone = one_by_one(*saved(tmp_path, kind, head=False, side=side), 32)
     states = [x.last_hidden_state[0].detach().numpy() for x in alone]
     wanted = [x.mean(axis=0) for x in states], [x[1] for x in states]
-    for found, vectors in zip(opened().encode(TEXTS, print), wanted, strict=True):
+    for found, vectors in zip(opened().parts[0](TEXTS, print), wanted, strict=True):
         assert_allclose(found, vectors / np.linalg.norm(vectors, axis=1)[:, None], atol=1e-4)
+
+
+@pytest.mark.parametrize("pooling", ["mean", "cls"])
+@pytest.mark.parametrize("kind", ["bert", "roberta"])
+def test_any_bert_runs_without_pytorch_as_its_library_runs_it(opened, tmp_path, kind, pooling):
+    from sentence_transformers import SentenceTransformer
+
+    saved(tmp_path, kind, head=False)
+    plain = frozen_encoder(str(tmp_path), 1)(TEXTS, print)
+    assert_allclose(plain, opened().parts[0](TEXTS, print), atol=1e-3)
+    library = SentenceTransformer(str(tmp_path), device="cpu", prompts={"query": "red "})
+    library.max_seq_length, library[1] = 20, type(library[1])(8, pooling)
+    library.save(str(tmp_path), create_model_card=False)
+    expected = library.encode(TEXTS, prompt_name="query", normalize_embeddings=True)
+    assert_allclose(frozen_encoder(str(tmp_path), 2)(TEXTS, print).whole, expected, atol=1e-3)
+
+
+def test_other_shapes_are_left_to_pytorch(tmp_path):
+    for number, (kind, head, more) in enumerate(
+        [("xlnet", False, {}), ("bert", True, {}), ("bert", False, {"hidden_act": "relu"})]
+    ):
+        saved(folder := tmp_path / str(number), kind, head, **more)
+        assert frozen_encoder(str(folder), 1) is None
+
+
+def test_weights_that_are_missing_or_misfit_never_reach_a_kernel(tmp_path):
+    saved(tmp_path, "bert", head=False)
+    config = json.loads((path := tmp_path / "config.json").read_text())
+    for change in ({"intermediate_size": 16}, {"num_attention_heads": 3}, {"vocab_size": 5}):
+        path.write_text(json.dumps(config | change))
+        with pytest.raises(TiercnnError, match="not fit"):
+            frozen_encoder(str(tmp_path), 1)
+    path.write_text(json.dumps(config))
+    drop_weights(tmp_path, "query")
+    with pytest.raises(TiercnnError, match=r"lack the weights .*query"):
+        frozen_encoder(str(tmp_path), 1)
 
 
 def drop_weights(folder, part):
@@ -100,9 +139,9 @@ def test_missing_weights_are_refused_by_name(opened, tmp_path, head, part):
 
 def test_an_encoder_needs_no_pooler(opened, tmp_path):
     saved(tmp_path, "bert", head=False)
-    whole = opened().encode(TEXTS, print).whole
+    whole = opened().parts[0](TEXTS, print).whole
     drop_weights(tmp_path, "pooler")
-    assert_allclose(opened().encode(TEXTS, print).whole, whole)
+    assert_allclose(opened().parts[0](TEXTS, print).whole, whole)
 
 
 @pytest.mark.parametrize("head", [True, False])

@@ -39,7 +39,7 @@ class DataCheck:
     conflicting_texts: int
     conflicts: list[dict[str, Any]]  # each such text, with its labels and rows
     merged_spellings: dict[str, list[str]]
-    unknown_token_share: float | None  # by the default vectors, if they could be had
+    unknown_token_share: float | None  # by the English vectors, if they could be had
     pieces_per_word: float | None
     scores: dict[str, float] | None = None
     problems: list[str]
@@ -75,7 +75,7 @@ def _checked(data: LabelledData, examples: Examples, origins: Origins) -> DataCh
     if data.has_scores:
         figures = *np.quantile(data.labels, [0, 0.5, 1]), np.mean(data.labels)
         scores = dict(zip(["least", "median", "most", "mean"], figures, strict=True))
-    problems = [*_class_problems(examples, counts), coverage and coverage.advice()]
+    problems = _class_problems(examples, counts)
     if not data.multi_label:
         problems.append(joined_labels_problem(map(str, counts)))
     if conflicts:
@@ -139,6 +139,6 @@ def _coverage(examples: Examples) -> Coverage | None:
     try:
         tokenizer = Tokenizer(hub_tokenizer(ENGLISH_VECTORS))
     except TiercnnError:
-        warn("Unknown tokens were not counted: the default tokenizer could not be downloaded.")
+        warn("Unknown tokens were not counted: the English tokenizer could not be downloaded.")
         return None
     return measure_coverage(tokenizer, spread_sample(examples.texts, len(examples.labels)))

@@ -118,7 +118,9 @@ SETTINGS = {
     "task": _setting(str, "NAME", "auto, classification, multi-label or regression."),
     "recipe": _setting(str, "default|kim|chen", "The settings to start from."),
     "tiers": _setting(str, "auto|1|2", "2 reads sentence by sentence."),
-    "vectors": _setting(str, "SOURCE", "A hub model id, a file or folder, a model, or random."),
+    "vectors": _setting(
+        str, "SOURCE", "auto, a hub model id, a file or folder, a model, or random."
+    ),
     "variant": _setting(str, "NAME", "non-static, static, rand, multichannel and more."),
     "sentence_tier": _setting(Path, "MODEL", "Build on its first tier."),
     "teacher": _setting(str, "auto|none|SOURCE", "A larger model that labels text for training."),

@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     )
 
 # erf(x) = 1 - (1 + a1 x + ... + a6 x^6) ** -16, within 3e-7 (Abramowitz and Stegun, 7.1.28).
-_ERF = tuple(np.float32([4.30638e-5, 2.765672e-4, 1.520143e-4, 0.0092705272, 0.0422820123]))
-_ERF += np.float32(0.0705230784), np.float32(1)
-_EXP = tuple(np.float32([1 / 720, 1 / 120, 1 / 24, 1 / 6, 1 / 2, 1, 1]))  # Taylor's series
+_ERF_TERMS = 4.30638e-5, 2.765672e-4, 1.520143e-4, 0.0092705272, 0.0422820123, 0.0705230784, 1
+_ERF = tuple(map(np.float32, _ERF_TERMS))
+_EXP = tuple(map(np.float32, [1 / 720, 1 / 120, 1 / 24, 1 / 6, 1 / 2, 1, 1]))  # Taylor's series
 
 
 @kernel

@@ -164,4 +164,5 @@ def _over_base(chosen: Choices, base: StoredModel) -> Choices:
     if "optimizer" in chosen:  # a rate does not carry over from one rule to another
         own.pop("learning_rate", None)
     teacher = "none" if chosen.get("teacher", "auto") == "auto" else chosen["teacher"]
-    return {**own, **chosen, "tiers": len(base.manifest.tiers), "teacher": teacher}
+    kept = {"tiers": len(base.manifest.tiers), "vectors": own.get("vectors", "random")}
+    return {**own, **chosen, **kept, "teacher": teacher}

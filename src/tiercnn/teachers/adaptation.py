@@ -54,7 +54,7 @@ def _tuned_scores(
     fine_tune: FineTune, problem: Problem, rng: np.random.Generator, progress: Progress
 ) -> Floats:
     """Of the unlabelled and made texts. A name is tuned on only if its class has no row."""
-    has_rows = problem.targets[: problem.labelled].any(axis=0)
+    has_rows = problem.targets[: problem.labelled].sum(axis=0) > 0
     lone_names = problem.names[~has_rows[problem.targets[problem.names].argmax(axis=1)]]
     rows = np.r_[: problem.labelled, lone_names]
     texts, directions = (

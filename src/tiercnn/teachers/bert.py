@@ -60,7 +60,7 @@ class _Weights:
             raise ValueError(f"its files lack the weights {listing([name])}")
         if tuple(self._file.get_slice(self._keys[name]).get_shape()) != shape:
             raise ValueError(f"its weights {listing([name])} do not fit its config.json")
-        return self._keys[name]
+        return str(self._keys[name])
 
     def array(self, name: str, *shape: int) -> Floats:
         return np.asarray(self._file.get_tensor(self._key(name, *shape)), np.float32)
@@ -120,7 +120,7 @@ class Bert:
             self._positions = positions[files.first_position :] + kinds[0]
             self._norm = weights.norm("embeddings")
             self._layers = list(map(weights.layer, range(config["num_hidden_layers"])))
-            weights.word_vectors(np.int32([self._start]))
+            weights.word_vectors(np.array([self._start]))
 
     def __call__(self, texts: Sequence[str], progress: Progress) -> Vectors:
         rows = self._token_ids(texts)

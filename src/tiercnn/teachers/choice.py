@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib.util import find_spec
 
 from safetensors import SafetensorError
@@ -13,8 +14,9 @@ from tiercnn.settings.schema import E5, ENGLISH_VECTORS, MULTILINGUAL_VECTORS, S
 from tiercnn.teachers.encoder_files import encoder_files
 from tiercnn.teachers.models import Classifier, Encode, Encoder
 
-MOST_ROWS = 2000  # labelled ones, for `auto`
+MOST_ROWS, MOST_ROWS_A_CLASS = 2000, 10  # labelled ones, for `auto`: whichever allows more
 MOST_ROWS_A_CLASS_ALONE = 32  # likewise, if the unlabelled texts are fewer than those
+_MOST_SCORES = 12_000_000  # texts times classes
 _WITH_TEACHER = "auto", ENGLISH_VECTORS, MULTILINGUAL_VECTORS
 
 
@@ -32,9 +34,17 @@ def reason_for_none(settings: Settings, rows: int, classes: int, has_pool: bool)
         return "only the default recipe gets one unasked"
     if settings.vectors not in _WITH_TEACHER or settings.variant == "rand":
         return "only the default and multilingual vectors get one unasked"
-    if rows > MOST_ROWS or (not has_pool and rows > MOST_ROWS_A_CLASS_ALONE * classes):
+    most = max(MOST_ROWS, MOST_ROWS_A_CLASS * classes)
+    if rows > most or (not has_pool and rows > MOST_ROWS_A_CLASS_ALONE * classes):
         return "there are enough labelled rows"
     return None
+
+
+def within_memory(settings: Settings, classes: int) -> Settings:
+    """With fewer texts for the teacher, if each has very many scores."""
+    return replace(
+        settings, teacher_texts=min(settings.teacher_texts, _MOST_SCORES // max(classes, 1))
+    )
 
 
 def may_teach(settings: Settings) -> bool:

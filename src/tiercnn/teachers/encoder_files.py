@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tiercnn.hub import NoSuchFileError, download
+from tiercnn.hub import download, download_if_any
 from tiercnn.settings.schema import E5
 from tiercnn.vectors.transformer import REVISIONS
 
@@ -13,7 +13,7 @@ PROMPTS = "classification", "query"  # of a model's own, the first that it has i
 
 _FAMILIES = "bert", "roberta", "xlm-roberta"
 _MODULES = ["Transformer", "Pooling"], ["Transformer", "Pooling", "Normalize"]
-_REMEDY = "Name another --teacher, such as a local folder"
+_REMEDY = "With no network at all, name a folder as --teacher, or use --vectors random."
 
 
 class EncoderFiles(NamedTuple):
@@ -92,10 +92,4 @@ def _finder(source: str) -> Callable[[str], Path | None]:
     # The cache keeps a file in a folder that is named after its commit.
     commit = download(source, "config.json", REVISIONS.get(source), _REMEDY).parent.name
 
-    def path_of(name: str) -> Path | None:
-        try:
-            return download(source, name, commit, _REMEDY)
-        except NoSuchFileError:
-            return None
-
-    return path_of
+    return lambda name: download_if_any(source, name, commit, _REMEDY)

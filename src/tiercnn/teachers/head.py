@@ -76,7 +76,7 @@ class Head:
 
     def _first_scores(self, rows: int, left_out: Array) -> Floats:
         """Of the first `rows` texts, by the classifier that never saw the rows `left_out`."""
-        return self._of_ridge * self._ridge.scores(left_out, rows) + self._names[:rows]
+        return np.asarray(self._of_ridge * self._ridge.scores(left_out, rows) + self._names[:rows])
 
     def _self_trained(self, refit: SelfTraining, rows: int, left_out: Array) -> Floats:
         known = np.setdiff1d(np.arange(self._problem.labelled), left_out)

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from tiercnn.arrays import Array, Floats, unit_length
@@ -66,8 +66,9 @@ class Ridge:
     def __init__(self, kernel: Floats, targets: Floats, weights: Floats) -> None:
         """`kernel` is (texts, fitted rows), and those rows come first among the texts."""
         self._kernel = kernel
-        penalties = np.diag(_PENALTY / weights.astype("f8"))
-        self._inverse = np.linalg.inv(kernel[: len(targets)] + penalties)
+        square = kernel[: len(targets)].astype(np.float64, order="F")  # so as to invert in place
+        square[np.diag_indices(len(square))] += _PENALTY / weights.astype(np.float64)
+        self._inverse = linalg.inv(square, overwrite_a=True)
         self._dual = self._inverse @ (targets - targets.mean())
 
     def scores(self, left_out: Array, rows: int | None = None) -> Floats:

@@ -107,10 +107,11 @@ def _teacher(inputs: Inputs) -> Teacher:
     # The pool is sampled only if a large one would get a teacher.
     if not (reason := choice.reason_for_none(settings, rows, len(labels), has_pool=True)):
         scored = chain(examples.texts, inputs.validation.texts if inputs.validation else ())
+        settings = choice.within_memory(settings, len(labels))
         pool = texts.sample(inputs.pool or (), scored, settings.teacher_texts)
         if not (reason := choice.reason_for_none(settings, rows, len(labels), len(pool) >= rows)):
             model = inputs.opened_teacher or choice.open_teacher(settings, run.threads)
-            plain = replace(nobody, labels=labels, pool=pool)
+            plain = replace(nobody, labels=labels, pool=pool, settings=settings)
             return Pretrained.of(model, plain, known, inputs.classes)
     if not rows:
         raise TiercnnError(f"No row has a label, and there is no teacher: {reason}.")
