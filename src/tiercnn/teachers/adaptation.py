@@ -7,6 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from tiercnn.arrays import Floats
 from tiercnn.errors import Progress, announce
+from tiercnn.tasks.task import Task
 from tiercnn.teachers import ridge
 from tiercnn.teachers.head import NO_ROWS, Head
 from tiercnn.teachers.models import Encoder, FineTune
@@ -17,6 +18,7 @@ _TUNED_SHARE, _LEAST_TUNED_SHARE = 0.7, 0.2  # of the scores; a smaller one is n
 _FEWEST_STEPS, _MOST_STEPS, _ROWS_A_STEP = 25, 100, 4
 # The best scale of the logits is from 1.5 to 4 on the sets tried, and 16 rows hardly tell it.
 _USUAL_SCALE, _ROWS_FOR_SCALE = 2.4, 20
+_USUAL_PROBABILITY, _ROWS_TO_SCALE = 0.85, 1000  # names alone get 70 to 95% right
 
 
 class Adapted(NamedTuple):
@@ -44,10 +46,19 @@ def adapt(
             tuned = _tuned_scores(encoder.fine_tune, problem, rng, progress)
             scores = (1 - share) * scores + share * margin(scores) / margin(tuned) * tuned
     scale, rows = evidence.scale, int((problem.folds >= 0).sum())
-    if problem.task.exclusive:
+    if problem.task.exclusive and not rows:
+        scale = _scale_without_evidence(problem.task, scores[:_ROWS_TO_SCALE])
+    elif problem.task.exclusive:
         scale = (rows * scale + _ROWS_FOR_SCALE * _USUAL_SCALE) / (rows + _ROWS_FOR_SCALE)
     logits = scale * scores + evidence.offset
     return Adapted(problem.task.soft_targets(logits).astype(np.float32), would_tune, steps)
+
+
+def _scale_without_evidence(task: Task, scores: Floats) -> float:
+    """That at which the top probability is as usual, on average."""
+    scales = np.geomspace(0.5, 16, 36, dtype=np.float32)
+    tops = [task.output(scale * scores).max(axis=1).mean() for scale in scales]
+    return float(np.interp(_USUAL_PROBABILITY, tops, scales))
 
 
 def _tuned_scores(

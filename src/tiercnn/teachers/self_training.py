@@ -10,11 +10,14 @@ import numpy as np
 from scipy import sparse
 
 from tiercnn.arrays import Array, Floats
+from tiercnn.network.activations import softmax
 
 ROUNDS = 4
 ANCHOR = 0.8  # of the first scores, which stop classes drifting; beside 1 for the discriminants
 WORDS = 0.25  # of naive Bayes's log probabilities
 SHRINKAGE = 0.7  # of the covariance, towards a sphere
+WITH_NAMES_ALONE = 0.3, 0.9  # the anchor and the shrinkage, as the first guesses are then poor
+_PULL, _SOFTNESS = 0.9, 0.2  # towards equal shares, which 1 would enforce; of guesses, in margins
 _SMOOTHING = 0.02  # of each word's weight in each class
 _MOST_WORDS = 30_000
 
@@ -42,12 +45,16 @@ class SelfTraining:
         fitted_vectors, fitted_words = vectors[rows], words[rows]
         classes = sparse.eye_array(first.shape[1], dtype=np.float32, format="csr")
         scores = first = first / margin(first[pool])
+        anchor, shrinkage = (ANCHOR, SHRINKAGE) if len(known) else WITH_NAMES_ALONE
+        if not len(known):
+            scores = first = first + _evening(first[pool])
         for _ in range(ROUNDS):
             guesses = scores[pool].argmax(axis=1)
             marks = sparse.vstack([sparse.csr_array(targets), classes[guesses]]).T.tocsr()
-            scores = _discriminants(vectors, marks @ fitted_vectors, marks.sum(axis=1), moments)
+            sums, counts = marks @ fitted_vectors, marks.sum(axis=1)
+            scores = _discriminants(vectors, sums, counts, moments, shrinkage)
             scores /= margin(scores[pool])
-            scores += ANCHOR * first
+            scores += anchor * first
             scores += WORDS * self._naive_bayes(words, marks @ fitted_words, guesses)
             scores /= margin(scores[pool])
         return np.asarray(scores - scores.mean(axis=1, keepdims=True))
@@ -65,10 +72,21 @@ class SelfTraining:
         return scores
 
 
-def _discriminants(vectors: Floats, sums: Floats, counts: Floats, moments: Floats) -> Floats:
+def _discriminants(
+    vectors: Floats, sums: Floats, counts: Floats, moments: Floats, shrinkage: float
+) -> Floats:
     """From each class's sum and count of vectors, and the second moments of them all."""
     means = sums / (counts[:, None] + 1e-3)
     within = (moments - sums.T @ means) / counts.sum()
     sphere = (np.trace(within) / len(within) + 1e-6) * np.eye(len(within), dtype=np.float32)
-    weight = np.linalg.solve((1 - SHRINKAGE) * within + SHRINKAGE * sphere, means.T)
+    weight = np.linalg.solve((1 - shrinkage) * within + shrinkage * sphere, means.T)
     return np.asarray(vectors @ weight - (means * weight.T).sum(axis=1) / 2)
+
+
+def _evening(scores: Floats) -> Floats:
+    """What to add to each class's score, since some names draw most texts and others none."""
+    probabilities, factors = softmax(scores / _SOFTNESS), np.ones(scores.shape[1], np.float32)
+    for _ in range(5):  # Sinkhorn's iteration, relaxed
+        shares = probabilities.T @ (1 / (probabilities @ factors)) / len(scores)
+        factors = (len(factors) * shares + 1e-4) ** -_PULL
+    return np.asarray(_SOFTNESS * np.log(factors))
