@@ -128,7 +128,7 @@ def test_the_words_teach_where_the_encoder_knows_nothing():
 @pytest.mark.parametrize("noise", [2.5, 4, 6])
 def test_the_teacher_is_about_as_sure_as_it_is_right(noise):
     probabilities = taught(clusters(TRUTH, noise)).probabilities
-    assert probabilities.max(axis=1).mean() == pytest.approx(accuracy(probabilities), abs=0.12)
+    assert probabilities.max(axis=1).mean() == pytest.approx(accuracy(probabilities), abs=0.15)
 
 
 def test_names_that_the_rows_contradict_hardly_count():

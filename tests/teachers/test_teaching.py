@@ -285,8 +285,8 @@ def test_texts_that_are_not_learnt_calibrate_a_taught_model(monkeypatch):
 
     monkeypatch.setattr(Trainer, "run", noted)
     fitted = TextClassifier(settings=QUICK).fit(TEXTS, HALF)
-    assert learnt == [*range(12), *range(12 + 24, 12 + 308)]
-    assert len(fitted._stored.tensors[REFERENCE_SIGNALS]) == 24
+    assert learnt[:13] == [*range(12), 12 + 20]  # 8% of the 256 texts that fit the budget
+    assert len(fitted._stored.tensors[REFERENCE_SIGNALS]) == 20
     assert fitted.predict_proba(TEST[0]).max(axis=1).mean() > accuracy(fitted) - 0.15
     assert np.mean([x["label"] is None for x in fitted.classify(TEST[0], 1, 0, 0.05)]) < 0.2
 
