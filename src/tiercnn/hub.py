@@ -1,6 +1,8 @@
 """Downloads from the Hugging Face hub. Its client retries them, and sets the time-outs."""
 
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from tiercnn.errors import TiercnnError, announce
 
@@ -19,15 +21,18 @@ def cached(model_id: str, name: str, revision: str | None = None) -> Path | None
 def download(model_id: str, name: str, revision: str | None, remedy: str) -> Path:
     """A model's file in the hub's cache, which is asked first. The client shows the progress."""
     from huggingface_hub import errors, hf_hub_download
+    from huggingface_hub.utils.tqdm import tqdm
 
     try:
         if path := cached(model_id, name, revision):
             return path
         found = hf_hub_download(model_id, name, revision=revision, dry_run=True)
+        bar: Any = partial(tqdm, disable=True)  # a small file is not worth a line
         if (size := (found.file_size or 0) / 1e6) >= 1:
             place = "the Hugging Face hub"
             announce(f"Downloading {name} of {model_id} from {place} ({size:,.0f} MB, once).")
-        return Path(hf_hub_download(model_id, name, revision=revision))
+            bar = tqdm
+        return Path(hf_hub_download(model_id, name, revision=revision, tqdm_class=bar))
     except Exception as error:  # which errors come depends on the hub client's HTTP library
         is_offline = isinstance(error, errors.LocalEntryNotFoundError)
         is_missing = isinstance(error, errors.EntryNotFoundError) and not is_offline

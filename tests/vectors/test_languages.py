@@ -37,7 +37,10 @@ def test_the_vectors_follow_the_language(monkeypatch):
     monkeypatch.setattr(language, "Tokenizer", cache(Tokenizer))
     for text, vectors in [
         ("My parcel is late. 😡😡😡 👎🏽", ENGLISH_VECTORS),
-        ("Laparoscopic cholecystectomy is advised, as the gallbladder is inflamed.", ENGLISH_VECTORS),
+        (
+            "Laparoscopic cholecystectomy is advised, as the gallbladder is inflamed.",
+            ENGLISH_VECTORS,
+        ),
         ("Mon colis n'est toujours pas arrivé, et personne ne répond.", MULTILINGUAL_VECTORS),
         ("Посылка до сих пор не пришла.", MULTILINGUAL_VECTORS),
         ("送餐太慢，饭都凉了。", MULTILINGUAL_VECTORS),

@@ -111,10 +111,11 @@ def test_a_model_records_the_pinned_revision_and_passes_it_on(english_vectors):
 CLIENT = """
 import json, sys, time, warnings
 from tiercnn import TiercnnError
+from tiercnn.errors import listening
 from tiercnn.vectors.sources import transformer_tier
 time.sleep = lambda seconds: None  # between the hub client's retries
 for name in sys.argv[1:]:
-    with warnings.catch_warnings(record=True) as said:
+    with warnings.catch_warnings(record=True) as said, listening(on_notice=warnings.warn):
         try:
             revision = transformer_tier(name, 3.0).revision
             print(json.dumps([revision, *(str(x.message) for x in said)]))
@@ -175,6 +176,13 @@ def test_hub_models_load_and_then_serve_offline(from_hub, folder):
     names = "no-owner", "owner/name", ENGLISH_VECTORS
     expected = [[MAIN], [MAIN], [REVISIONS[ENGLISH_VECTORS]]]
     assert from_hub(*names) == expected == from_hub(*names, offline=True)
+
+
+def test_a_large_download_is_announced_with_its_size(from_hub, folder):
+    vectors_of(folder, {"embeddings": MATRIX, "other": np.zeros(750_000, np.float32)})
+    [(_, notice)] = from_hub("owner/name")
+    assert "model.safetensors of owner/name" in notice
+    assert "(3 MB, once)" in notice
 
 
 def test_a_cache_of_another_revision_serves_offline_with_a_warning(from_hub, folder):

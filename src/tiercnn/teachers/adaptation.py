@@ -14,7 +14,7 @@ from tiercnn.teachers.models import Encoder, FineTune
 from tiercnn.teachers.problem import Problem
 from tiercnn.teachers.self_training import margin
 
-_TUNED_SHARE, _LEAST_TUNED_SHARE = 0.7, 0.2  # of the scores; a smaller one is not worth its time
+_TUNED_SHARE, _LEAST_TUNED_SHARE = 0.5, 0.15  # of the scores; a smaller one is not worth its time
 _FEWEST_STEPS, _MOST_STEPS, _ROWS_A_STEP = 25, 100, 4
 # The best scale of the logits is from 1.5 to 4 on the sets tried, and 16 rows hardly tell it.
 _USUAL_SCALE, _ROWS_FOR_SCALE = 2.4, 20

@@ -91,7 +91,7 @@ class Pretrained(Teacher):
         made = self._made(known, [*soft.argmax(axis=1).tolist(), *named], words, rng)
         record = {"source": teacher.source, "unlabelled": len(self.pool), "made": len(made)}
         unlabelled = self.pool + made
-        announce(f"The teacher, {teacher.source}, is reading {counted(len(unlabelled), 'text')}.")
+        announce(f"Reading {counted(len(unlabelled), 'text')} with the teacher, {teacher.source}.")
         if isinstance(teacher, Classifier):
             logits = teacher.logits(unlabelled, progress)[:, _columns(teacher, self.labels)]
             probabilities = examples.task.output(logits).astype(np.float32)
