@@ -3,6 +3,7 @@
     TIERCNN_DATA=... python experiments/check_accuracy.py [--store] [SET...]
 
 A set such as "cr, 8 a class" is learnt from so many labelled rows, as in the base install.
+A teacher rounds differently on other processors, so there the limit is the draws' deviation.
 
 The exit status is 1 if a set's mean is over 0.1 point below the stored mean. `--store` replaces
 the stored scores, for a change that is meant to move them.
@@ -31,8 +32,8 @@ def score(name: str, seed: int) -> float:
     return default_score(name, "tiercnn", seed)
 
 
-def has_fallen(stored: list[float], found: list[float]) -> bool:
-    return round(statistics.mean(stored) - statistics.mean(found), 6) > TOLERANCE
+def has_fallen(stored: list[float], found: list[float], tolerance: float = TOLERANCE) -> bool:
+    return round(statistics.mean(stored) - statistics.mean(found), 6) > tolerance
 
 
 def main() -> None:
@@ -53,10 +54,12 @@ def main() -> None:
             if arguments.store:
                 stored[name] = found
                 STORED.write_text(json.dumps(stored, indent=2) + "\n")
-            elif has_fallen(stored[name], found):
+                continue
+            tolerance = statistics.stdev(stored[name]) if name in FEW_LABELS else TOLERANCE
+            if has_fallen(stored[name], found, tolerance):
                 fallen.append(name)
     if fallen:
-        raise SystemExit(f"Over {TOLERANCE} point below the stored mean: {'; '.join(fallen)}")
+        raise SystemExit(f"Too far below the stored mean: {'; '.join(fallen)}")
 
 
 if __name__ == "__main__":

@@ -102,10 +102,10 @@ def levels() -> None:
 
 
 def against_setfit() -> None:
-    """Accuracy in % on the first draw of 8 rows a class, with the extra."""
+    """Accuracy in % on the first draw of 8 rows a class."""
     theirs = json.loads(SETFIT.read_text())
     found = measure_groups(
-        few_label_scores, {x: [(x, "extra", 8, "whole", 0, False)] for x in theirs}
+        few_label_scores, {x: [(x, "frozen", 8, "whole", 0, False)] for x in theirs}
     )
     ours = {name: 100 * runs[0]["accuracy"] for name, runs in found.items()}
     lines = [

@@ -97,7 +97,7 @@ def teacher_accuracies(name: str, seed: int) -> dict[str, float]:
 def steps() -> None:
     """The points of the teacher's accuracy that each step is worth, from 8 rows a class."""
     sets = *CHOSEN_ON, "codes", "misnamed"
-    draws = {name: 1 if name in ("banking77", "clinc150") else 4 for name in sets}
+    draws = {name: 1 if name in ("banking77", "clinc150") else 3 for name in sets}
     groups = {name: [(name, seed) for seed in range(draws[name])] for name in sets}
     found = measure_groups(teacher_accuracies, groups)
     lines = [["all steps", *(f"{np.mean([x['all'] for x in found[n]]):.1f}" for n in sets), ""]]

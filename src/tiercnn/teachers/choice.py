@@ -16,7 +16,7 @@ from tiercnn.teachers.models import Classifier, Encode, Encoder
 
 MOST_ROWS, MOST_ROWS_A_CLASS = 2000, 10  # labelled ones, for `auto`: whichever allows more
 MOST_ROWS_A_CLASS_ALONE = 32  # likewise, if the unlabelled texts are fewer than those
-_MOST_SCORES = 12_000_000  # texts times classes
+_MOST_SCORES = 8_000_000  # texts times classes
 _WITH_TEACHER = "auto", ENGLISH_VECTORS, MULTILINGUAL_VECTORS
 
 

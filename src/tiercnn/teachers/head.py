@@ -62,7 +62,9 @@ class Head:
 
         # Self-training.
         if has_pool and problem.task.exclusive:
-            self._refit = refit = SelfTraining(_features(views, self.shares), words, problem.pool)
+            refit = SelfTraining(_features(views, self.shares), words, problem.pool, held.shape[1])
+            del views, dense, joined, near, first, plain, likeness  # a third of the memory
+            self._refit = refit
             trained = problem.held_out_scores(partial(self._self_trained, refit, problem.pool.stop))
             self.self_training = self._weights([trained, self.held_out], HEAD_START)[0]
             self.held_out += self.self_training * (trained - self.held_out)

@@ -21,7 +21,7 @@ from tiercnn.teachers.names import class_texts
 from tiercnn.text.sentences import well_formed
 from tiercnn.vectors.word_tier import WordTier
 
-_MOST_FITTED_ROWS = 4000  # the head's cost is cubic in them
+_MOST_FITTED_ROWS = 4000  # with the names; the head's cost is cubic in them
 _FOLDS = 8
 _ENOUGH_TEXTS = 2000  # a smaller pool is filled up with made texts
 _SPANS_A_TEXT, _MOST_SPANS = 12, 10_000
@@ -82,11 +82,12 @@ class Pretrained(Teacher):
 
     def teach(self, shown: Examples, words: WordTier, progress: Progress) -> Lessons:
         teacher, rng = self.model, generator(self.settings.seed, Stream.TEACHER)
-        examples = shown.subset(rng.permutation(len(shown.labels)) < _MOST_FITTED_ROWS)
+        named = [number for number, name in enumerate(self.names) if name]
+        most = max(_MOST_FITTED_ROWS - len(named), _MOST_FITTED_ROWS // 2)
+        examples = shown.subset(rng.permutation(len(shown.labels)) < most)
         labelled = [well_formed(text[: texts.LONGEST_TEXT]) for text in examples.texts]
         targets = examples.targets(self.labels)
         soft = targets.probabilities(np.arange(len(targets)))
-        named = [number for number, name in enumerate(self.names) if name]
         known = labelled + [name for name in self.names if name]
         made = self._made(known, [*soft.argmax(axis=1).tolist(), *named], words, rng)
         record = {"source": teacher.source, "unlabelled": len(self.pool), "made": len(made)}

@@ -19,7 +19,7 @@ SHRINKAGE = 0.7  # of the covariance, towards a sphere
 WITH_NAMES_ALONE = 0.3, 0.9  # the anchor and the shrinkage, as the first guesses are then poor
 _PULL, _SOFTNESS = 0.9, 0.2  # towards equal shares, which 1 would enforce; of guesses, in margins
 _SMOOTHING = 0.02  # of each word's weight in each class
-_MOST_WORDS = 30_000
+_MOST_WORDS, _MOST_COUNTS = 30_000, 8_000_000  # the second of words times labels
 
 
 def margin(scores: Floats) -> float:
@@ -29,10 +29,11 @@ def margin(scores: Floats) -> float:
 
 
 class SelfTraining:
-    def __init__(self, vectors: Floats, words: Any, pool: slice) -> None:
+    def __init__(self, vectors: Floats, words: Any, pool: slice, labels: int) -> None:
         """`vectors` and the sparse `words` have a row a text. Those in `pool` lack labels."""
         texts = np.bincount(words[: pool.stop].indices, minlength=words.shape[1])  # of each word
-        commonest = np.sort(np.argsort(-texts, kind="stable")[:_MOST_WORDS])
+        most = min(_MOST_WORDS, _MOST_COUNTS // labels)
+        commonest = np.sort(np.argsort(-texts, kind="stable")[:most])
         self._vectors, self._words = vectors, words[:, commonest[texts[commonest] > 1]]
         self._pool, self._pool_words = pool, self._words[pool].tocoo()
         self._pool_moments = vectors[pool].T @ vectors[pool]
