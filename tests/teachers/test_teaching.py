@@ -243,8 +243,9 @@ def test_bad_input_is_refused_before_the_teacher_reads(tiercnn, train, tmp_path,
         TextClassifier().fit(*fruit(9), unlabeled=[" ", None])
 
 
-def test_many_classes_of_few_rows_each_get_a_teacher():
-    assert choice.reason_for_none(Settings(), 8000, 1000, has_pool=True) is None
+def test_the_teacher_reads_fewer_texts_only_for_very_many_classes():
+    assert choice.within_memory(Settings(), 150) == Settings()
+    assert choice.within_memory(Settings(), 1000).teacher_texts == 8000
 
 
 @pytest.mark.with_extra

@@ -14,7 +14,7 @@ from tiercnn.settings.schema import E5, ENGLISH_VECTORS, MULTILINGUAL_VECTORS, S
 from tiercnn.teachers.encoder_files import encoder_files
 from tiercnn.teachers.models import Classifier, Encode, Encoder
 
-MOST_ROWS, MOST_ROWS_A_CLASS = 2000, 10  # labelled ones, for `auto`: whichever allows more
+MOST_ROWS = 2000  # labelled ones, for `auto`
 MOST_ROWS_A_CLASS_ALONE = 32  # likewise, if the unlabelled texts are fewer than those
 _MOST_SCORES = 8_000_000  # texts times classes
 _WITH_TEACHER = "auto", ENGLISH_VECTORS, MULTILINGUAL_VECTORS
@@ -34,8 +34,7 @@ def reason_for_none(settings: Settings, rows: int, classes: int, has_pool: bool)
         return "only the default recipe gets one unasked"
     if settings.vectors not in _WITH_TEACHER or settings.variant == "rand":
         return "only the default and multilingual vectors get one unasked"
-    most = max(MOST_ROWS, MOST_ROWS_A_CLASS * classes)
-    if rows > most or (not has_pool and rows > MOST_ROWS_A_CLASS_ALONE * classes):
+    if rows > MOST_ROWS or (not has_pool and rows > MOST_ROWS_A_CLASS_ALONE * classes):
         return "there are enough labelled rows"
     return None
 
