@@ -27,7 +27,7 @@ from tiercnn.storage.model_file import read_model
 PAGES = [ROOT / f"{name}.md" for name in ("README", "CHANGELOG", "CONTRIBUTING")]
 PAGES += sorted((ROOT / "docs").glob("*.md"))
 # These are only parsed. The server, Ray and devices have their own tests.
-NOT_QUICK = re.compile("^serve|--ray|--device|multilingual")
+NOT_QUICK = re.compile("^serve|--ray|--device|bewertungen")
 HURRIED = {"--minutes 10": "--minutes 0.001", "--cv 10": "--cv 2 --epochs 2"}
 
 

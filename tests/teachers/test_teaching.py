@@ -288,7 +288,7 @@ def test_texts_that_are_not_learnt_calibrate_a_taught_model(monkeypatch):
     fitted = TextClassifier(settings=QUICK).fit(TEXTS, HALF)
     assert learnt[:13] == [*range(12), 12 + 20]  # 8% of the 256 texts that fit the budget
     assert len(fitted._stored.tensors[REFERENCE_SIGNALS]) == 20
-    assert fitted.predict_proba(TEST[0]).max(axis=1).mean() > accuracy(fitted) - 0.15
+    assert fitted._stored.manifest.temperature < 1  # soft targets leave a network too unsure
     assert np.mean([x["label"] is None for x in fitted.classify(TEST[0], 1, 0, 0.05)]) < 0.2
 
 

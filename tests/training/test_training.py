@@ -12,7 +12,7 @@ from support import ROOT, SMALL, fruit, fruit_text, python, small_classifier
 from tiercnn import TextClassifier, TiercnnError, read
 from tiercnn.ops import cpu
 from tiercnn.settings.resolve import DataSize, resolved_settings
-from tiercnn.settings.schema import Settings
+from tiercnn.settings.schema import ENGLISH_VECTORS, Settings
 from tiercnn.storage.model_file import read_model
 from tiercnn.tasks.examples import Examples
 from tiercnn.tasks.folds import hold_out, text_keys
@@ -207,9 +207,13 @@ print(peak() - before)
         ("Die Lieferung kam pünktlich, aber die Verpackung war leider beschädigt.", "pieces"),
     ],
 )
-def test_other_languages_are_pointed_to_the_multilingual_vectors(english_vectors, text, symptom):
+def test_english_vectors_that_are_given_for_other_languages_are_doubted(
+    english_vectors, text, symptom
+):
     with pytest.warns(UserWarning, match=f"{symptom}.*paraphrase-multilingual-MiniLM-L12-v2"):
-        TextClassifier(epochs=1, filters=4).fit([text] * 10, [0, 1] * 5)
+        TextClassifier(vectors=ENGLISH_VECTORS, teacher="none", epochs=1, filters=4).fit(
+            [text] * 10, [0, 1] * 5
+        )
 
 
 def test_without_a_network_the_error_names_the_flag(tmp_path):

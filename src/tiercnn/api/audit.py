@@ -21,7 +21,7 @@ from tiercnn.settings.schema import ENGLISH_VECTORS, MULTILINGUAL_VECTORS, Setti
 from tiercnn.storage.overwriting import Guard
 from tiercnn.tasks.examples import Examples
 from tiercnn.tasks.targets import listed
-from tiercnn.teachers.choice import frozen_encoder, offering_none
+from tiercnn.teachers import choice
 from tiercnn.teachers.linear import linear_logits
 from tiercnn.teachers.texts import CHARACTERS_A_TEXT, LONGEST_TEXT
 from tiercnn.text.documents import chunks
@@ -161,8 +161,8 @@ def _teachers_vectors(
         or len(examples.labels) * labels > _MOST_TEACHER_CELLS
     ):
         return None
-    with offering_none():
-        encode = frozen_encoder(settings.vectors, thread_count(run.threads))
+    with choice.offering_none():
+        encode = choice.frozen_encoder(settings.vectors, thread_count(run.threads))
     assert encode
     announce("The teacher is reading the texts.")
     texts = [well_formed(text[:LONGEST_TEXT]) for text in examples.texts]

@@ -91,6 +91,7 @@ class Rehearsal(Teacher):
             used,
             epochs=self.settings.epochs or min(used.epochs, _MOST_EPOCHS),
             learning_rate=self.settings.learning_rate or _RATE * used.learning_rate,
+            adversarial_step=self.settings.adversarial_step or 0.0,
             label_smoothing=0.0,
             class_weight=weights,
         )

@@ -86,7 +86,8 @@ def _discriminants(
 
 def _evening(scores: Floats) -> Floats:
     """What to add to each class's score, since some names draw most texts and others none."""
-    probabilities, factors = softmax(scores / _SOFTNESS), np.ones(scores.shape[1], np.float32)
+    probabilities = softmax(scores / _SOFTNESS)
+    factors: Array = np.ones(scores.shape[1], np.float32)
     for _ in range(5):  # Sinkhorn's iteration, relaxed
         shares = probabilities.T @ (1 / (probabilities @ factors)) / len(scores)
         factors = (len(factors) * shares + 1e-4) ** -_PULL
