@@ -22,7 +22,7 @@ _DEVIATIONS, _LEAST_SHARE = 4, 0.02  # from which an overlap is reported
 @dataclass(frozen=True)
 class SeenTexts:
     first: Array  # uint8: a Bloom filter with one hash, of the first run's texts
-    later: Array  # uint64: for each text of a further run, a 1 and then the last bits of its key
+    later: Array  # sorted uint64: for each text of a further run, a 1 and the last bits of its key
 
     @classmethod
     def of(cls, keys: Array) -> "SeenTexts":
@@ -51,7 +51,8 @@ class SeenTexts:
     def may_hold(self, keys: Array) -> Array:
         found: Array = np.unpackbits(self.first)[keys % np.uint64(8 * len(self.first))] > 0
         for bits in np.unique(self._later_bits()).tolist():
-            found |= np.isin(_marks(keys, bits), self.later)
+            marks = _marks(keys, bits)  # `np.isin` would sort all of `later` again each time
+            found |= self.later.take(np.searchsorted(self.later, marks), mode="clip") == marks
         return found
 
     def share_of(self, keys: Array) -> float:
