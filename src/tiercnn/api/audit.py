@@ -17,7 +17,7 @@ from tiercnn.ops.threads import thread_count
 from tiercnn.readers import Origins
 from tiercnn.readers.sources.shards import Location
 from tiercnn.settings.resolve import requested_settings
-from tiercnn.settings.schema import ENGLISH_VECTORS, MULTILINGUAL_VECTORS, Settings
+from tiercnn.settings.schema import Settings
 from tiercnn.storage.overwriting import Guard
 from tiercnn.tasks.examples import Examples
 from tiercnn.tasks.targets import listed
@@ -156,7 +156,7 @@ def _teachers_vectors(
     characters = sum(min(len(text), LONGEST_TEXT) for text in examples.texts)
     if (
         settings.teacher == "none"
-        or settings.vectors not in (ENGLISH_VECTORS, MULTILINGUAL_VECTORS)
+        or settings.vectors not in choice.WITH_TEACHER
         or characters > settings.teacher_texts * CHARACTERS_A_TEXT
         or len(examples.labels) * labels > _MOST_TEACHER_CELLS
     ):

@@ -10,11 +10,8 @@ from tiercnn.ops.kernel import KERNELS
 
 def compile_kernels() -> int:
     """Compile for every processor of this architecture, and return the number of kernels."""
-    for module in (
-        "inference.predictor",
-        "network.batch",
-        "ops.transformer",
-    ):  # with theirs, every kernel's
+    # With their imports, these hold every kernel.
+    for module in ("inference.predictor", "network.batch", "ops.transformer"):
         import_module(f"tiercnn.{module}")
     wanted = [(kernel.function, each) for each in instruction_sets() for kernel in KERNELS]
     announce(f"Compiling for {listing(each.name for each in instruction_sets())}.")

@@ -68,13 +68,10 @@ def _tuned_scores(
     has_rows = problem.targets[: problem.labelled].sum(axis=0) > 0
     lone_names = problem.names[~has_rows[problem.targets[problem.names].argmax(axis=1)]]
     rows = np.r_[: problem.labelled, lone_names]
-    texts, directions = (
-        [problem.texts[x] for x in rows],
-        problem.task.directions(problem.targets[rows]),
-    )
+    texts = [problem.texts[row] for row in rows]
+    directions = problem.task.directions(problem.targets[rows])
     steps = min(max(problem.labelled // _ROWS_A_STEP, _FEWEST_STEPS), _MOST_STEPS)
     whole = fine_tune(texts, directions, steps, rng, progress)(problem.texts, progress).whole
     kernel = ridge.kernel({"whole": whole}, {"whole": 1}, len(problem.targets), len(whole))
-    return ridge.Ridge(kernel, problem.targets, problem.weights).scores(NO_ROWS)[
-        problem.pool.start :
-    ]
+    scores = ridge.Ridge(kernel, problem.targets, problem.weights).scores(NO_ROWS)
+    return scores[problem.pool.start :]

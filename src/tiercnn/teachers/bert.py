@@ -120,7 +120,7 @@ class Bert:
             self._positions = positions[files.first_position :] + kinds[0]
             self._norm = weights.norm("embeddings")
             self._layers = list(map(weights.layer, range(config["num_hidden_layers"])))
-            weights.word_vectors(np.array([self._start]))
+            weights.word_vectors(np.array([self._start]))  # a bad table is refused at once
 
     def __call__(self, texts: Sequence[str], progress: Progress) -> Vectors:
         rows = self._token_ids(texts)

@@ -17,7 +17,7 @@ from tiercnn.teachers.models import Classifier, Encode, Encoder
 MOST_ROWS = 2000  # labelled ones, for `auto`
 MOST_ROWS_A_CLASS_ALONE = 32  # likewise, if the unlabelled texts are fewer than those
 _MOST_SCORES = 8_000_000  # texts times classes
-_WITH_TEACHER = "auto", ENGLISH_VECTORS, MULTILINGUAL_VECTORS
+WITH_TEACHER = ENGLISH_VECTORS, MULTILINGUAL_VECTORS  # the vectors whose own model teaches
 
 
 def has_extra() -> bool:
@@ -32,7 +32,7 @@ def reason_for_none(settings: Settings, rows: int, classes: int, has_pool: bool)
         return None
     if settings.recipe != "default" or settings.sentence_tier:
         return "only the default recipe gets one unasked"
-    if settings.vectors not in _WITH_TEACHER or settings.variant == "rand":
+    if settings.vectors not in ("auto", *WITH_TEACHER) or settings.variant == "rand":
         return "only the default and multilingual vectors get one unasked"
     if rows > MOST_ROWS or (not has_pool and rows > MOST_ROWS_A_CLASS_ALONE * classes):
         return "there are enough labelled rows"

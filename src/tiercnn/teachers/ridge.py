@@ -12,6 +12,7 @@ from scipy import linalg, sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from tiercnn.arrays import Array, Floats, unit_length
+from tiercnn.teachers.texts import UNSPACED
 
 Views = dict[str, Array]  # each (texts, depth), with rows of unit length
 
@@ -20,7 +21,7 @@ SHARPNESS = 1.5  # a dense view's kernel is exp(sharpness * (cosine - 1))
 _NEIGHBOURS, _HOPS, _OWN_SHARE = 10, 3, 0.2
 _ROWS_AT_ONCE = 500
 # A word, or else one character, as in Thai, Japanese and Chinese, which have no spaces.
-_TOKEN = r"[^\W\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]+|\S"
+_TOKEN = rf"[^\W{UNSPACED}]+|\S"
 
 
 def centred(vectors: Floats, among: slice) -> Floats:

@@ -45,10 +45,11 @@ class SelfTraining:
         moments = self._pool_moments + vectors[known].T @ vectors[known]
         fitted_vectors, fitted_words = vectors[rows], words[rows]
         classes = sparse.eye_array(first.shape[1], dtype=np.float32, format="csr")
-        scores = first = first / margin(first[pool])
-        anchor, shrinkage = (ANCHOR, SHRINKAGE) if len(known) else WITH_NAMES_ALONE
+        first, anchor, shrinkage = first / margin(first[pool]), ANCHOR, SHRINKAGE
         if not len(known):
-            scores = first = first + _evening(first[pool])
+            anchor, shrinkage = WITH_NAMES_ALONE
+            first += _evening(first[pool])
+        scores = first
         for _ in range(ROUNDS):
             guesses = scores[pool].argmax(axis=1)
             marks = sparse.vstack([sparse.csr_array(targets), classes[guesses]]).T.tocsr()

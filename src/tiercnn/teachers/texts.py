@@ -22,8 +22,8 @@ _SPLICED, _WITH_OWN_KIND = 0.5, 0.5  # of the texts, and of those
 _NEIGHBOURS = 20
 _LONGEST_SPAN = 10  # words
 # Thai, Japanese and Chinese have no spaces, and two characters are about a word.
-_UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\s{_UNSPACED}]+")
+UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")
 
 
 def sample(texts: Iterable[str], left_out: Iterable[str], budget: int) -> list[str]:
