@@ -102,7 +102,7 @@ def print_tables(name: str, found: dict[str, Figures]) -> None:
                 "first, over fastText": ours["first_1"] / fasttext["first_1"],
                 "warm, over model2vec": ours["warm_1"] / model2vec["warm_1"],
                 "two threads over one": ours["warm_2"] / ours["warm_1"],
-                "one text's time over fastText's": ours["latency_1"] / fasttext["latency_1"],
+                "one text a call, over fastText": fasttext["latency_1"] / ours["latency_1"],
                 "training time over fastText's": ours["training_seconds"]
                 / fasttext["training_seconds"],
             }
@@ -115,6 +115,7 @@ def main(options: Any) -> None:
     results = {}
     for name in options.sets:
         left_out = {
+            **dict.fromkeys(options.without, True),
             "MiniLM fine-tuned": name not in options.transformer,
             "tiercnn, one tier": name == "banking77",  # that is its default
         }
@@ -129,6 +130,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     parser.add_argument("--transformer", nargs="+", choices=SETS, default=(), help="add MiniLM")
+    parser.add_argument("--without", nargs="+", choices=SYSTEMS, default=(), metavar="SYSTEM")
     parser.add_argument("--rounds", type=int, default=5, help="timings are the median of these")
     parser.add_argument("--scratch", type=Path, default=Path(__file__).parent / "results")
     parser.add_argument("--chart", type=Path, help="default: in --scratch")

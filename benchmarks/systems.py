@@ -1,6 +1,7 @@
 """tiercnn and its peers behind one interface. Each imports its libraries only when it is used."""
 
 import pickle
+import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,14 +55,17 @@ class FastText(System):
         return text
 
     def train(self, texts: list[str], labels: list[str], folder: Path, threads: int) -> None:
+        self.fitted(texts, labels, folder, thread=threads).save_model(str(folder / "model"))
+
+    def fitted(self, texts: list[str], labels: list[str], folder: Path, **recipe: Any) -> Any:
         import fasttext
 
         lines = folder.with_suffix(".txt")
         with lines.open("w", encoding="utf-8") as file:
             for text, label in zip(texts, labels, strict=True):
                 print(f"__label__{label} {self.normalised(text)}", file=file)
-        recipe = {"wordNgrams": 2, "epoch": 25, "lr": 0.5, "thread": threads, "verbose": 0}
-        fasttext.train_supervised(str(lines), **recipe).save_model(str(folder / "model"))
+        usual = {"wordNgrams": 2, "epoch": 25, "lr": 0.5, "verbose": 0}
+        return fasttext.train_supervised(str(lines), **usual | recipe)
 
     def load(self, folder: Path, threads: int) -> Predict:
         import fasttext
@@ -73,13 +77,51 @@ class FastText(System):
         ]
 
 
+class TunedFastText(FastText):
+    """On shuffled rows. Each change is kept if it gains on a held-out tenth of them."""
+
+    slow = True
+    CHANGES = (
+        {"wordNgrams": 1},
+        {"wordNgrams": 3},
+        {"lr": 1.0},
+        {"lr": 0.2},
+        {"epoch": 60},
+        {"loss": "ova"},
+        {"minn": 3, "maxn": 5},
+    )
+
+    def train(self, texts: list[str], labels: list[str], folder: Path, threads: int) -> None:
+        rows = random.Random(0).sample(list(zip(texts, labels, strict=True)), len(texts))
+        texts, labels = map(list, zip(*rows, strict=True))
+        held = len(texts) // 10
+
+        def right(recipe: dict[str, Any]) -> int:
+            model = self.fitted(texts[held:], labels[held:], folder, **recipe)
+            answers = model.predict(list(map(self.normalised, texts[:held])))[0]
+            return sum(x[0] == f"__label__{y}" for x, y in zip(answers, labels, strict=False))
+
+        best = right(recipe := {"thread": threads})
+        for change in self.CHANGES:
+            if (score := right(recipe | change)) > best:
+                best, recipe = score, recipe | change
+        self.fitted(texts, labels, folder, **recipe).save_model(str(folder / "model"))
+
+
+@dataclass
 class Tfidf(System):
+    with_characters: bool = False
+    slow = True
+
     def prepare(self, scratch: Path) -> None:
         from sklearn.feature_extraction.text import TfidfVectorizer
-        from sklearn.pipeline import make_pipeline
+        from sklearn.pipeline import make_pipeline, make_union
         from sklearn.svm import LinearSVC
 
         vectorizer = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
+        if self.with_characters:
+            parts = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
+            vectorizer = make_union(vectorizer, parts)
         self._pipeline = make_pipeline(vectorizer, LinearSVC())
 
     def train(self, texts: list[str], labels: list[str], folder: Path, threads: int) -> None:
@@ -132,10 +174,10 @@ class PlainTorch(System):
         import plain_torch
         import torch
 
-        from tiercnn.settings.resolve import DataSize, resolve
+        from tiercnn.settings.resolve import DataSize, resolved_settings
 
         names, definition = sorted(set(labels)), self._words.tokenizer_definition
-        settings = resolve(self._settings, DataSize(len(texts), len(names), len(names)))
+        settings = resolved_settings(self._settings, DataSize(len(texts), len(names), len(names)))
         shape = settings.widths, settings.filters, len(names)
         network = plain_torch.PlainCnn(torch.tensor(self._words.vectors).float(), *shape)
         classes = torch.tensor(list(map(names.index, labels)))
@@ -225,7 +267,9 @@ SYSTEMS: dict[str, System] = {
     "tiercnn": Tiercnn(),
     "tiercnn, one tier": Tiercnn(1),
     "fastText": FastText(),
+    "fastText, tuned": TunedFastText(),
     "TF-IDF + LinearSVC": Tfidf(),
+    "TF-IDF with characters": Tfidf(with_characters=True),
     "model2vec": Model2Vec(),
     "plain PyTorch": PlainTorch(),
     "MiniLM fine-tuned": MiniLm(),

@@ -16,7 +16,6 @@ from tiercnn.teachers import choice, head, ridge, self_training, texts
 from tiercnn.teachers.names import class_texts
 from tiercnn.teachers.problem import Problem
 
-MOST_IN_POOL = 2000  # or 30 a class, if that is more
 TONE, TOPIC, FORM, WORDS = head.MIXES
 # For each step, the module, constant and value that leave it out.
 WITHOUT = {
@@ -48,7 +47,6 @@ def rows_of(name: str) -> tuple[list[str], list[str]]:
         return reviews, ["blue team" if label == "0" else "red team" for label in labels]
     label_of = dict(zip(*parts(name, development=True)[0], strict=True))
     chosen = [text for text in texts.sample(label_of, [], 20_000) if text in label_of]
-    chosen = chosen[: max(MOST_IN_POOL, 30 * len(set(label_of.values())))]
     return chosen, [label_of[text] for text in chosen]
 
 
@@ -97,7 +95,7 @@ def teacher_accuracies(name: str, seed: int) -> dict[str, float]:
 def steps() -> None:
     """The points of the teacher's accuracy that each step is worth, from 8 rows a class."""
     sets = *CHOSEN_ON, "codes", "misnamed"
-    draws = {name: 1 if name in ("banking77", "clinc150") else 3 for name in sets}
+    draws = {name: 2 if name in ("banking77", "clinc150", "dbpedia") else 4 for name in sets}
     groups = {name: [(name, seed) for seed in range(draws[name])] for name in sets}
     found = measure_groups(teacher_accuracies, groups)
     lines = [["all steps", *(f"{np.mean([x['all'] for x in found[n]]):.1f}" for n in sets), ""]]

@@ -14,8 +14,7 @@ from tiercnn.network.activations import softmax
 from tiercnn.network.model import Network
 from tiercnn.ops.cpu import CpuOps
 from tiercnn.storage.model_file import read_model
-from tiercnn.text.documents import Encoder, chunks
-from tiercnn.text.tokenizer import Tokenizer
+from tiercnn.text.documents import chunks
 
 SETS = "amazon", "dbpedia", "banking77"
 DELETED_WORDS = 5
@@ -31,8 +30,7 @@ def default_model(name: str) -> Path:
 def float_probabilities(path: Path, texts: list[str]) -> np.ndarray:
     stored = read_model(path)
     manifest, vectors = stored.manifest, stored.word_vectors.astype(np.float32)
-    encoder = Encoder(Tokenizer(stored.tokenizer_definition), manifest.language)
-    documents = encoder.for_tiers(texts, len(manifest.tiers))
+    documents = stored.encoder().for_tiers(texts, len(manifest.tiers))
     logits, _ = Network(CpuOps(), stored.architecture).forward(stored.tensors, vectors, documents)
     return softmax(logits / manifest.temperature)
 

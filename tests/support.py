@@ -20,16 +20,15 @@ from tiercnn.inference.table import table_scales
 from tiercnn.network.architecture import Architecture, TierShape
 from tiercnn.network.model import Network, initial_parameters
 from tiercnn.ops.cpu import CpuOps
-from tiercnn.storage.model_file import Manifest, StoredModel
-from tiercnn.text.documents import Encoder
-from tiercnn.text.tokenizer import Tokenizer
+from tiercnn.storage.model_file import TOKEN_KINDS, Manifest, StoredModel
+from tiercnn.text.boundaries import token_kinds
+from tiercnn.text.sentences import each_sentence, well_formed
+from tiercnn.text.tokenizer import library_tokenizer
 from tiercnn.text.words import WordRules
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = Path(__file__).parent / "fixtures"
 TIERCNN = [sys.executable, "-m", "tiercnn"]
-_DEPLOYMENT = (ROOT / "docs/deployment.md").read_text(encoding="utf-8")
-ONNX_SNIPPET = re.search(r"```python\n(.*?)```", _DEPLOYMENT, re.DOTALL)[1]
 
 SMALL = {"dimensions": 24, "filters": 20, "paragraph_filters": 12, "learning_rate": 0.01}
 CUES = {
@@ -57,6 +56,24 @@ _PIECES = [
     "\x1c",
 ]
 any_text = st.text(max_size=40) | st.lists(st.sampled_from(_PIECES), max_size=20).map("".join)
+MARKS = [
+    "ripe ",
+    "a",
+    "Mr",
+    "no",
+    "3",
+    ".",
+    ".",
+    "!",
+    ",",
+    '"',
+    ")",
+    " ",
+    "\n",
+    "\n\n",
+    "\r\n \r\n",
+]
+punctuated = st.lists(st.sampled_from(MARKS), max_size=30).map("".join)
 seeds = st.integers(0, 2**32 - 1)
 item_lengths = st.lists(st.integers(0, 9), min_size=1, max_size=6)
 filter_widths = st.lists(st.integers(1, 5), min_size=1, max_size=3)
@@ -141,11 +158,19 @@ def python(code, *arguments, **options):
     return done.stdout
 
 
-def onnx_snippet(graph):
-    """The manual's `predict_proba`, on this graph."""
-    names = {"graph": graph, "print": lambda *_: None}
-    exec(ONNX_SNIPPET.replace('"reviews.onnx"', "graph"), names)
-    return names["predict_proba"]
+def onnx_outputs(graph, texts, name="probabilities"):
+    """As any client gets them: tokenise, and run. For sentencex, it marks the boundaries."""
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(graph)
+    about, texts = session.get_modelmeta().custom_metadata_map, list(map(well_formed, texts))
+    if about["boundaries"] == "sentencex" and "\\u2e3f" in about["tokenizer"]:
+        texts = ["\u2e3f".join(each_sentence(x.strip(), about["language"])) for x in texts]
+    encoded = library_tokenizer(about["tokenizer"]).encode_batch([x.strip() for x in texts])
+    feed = {"input_ids": [x.ids for x in encoded]}
+    feed["attention_mask"] = [x.attention_mask for x in encoded]
+    shape = len(texts), len(encoded[0].ids) if texts else 0
+    return session.run([name], {k: np.array(x, "i8").reshape(shape) for k, x in feed.items()})[0]
 
 
 def tier_shapes(activations=("relu", "tanh", "hard-tanh")):
@@ -155,15 +180,19 @@ def tier_shapes(activations=("relu", "tanh", "hard-tanh")):
     )
 
 
-def random_model(shapes, seed, task="single-label"):
-    """Untrained, with three labels, nine tokens and biases that are not zero."""
+def random_model(shapes, seed, task="single-label", boundaries=None):
+    """Untrained, with three labels and biases that are not zero. Odd seeds use sentencex."""
     rng, architecture = np.random.default_rng(seed), Architecture.of(shapes)
     tensors = {
         name: (2 * weights + rng.normal(0, 0.1, weights.shape)).astype(np.float32)
         for name, weights in initial_parameters(architecture, 6, 3, rng).items()
     }
-    vectors = rng.standard_normal((9, 6)).astype(np.float16)
-    definition = WordRules().definition(["ripe", "pear", "it", "was", ",", "!", "很", "a"])
+    words = ["ripe", "pear", "it", "was", ",", "!", "很", "a", ".", '"', ")", "3", "no", "mr"]
+    vectors = rng.standard_normal((len(words) + 1, 6)).astype(np.float16)
+    has_rule = (boundaries or ("rule", "sentencex")[seed % 2]) == "rule"
+    definition = WordRules(stops=has_rule).definition(words)
+    if has_rule:
+        tensors[TOKEN_KINDS] = token_kinds(definition, len(vectors))
     tensors |= {
         "tokenizer": np.frombuffer(definition.encode(), np.uint8),
         "words.vectors": vectors,
@@ -174,8 +203,7 @@ def random_model(shapes, seed, task="single-label"):
 
 def float_logits(stored, texts):
     """From the network that training runs, without the integer table."""
-    encoder = Encoder(Tokenizer(stored.tokenizer_definition), stored.manifest.language)
-    documents = encoder.for_tiers(texts, len(stored.manifest.tiers))
+    documents = stored.encoder().for_tiers(texts, len(stored.manifest.tiers))
     network = Network(CpuOps(), stored.architecture)
     return network.forward(stored.tensors, stored.word_vectors.astype(np.float32), documents)[0]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from safetensors.numpy import save_file
-from support import CUES, FILLER, float_logits, fruit, mixed_fruit, onnx_snippet, small_classifier
+from support import CUES, FILLER, float_logits, fruit, mixed_fruit, onnx_outputs, small_classifier
 
 from tiercnn.inference.model import Model
 from tiercnn.integrations.onnx_graph import onnx_bytes
@@ -84,4 +84,4 @@ def test_all_three_give_the_same_probabilities(vectors, recipe, activation, tmp_
     expected = stored.task.output(float_logits(stored, TEXTS) / stored.manifest.temperature)
     assert np.ptp(expected, axis=0).max() > 0.01  # so that agreeing means something
     assert_allclose(Model(stored).predict_proba(TEXTS), expected, atol=1e-3)
-    assert_allclose(onnx_snippet(onnx_bytes(stored))(TEXTS), expected, atol=1e-4)
+    assert_allclose(onnx_outputs(onnx_bytes(stored), TEXTS), expected, atol=1e-4)

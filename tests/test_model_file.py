@@ -55,7 +55,8 @@ def test_a_changed_byte_is_refused_unless_it_changes_nothing(scratch, place, fli
 @pytest.mark.parametrize(
     ("manifest", "tensors", "cause"),
     [
-        ({"format_version": 2}, {}, "format version 2.*Upgrade"),
+        ({"format_version": 3}, {}, "format version 3.*Upgrade"),
+        ({}, {"boundaries.kinds": np.zeros(2, "u1")}, "boundaries.kinds"),
         ({"features": ["telepathy"]}, {}, "'telepathy'.*Upgrade"),
         ({"task": "ranking"}, {}, "'ranking'.*Upgrade"),
         ({"tiers": []}, {}, "not a valid"),

@@ -308,7 +308,7 @@ def test_exports_and_the_server_give_the_same_scores(tiercnn, path, tmp_path):
     tiercnn("export", path, "-o", tmp_path / "small", "--format", "int8")
     assert_allclose(load(tmp_path / "small").predict(NEW), expected, atol=0.05)
     tiercnn("export", path, "-o", tmp_path / "m.onnx", "--format", "onnx")
-    document = load(path)._predictor.encoder.in_sentences(["Ripe pear"])[0]
+    document = load(path)._predictor.encoder.in_sentences(["Ripe pear"])
     feed = {"ids": document.tokens[None], "lengths": [2], "sentence_counts": [1]}
     feed = {name: np.array(value, np.int64) for name, value in feed.items()}
     (found,) = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(["score"], feed)

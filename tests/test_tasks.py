@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from support import SMALL, fruit, onnx_snippet, write_csv
+from support import SMALL, fruit, onnx_outputs, write_csv
 
 from tiercnn import TiercnnError, load
 from tiercnn.integrations.onnx_graph import onnx_bytes
@@ -43,7 +43,7 @@ def test_a_new_task_is_trained_stored_and_used(tiercnn, tmp_path, monkeypatch):
     monkeypatch.setitem(TASKS, task.name, task)
     probabilities = load(path).predict_proba([*texts, ""])
     assert abs(probabilities[-1].sum() - 1) > 0.01  # no softmax was used
-    assert_allclose(onnx_snippet(onnx_bytes(stored))([*texts, ""]), probabilities, atol=1e-3)
+    assert_allclose(onnx_outputs(onnx_bytes(stored), [*texts, ""]), probabilities, atol=1e-3)
     explained = load(path).explain(texts[0])
     odds = sigmoid(np.array([explained["score"] / stored.manifest.temperature]))[0]
     assert odds == pytest.approx(explained["probability"], abs=1e-3)

@@ -38,7 +38,7 @@ def test_a_document_in_parts_gives_the_same_answer(seed, shapes, texts):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(documents, "_CHARACTERS_AT_ONCE", 20)
         patch.setattr(documents, "_PIECES_AT_ONCE", 3)
-        patch.setattr("tiercnn.inference.table._MANY_TOKENS", 5)
+        patch.setattr("tiercnn.inference.predictor._MOST_BYTES", 0)
         for each in (model, Model(stored_of(model), 1)):  # whose table is still empty
             assert_array_equal(each.predict_proba(texts), whole)
 
@@ -56,8 +56,7 @@ def test_subwords_in_parts_are_the_same_tokens(
 @given(seeds, tier_shapes(), texts)
 def test_an_explanation_in_blocks_gives_the_same_shares(seed, shapes, texts):
     stored = random_model(shapes, seed)
-    encoder = Encoder(Tokenizer(stored.tokenizer_definition), "en")
-    document = encoder.for_tiers(["".join(texts)], len(shapes))
+    document = stored.encoder().for_tiers(["".join(texts)], len(shapes))
     whole = shares.token_shares(stored, document, 0)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(shares, "_WINDOWS_AT_ONCE", 5)

@@ -146,7 +146,7 @@ def test_eight_threads_with_tiny_caches_agree_with_one(model_path):
     expected = load(model_path).embed(TEXTS)
     shared = Predictor(read_model(model_path), table_bytes=3000, cached_words=8)
     with ThreadPoolExecutor(8) as pool:
-        found = list(pool.map(lambda text: shared.prepared(shared.split([text]))()[0], TEXTS * 3))
+        found = list(pool.map(lambda text: shared.answers([text]).vectors[0], TEXTS * 3))
     assert_array_equal(found, np.tile(expected, (3, 1)))
 
 
@@ -158,7 +158,7 @@ def test_a_forked_child_agrees_even_if_locks_were_held(model_path):
     context = multiprocessing.get_context("fork")
     answers = context.Queue()
     child = context.Process(target=lambda: answers.put(model.predict_proba(TEXTS)), daemon=True)
-    with model._predictor._table._lock, kernel._loading:
+    with kernel._loading:
         child.start()
     assert_array_equal(answers.get(timeout=120), expected)
     child.join()

@@ -9,6 +9,7 @@ from support import (
     filter_widths,
     float_logits,
     item_lengths,
+    punctuated,
     ragged,
     random_model,
     seeds,
@@ -75,13 +76,12 @@ def test_matmul_equals_numpy_and_ignores_batch_and_threads(seed, rows, depth, ou
 
 
 def assert_prediction_equals_the_float_network(stored, texts):
-    predictor = Predictor(stored)
-    found = predictor.logits(predictor.prepared(predictor.split(texts))())
+    found = Predictor(stored).answers(texts).logits
     assert_allclose(found, float_logits(stored, texts), atol=3e-3, rtol=1e-3)
 
 
 @settings(max_examples=40)
-@given(tier_shapes(), seeds, st.lists(any_text, max_size=4))
+@given(tier_shapes(), seeds, st.lists(any_text | punctuated, max_size=4))
 def test_the_tiers_equal_the_float_network(shapes, seed, texts):
     assert_prediction_equals_the_float_network(random_model(shapes, seed), texts)
 

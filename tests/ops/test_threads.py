@@ -27,10 +27,3 @@ def test_pool_passes_on_a_helper_threads_error():
 
     with pytest.raises(ZeroDivisionError):
         Pool(2).run([task, task])
-
-
-@pytest.mark.parametrize("threads", [1, 3])
-@pytest.mark.parametrize("count", [0, 1, 20])
-def test_stages_give_each_items_result_in_order(threads, count):
-    found = Pool(threads).run_in_stages(range(count), lambda x: x + 1, lambda x: 2 * x, str)
-    assert found == [str(2 * (x + 1)) for x in range(count)]

@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 
 from tiercnn.text.sentences import (
     LONGEST_SENTENCE,
+    each_sentence,
     placed_sentences,
     span_of,
-    split_sentences,
     well_formed,
 )
 
@@ -24,6 +24,10 @@ BOUNDARIES = [
     ("de", ["Am 3. Mai kam z. B. nichts. ", "Schade."]),
 ]
 PIECES = [*"aJ .!?\n\r\"'(“。é\xa0\x85\u3000\ud800", "Mr.", "\n\n", ". "]
+
+
+def split_sentences(text, language):
+    return list(each_sentence(text, language))
 
 
 @pytest.mark.parametrize(("language", "pieces"), BOUNDARIES)

@@ -8,9 +8,9 @@ from typing import Any, Literal, Unpack
 from tiercnn.api.models import AnyModel, label_columns, opened
 from tiercnn.api.options import Reading, Source, checked_output, file_names, name_of, read_options
 from tiercnn.errors import TiercnnError, announce, check_count, check_share, counted
+from tiercnn.inference import predictor
 from tiercnn.inference.familiarity import check_has_familiarity
 from tiercnn.inference.model import Model, check_has_labels, stored_of
-from tiercnn.inference.predictor import largest_kernels
 from tiercnn.integrations.ray_cluster import Placement
 from tiercnn.ops.second_compiler import compiling
 from tiercnn.readers import Layout, ReadOptions, RecordStream, as_they_arrive, open_records
@@ -68,7 +68,7 @@ def predict(
         check_has_familiarity(stored)
     shown = label_columns(model, probability_of)
     predictions = Predictions(top_k, min_probability, shown, min_familiarity, keep)
-    with compiling(largest_kernels(stored)):
+    with compiling([predictor.predict]):
         if callable(output):
             written = _streamed(predictions, model, files, options, output)
         else:

@@ -17,7 +17,7 @@ from tiercnn.settings.resolve import requested_settings
 from tiercnn.tasks.examples import Examples
 from tiercnn.text.corpus import TextSpool
 from tiercnn.text.inputs import text_key
-from tiercnn.text.sentences import split_sentences, well_formed
+from tiercnn.text.sentences import each_sentence, well_formed
 from tiercnn.text.words import spaced_words
 from tiercnn.training import pipeline
 from tiercnn.training.inputs import Inputs, Run
@@ -52,7 +52,7 @@ def pretrain(
         for name in files:
             is_gloss = wordnet_files(name)  # which counts as one sentence
             for text in raw_texts(name, reading):
-                pieces = filter(str.strip, split_sentences(well_formed(text), settings.language))
+                pieces = filter(str.strip, each_sentence(well_formed(text), settings.language))
                 key = text_key(text)
                 for piece in [text] if is_gloss else pieces:
                     sentences.append(piece)

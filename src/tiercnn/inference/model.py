@@ -3,24 +3,24 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
-from itertools import compress, islice, pairwise
+from itertools import islice, pairwise
+from operator import attrgetter
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tiercnn.arrays import Array, Floats
+from tiercnn.arrays import Array, Floats, Ids, offsets_of
 from tiercnn.errors import TiercnnError, check_count, check_share, listing
-from tiercnn.inference.predictor import Predictor
+from tiercnn.inference.predictor import Answers, Predictor
 from tiercnn.ops.threads import Pool
 from tiercnn.storage.model_file import StoredModel, read_model
 from tiercnn.tasks.evaluation import Evaluation, ScoreEvaluation
 from tiercnn.tasks.targets import Label
 from tiercnn.tasks.task import Task
 from tiercnn.text.documents import chunks
-from tiercnn.text.inputs import as_texts, is_missing
-from tiercnn.text.sentences import placed_sentences, span_of
+from tiercnn.text.inputs import as_strings, is_missing
 
 if TYPE_CHECKING:
     from tiercnn.inference.explanation import Explanation
@@ -28,10 +28,11 @@ if TYPE_CHECKING:
 
 Texts = Iterable[str | None]
 
-# Texts and characters: enough to repay Python's overhead, and few enough to share among threads.
-_CHUNK_LIMITS = 512, 120_000
+# Enough to repay Python's overhead, and few enough to share among threads.
+_CHUNK_TEXTS, _CHUNK_CHARACTERS = 512, 64_000
 _SENTENCES_AT_ONCE = 8192
 _OUTPUTS_AT_ONCE = 2_000_000  # texts times labels
+_VECTORS, _LOGITS = attrgetter("vectors"), attrgetter("logits")
 
 
 def load(path: str | PathLike[str], threads: int | None = None) -> "Model":
@@ -87,7 +88,7 @@ class Model:
         """For each text a label, a score, or from a multi-label model a list, likeliest first."""
         labels, found = self._stored.manifest.labels, []
         for batch in affordable(self, texts):
-            found += self._task.predict(self._outputs(batch), labels, self._calibration)
+            found += self._task.decide(logits_of(self, batch), labels, self._calibration)
         return found
 
     def classify(
@@ -110,11 +111,11 @@ class Model:
 
     def embed(self, texts: Texts) -> Floats:
         """(texts, features): each text's paragraph vector, as float32."""
-        return self._map(lambda vectors: vectors, texts)
+        return self._map(_VECTORS, texts)
 
     def embed_sentences(self, texts: Texts) -> list[Sentences]:
         """For each of the `texts`, its sentences and their vectors from the first tier."""
-        given = [text or "" for text in as_texts(texts)]
+        given = as_strings(texts)
         depth = self._stored.architecture.bottom.shape.features
         parts = list(sentence_batches(self, given))
         vectors = np.concatenate([np.empty((0, depth), np.float32), *(x for x, _ in parts)])
@@ -144,7 +145,7 @@ class Model:
         return self._from_logits(logits_of(self, texts))
 
     def _from_logits(self, logits: Floats) -> Array:
-        return self._task.output(logits.astype(np.float64) / self._calibration.temperature)
+        return self._task.calibrated(logits, self._calibration)
 
     @cached_property
     def _predictor(self) -> Predictor:
@@ -156,20 +157,31 @@ class Model:
 
         return Familiarity(self._stored)
 
-    def _map(self, finish: Callable[[Floats], Floats], texts: Texts) -> Floats:
-        """`finish` of the texts' vectors, a chunk at a time."""
-        predictor, given = self._predictor, [text or "" for text in as_texts(texts)]
+    def _map(self, chosen: Callable[[Answers], Floats], texts: Texts) -> Floats:
+        """That part of the texts' answers, a chunk at a time."""
+        answers, given = self._predictor.answers, as_strings(texts)
         if len(given) <= 1:
-            return finish(predictor.prepared(predictor.split(given))())
-        groups = list(chunks(given, *_CHUNK_LIMITS))
-        stages = predictor.split, predictor.prepared, lambda vectors: finish(vectors())
-        return np.concatenate(self._pool.run_in_stages(groups, *stages))
+            return chosen(answers(given))
+
+        def part(first: int, stop: int) -> Floats:
+            return chosen(answers(given[first:stop]))
+
+        lengths = np.fromiter(map(len, given), np.int64, len(given))
+        filled = np.maximum(lengths, _CHUNK_CHARACTERS // _CHUNK_TEXTS).cumsum()
+        bounds = [
+            0,
+            *(np.flatnonzero(np.diff(filled // _CHUNK_CHARACTERS)) + 1).tolist(),
+            len(given),
+        ]
+        return np.concatenate(self._pool.run([partial(part, *x) for x in pairwise(bounds)]))
 
 
-def affordable(model: Model, texts: Texts) -> list[list[str | None]]:
+def affordable(model: Model, texts: Texts) -> list[list[str]]:
     """The texts in one or more batches, whose outputs take little memory whatever the labels."""
-    given, most = list(as_texts(texts)), _OUTPUTS_AT_ONCE // len(model._stored.manifest.labels) + 1
-    return [given[first : first + most] for first in range(0, len(given) or 1, most)]
+    given, most = as_strings(texts), _OUTPUTS_AT_ONCE // len(model._stored.manifest.labels) + 1
+    if len(given) <= most:
+        return [given]
+    return [given[first : first + most] for first in range(0, len(given), most)]
 
 
 def stored_of(model: Model) -> StoredModel:
@@ -231,7 +243,7 @@ def records(
 
 def logits_of(model: Model, texts: Texts) -> Floats:
     """(texts, labels), before the temperature."""
-    return model._map(model._predictor.logits, texts)
+    return model._map(_LOGITS, texts)
 
 
 def outputs_of(model: Model, texts: Texts) -> Array:
@@ -242,9 +254,11 @@ def outputs_of(model: Model, texts: Texts) -> Array:
 def outputs_and_familiarity(model: Model, texts: Texts) -> tuple[Array, list[float]]:
     from tiercnn.inference.familiarity import CHARACTERS_READ
 
-    judge, given = model._familiarity, [text or "" for text in as_texts(texts)]
+    judge, given = model._familiarity, as_strings(texts)
     logits, shares = logits_of(model, given), list[float]()
-    for group in chunks((text[:CHARACTERS_READ] for text in given), *_CHUNK_LIMITS):
+    for group in chunks(
+        (text[:CHARACTERS_READ] for text in given), _CHUNK_TEXTS, _CHUNK_CHARACTERS
+    ):
         whole, own = model._predictor.encoder.whole(group), logits[len(shares) :][: len(group)]
         shares += judge.of(whole.tokens, whole.sentence_offsets, own).tolist()
     return model._from_logits(logits), shares
@@ -266,13 +280,16 @@ def evaluate(
 def sentence_batches(model: Model, texts: list[str]) -> Iterator[tuple[Floats, list[list[int]]]]:
     """Some sentences at a time: the vector of each, and its [text's position, start, end]."""
     predictor = model._predictor
-    placed = (
-        (piece, [row, *span_of(start, piece)])
-        for row, text in enumerate(texts)
-        for start, piece in placed_sentences(text, predictor.encoder.language)
-    )
-    while some := list(islice(placed, _SENTENCES_AT_ONCE)):
-        groups = chunks((piece for piece, _ in some), *_CHUNK_LIMITS)
-        parts = model._pool.run([partial(predictor.sentence_vectors, group) for group in groups])
-        vectors, kept = map(np.concatenate, zip(*parts, strict=True))
-        yield vectors, [place for _, place in compress(some, kept)]
+
+    def sentences() -> Iterator[tuple[Ids, list[int]]]:
+        for row, text in enumerate(texts):
+            document, spans = predictor.encoder.located(text)
+            for (first, stop), span in zip(pairwise(document.sentence_offsets), spans, strict=True):
+                if stop > first:
+                    yield document.tokens[first:stop], [row, *span.tolist()]
+
+    remaining = sentences()
+    while some := list(islice(remaining, _SENTENCES_AT_ONCE)):
+        tokens, places = zip(*some, strict=True)
+        offsets = offsets_of(list(map(len, tokens)))
+        yield predictor.sentence_vectors(np.concatenate(tokens), offsets), list(places)

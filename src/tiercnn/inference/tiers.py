@@ -1,18 +1,16 @@
-"""Kernels that take a batch through the tiers in one call, a few sentences at a time.
-
-So its memory does not grow with a document's length, and it needs the GIL back only at the end.
-"""
+"""Both tiers on looked-up tokens, a few sentences at a time, so long documents need no memory."""
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from tiercnn.arrays import Floats, Ids, Offsets
 from tiercnn.network.architecture import Tier
-from tiercnn.ops.kernel import inlined, kernel
-from tiercnn.ops.lanes import LANES, WIDE_SHORTS
-from tiercnn.ops.products import ShortPanels, Shorts, multiply_in_shorts
+from tiercnn.ops.kernel import inlined
+from tiercnn.ops.lanes import LANES, WIDE_SHORTS, aligned_empty
+from tiercnn.ops.products import ShortPanels, Shorts, multiply_in_shorts, short_panels
 from tiercnn.ops.signature import FloatMatrix, ShortMatrix
 from tiercnn.storage.tensor_file import Tensors
 
@@ -54,32 +52,32 @@ class Filters(NamedTuple):
         return cls(widths, tensors[tier.bias], *_RANGES[tier.shape.activation])
 
 
-class LookedUp(NamedTuple):
-    """A batch's sentences, as rows of the table."""
+class Tiers(NamedTuple):
+    scales: Floats  # of the table's steps, for each feature of the first tier
+    first: Filters
+    second: Filters  # without widths, if there is one tier
+    weight: ShortPanels  # of the second
 
-    table: ShortMatrix  # each slot is padded to a multiple of WIDE_SHORTS
-    scales: Floats  # (features,)
-    rows: Ids  # of each token
-    offsets: Offsets
+    @classmethod
+    def of(cls, tiers: Sequence[Tier], tensors: Tensors) -> "Tiers":
+        filters, scales = [Filters.of(tier, tensors) for tier in tiers], tensors["table.scales"]
+        if len(tiers) > 1:
+            return cls(scales, filters[0], filters[1], short_panels(tensors[tiers[1].weight]))
+        absent = filters[0]._replace(widths=filters[0].widths[:0])
+        return cls(scales, filters[0], absent, short_panels(np.zeros((1, 1), np.float32)))
 
 
-def one_tier(batch: LookedUp, filters: Filters) -> Floats:
-    """(sentences, features)"""
-    out = np.empty((len(batch.offsets) - 1, len(filters.bias)), np.float32)
-    through_one_tier(batch, filters, np.empty((1, WIDE_SHORTS), np.int16), out)
-    return out
+class Scratch(NamedTuple):
+    steps: ShortMatrix
+    vectors: FloatMatrix  # of some sentences
+    rounded: Shorts
+    projected: FloatMatrix  # its last row has the sums of the windows that are not yet whole
 
-
-def two_tiers(
-    batch: LookedUp, filters: Filters, documents: Offsets, upper: Filters, weight: ShortPanels
-) -> Floats:
-    """(documents, features of the upper tier)"""
-    out = np.zeros((len(documents) - 1, len(upper.bias)), np.float32)
-    vectors = np.empty((_SENTENCES_AT_ONCE, len(filters.bias)), np.float32)
-    projected = np.empty((_SENTENCES_AT_ONCE + 1, weight.outputs), np.float32)
-    scratch = np.empty((1, WIDE_SHORTS), np.int16), vectors, Shorts.like(vectors), projected
-    through_two_tiers(batch, filters, documents, upper, weight, *scratch, out)
-    return out
+    @classmethod
+    def of(cls, tiers: Tiers) -> "Scratch":
+        vectors = aligned_empty(_SENTENCES_AT_ONCE, len(tiers.scales))
+        projected = aligned_empty(_SENTENCES_AT_ONCE + 1, tiers.weight.outputs)
+        return cls(np.empty((1, WIDE_SHORTS), np.int16), vectors, Shorts.like(vectors), projected)
 
 
 @inlined
@@ -93,11 +91,19 @@ def _activate(filters: Filters, out: Floats, row: int) -> None:
 
 @inlined
 def _first_tier(
-    batch: LookedUp, sentence: int, filters: Filters, steps: ShortMatrix, out: Floats, row: int
+    rows: ShortMatrix,  # the table
+    index: Ids,  # each token's row
+    start: int,  # with `stop`, the sentence's tokens
+    stop: int,
+    tiers: Tiers,
+    steps: ShortMatrix,
+    out: Floats,
+    row: int,
 ) -> None:
-    """One sentence's features, to out[row]. `steps` is scratch."""
-    (rows, scales, index, offsets), widths = batch, filters.widths
-    start, stop, count = offsets[sentence], offsets[sentence + 1], len(scales) // len(widths)
+    """One sentence's features, to out[row]."""
+    scales, filters = tiers.scales, tiers.first
+    widths = filters.widths
+    count = len(scales) // len(widths)
     padded, base, zero = -(-count // WIDE_SHORTS) * WIDE_SHORTS, 0, splat_wide(np.int16(0))
     for group in range(len(widths)):
         width = np.intp(widths[group])
@@ -120,33 +126,27 @@ def _first_tier(
     _activate(filters, out, row)
 
 
-@kernel
-def through_one_tier(
-    batch: LookedUp, filters: Filters, steps: ShortMatrix, out: FloatMatrix
+@inlined
+def through_tiers(
+    table: ShortMatrix,
+    index: Ids,  # each token's row of the table
+    offsets: Offsets,  # of the sentences' tokens
+    documents: Offsets,  # of their sentences; with one tier, each has one
+    tiers: Tiers,
+    scratch: Scratch,
+    out: FloatMatrix,  # (documents, features)
 ) -> None:
-    for sentence in range(len(out)):
-        _first_tier(batch, sentence, filters, steps, out, sentence)
-
-
-@kernel
-def through_two_tiers(
-    batch: LookedUp,
-    filters: Filters,
-    documents: Offsets,
-    upper: Filters,
-    weight: ShortPanels,
-    steps: ShortMatrix,
-    vectors: FloatMatrix,
-    rounded: Shorts,
-    projected: FloatMatrix,  # its last row has the sums of the windows that are not yet whole
-    out: FloatMatrix,  # zeros
-) -> None:
+    (steps, vectors, rounded, projected), upper, weight = scratch, tiers.second, tiers.weight
     widths, document, sums = upper.widths, 0, _SENTENCES_AT_ONCE
-    count = out.shape[1] // len(widths)
-    for block in range(0, documents[len(out)], _SENTENCES_AT_ONCE):
-        sentences = smaller(documents[len(out)] - block, _SENTENCES_AT_ONCE)
+    count, total_sentences = out.shape[1] // larger(len(widths), 1), documents[len(out)]
+    for block in range(0, total_sentences, _SENTENCES_AT_ONCE):
+        sentences = smaller(total_sentences - block, _SENTENCES_AT_ONCE)
+        target, first = (vectors, 0) if len(widths) else (out, block)
         for i in range(sentences):
-            _first_tier(batch, block + i, filters, steps, vectors, i)
+            start, stop = offsets[block + i], offsets[block + i + 1]
+            _first_tier(table, index, start, stop, tiers, steps, target, first + i)
+        if not len(widths):
+            continue
         multiply_in_shorts(vectors, sentences, rounded, weight, projected)
         for i in range(sentences):
             while documents[document + 1] <= block + i:
@@ -169,5 +169,7 @@ def through_two_tiers(
                             best = larger(total, best)
                     store(out, document, feature, left, best)
                 base += width * count
-    for row in range(len(out)):
+    for row in range(len(out) if len(widths) else 0):
+        for k in range(out.shape[1] * (documents[row] == documents[row + 1])):
+            out[row, k] = 0
         _activate(upper, out, row)

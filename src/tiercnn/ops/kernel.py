@@ -10,37 +10,75 @@ under TYPE_CHECKING, and the compiler supplies them.
 """
 
 import ctypes
+import operator
 from collections.abc import Callable
 from functools import cache
+from struct import Struct
 from typing import Any, TypeVar, cast
 
 from llvmlite import binding
 
 from tiercnn.ops import instructions, kernel_cache
-from tiercnn.ops.signature import ARRAYS, FAILED, SCALARS, Inlined, flattened, parameters
+from tiercnn.ops.signature import ARRAYS, FAILED, SCALARS, Inlined, parameters
 from tiercnn.ops.threads import ProcessLock
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Group = TypeVar("Group", bound=tuple[Any, ...])
 
 KERNELS: list["Kernel"] = []  # of the modules that are imported
 _loading = ProcessLock()
+_address = Struct("Q").pack
+
+
+class Packed:
+    """A NamedTuple of arguments that is checked and packed once, for any number of calls."""
+
+    def __init__(self, group: Any) -> None:
+        self.group, self.words = group, _packer(type(group))(group)  # it keeps the arrays alive
+
+
+def packed(group: Group) -> Group:
+    """Only a kernel can use the result."""
+    return cast(Group, Packed(group))
+
+
+@cache
+def _packer(kind: Any) -> Callable[[Any], bytes]:
+    """Eight bytes for a number, or for the address of an array object."""
+    if kind in SCALARS:
+        return Struct(SCALARS[kind]).pack
+    if kind in ARRAYS:
+        dtype, dimensions = ARRAYS[kind]
+
+        def array(given: Any) -> bytes:
+            if given.dtype != dtype or given.ndim != dimensions or not given.flags.c_contiguous:
+                raise TypeError(f"wrong array: not a contiguous {dimensions}-dimensional {dtype}")
+            return _address(id(given))
+
+        return array
+    fields = list(map(_packer, parameters(kind)))
+
+    def group(given: Any) -> bytes:
+        if type(given) is Packed and type(given.group) is kind:
+            return given.words
+        return _joined(fields, given)
+
+    return group
+
+
+def _joined(packers: list[Callable[[Any], bytes]], values: tuple[Any, ...]) -> bytes:
+    if len(values) != len(packers):
+        raise TypeError(f"{len(values)} arguments, where a kernel takes {len(packers)}")
+    return b"".join(map(operator.call, packers, values))
 
 
 class Kernel:
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.function, self._kinds = function, flattened(parameters(function))
-        self._arrays = [(i, *ARRAYS[x]) for i, x in enumerate(self._kinds) if x in ARRAYS]
+        self.function, self._packers = function, list(map(_packer, parameters(function)))
         self._entry: Callable[..., int] | None = None
 
     def __call__(self, *arguments: Any) -> int:
-        flat: list[Any] = []
-        for argument in arguments:
-            flat += argument if isinstance(argument, tuple) else (argument,)
-        for place, dtype, dimensions in self._arrays:
-            array = flat[place]
-            if array.dtype != dtype or array.ndim != dimensions or not array.flags.c_contiguous:
-                raise TypeError(f"{self.function.__name__} got the wrong array at place {place}")
-        result = (self._entry or self.load())(*flat)
+        result = (self._entry or self.load())(_joined(self._packers, arguments))
         if result == FAILED:  # only with NUMBA_BOUNDSCHECK
             raise IndexError(f"{self.function.__name__} went out of bounds")
         return result
@@ -54,8 +92,7 @@ class Kernel:
                     code = kernel_cache.object_code(self.function, chosen)
                     engine.add_object_file(binding.ObjectFileRef.from_data(code))
                     engine.finalize_object()
-                kinds: list[Any] = [SCALARS.get(kind, ctypes.py_object) for kind in self._kinds]
-                signature = ctypes.CFUNCTYPE(ctypes.c_int64, *kinds)
+                signature = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)
                 self._entry = signature(engine.get_function_address(name))
             return self._entry
 

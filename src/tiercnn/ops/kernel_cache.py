@@ -35,12 +35,13 @@ def _sources_digest(folder: Path) -> bytes:
 
 
 def file_name(function: Callable[..., Any], instructions: InstructionSet) -> str:
-    """Also the name of its C function. It may use the code of its own package, and of `ops`."""
+    """Also the name of its C function. It may use the code of its package, `ops` and `text`."""
     own = Path(str(sys.modules[function.__module__].__file__))
     checked = os.environ.get("NUMBA_BOUNDSCHECK")
     # The size of an object's header differs among builds of Python.
     setting = sys.platform, platform.machine(), object.__basicsize__, llvmlite.__version__, checked
-    sources = _sources_digest(own.parent) + _sources_digest(Path(__file__).parent)
+    ops = Path(__file__).parent
+    sources = b"".join(map(_sources_digest, [own.parent, ops, ops.with_name("text")]))
     digest = hashlib.sha256(sources + repr(setting).encode()).hexdigest()
     return f"{own.stem}.{function.__name__}.{instructions.name}.{digest[:16]}"
 

@@ -6,6 +6,7 @@ has moved. There is no `fastmath`: sums keep their written order, and NaN stays 
 
 from collections.abc import Callable
 from functools import cache
+from itertools import count
 from typing import Any
 
 import numba
@@ -16,7 +17,7 @@ from numba.core import codegen, compiler, registry
 from numba.core.compiler_lock import global_compiler_lock
 
 from tiercnn.ops.instructions import InstructionSet
-from tiercnn.ops.signature import ARRAYS, FAILED, flattened, is_group, parameters
+from tiercnn.ops.signature import ARRAYS, FAILED, is_group, parameters
 
 _Any: Any = codegen.JITCPUCodegen
 _BYTE, _INT64 = ir.IntType(8), ir.IntType(64)
@@ -77,19 +78,18 @@ def _numba_type(kind: Any) -> Any:
 
 
 def _entry(result: Any, kinds: list[Any], module: Any, name: str) -> Any:
-    """Add the C function that `Kernel` calls: it takes array objects and numbers, ungrouped."""
-    context, description, flat = result.target_context, result.fndesc, flattened(kinds)
-    scalars = {int: _INT64, float: ir.DoubleType()}
-    signature = ir.FunctionType(_INT64, [scalars.get(x, _BYTE.as_pointer()) for x in flat])
-    entry = ir.Function(module, signature, name)
-    builder = ir.IRBuilder(entry.append_basic_block())
-    given = iter(entry.args)
+    """Add the C function that `Kernel` calls. It takes the address of the packed arguments."""
+    context, description, pointer = result.target_context, result.fndesc, _BYTE.as_pointer()
+    entry = ir.Function(module, ir.FunctionType(_INT64, [pointer]), name)
+    builder, places = ir.IRBuilder(entry.append_basic_block()), count(0, 8)
 
     def argument(kind: Any) -> Any:
         if is_group(kind):
             fields = list(map(argument, parameters(kind)))
             return context.make_tuple(builder, _numba_type(kind), fields)
-        value = next(given)
+        word = {int: _INT64, float: ir.DoubleType()}.get(kind, pointer)
+        address = builder.gep(entry.args[0], [_INT64(next(places))])
+        value = builder.load(builder.bitcast(address, word.as_pointer()), align=1)
         return _array(context, builder, _numba_type(kind), value) if kind in ARRAYS else value
 
     callee = context.declare_function(module, description)

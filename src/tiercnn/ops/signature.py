@@ -1,6 +1,5 @@
 """The types that a kernel takes, which its caller and its compiler both go by."""
 
-import ctypes
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -28,7 +27,7 @@ ARRAYS: dict[Any, tuple[np.dtype[Any], int]] = {
     ShortMatrix: (np.dtype("i2"), 2),
     ByteMatrix: (np.dtype("i1"), 2),
 }
-SCALARS = {int: ctypes.c_int64, float: ctypes.c_double}
+SCALARS = {int: "q", float: "d"}  # as `struct` names them
 FAILED = -(2**63)  # the result after an error
 
 
@@ -40,10 +39,6 @@ class Inlined:
 def parameters(function: Any) -> list[Any]:
     """The annotations of a function's parameters, or of a NamedTuple's fields."""
     return [kind for name, kind in function.__annotations__.items() if name != "return"]
-
-
-def flattened(kinds: list[Any]) -> list[Any]:
-    return [x for kind in kinds for x in (parameters(kind) if is_group(kind) else [kind])]
 
 
 def is_group(kind: Any) -> bool:

@@ -152,6 +152,28 @@ def eight_bytes(typing: Any, data: Any, place: Any) -> Any:
 
 
 @intrinsic
+def take_next(typing: Any, counter: Any) -> Any:
+    """counter[0], which goes up by one. No two threads get the same number."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = context.make_array(counter)(context, builder, arguments[0]).data
+        return builder.atomic_rmw("add", address, address.type.pointee(1), "monotonic")
+
+    return counter.dtype(counter), emit
+
+
+@intrinsic
+def finish_writes(typing: Any) -> Any:
+    """A thread that sees a later write of this one sees all the earlier ones too."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.fence("release")
+        return context.get_dummy_value()
+
+    return types.none(), emit
+
+
+@intrinsic
 def prefetch(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     """Start to bring matrix[row, column] into the cache. Any address is harmless."""
     return _prefetcher(matrix, 1)
@@ -167,7 +189,7 @@ def _prefetcher(matrix: Any, lanes: int) -> Any:
         first = _address(context, builder, matrix, arguments)
         for lane in range(0, lanes, Vector(matrix.dtype).lanes):
             to_read_and_keep = [_INT32(0), _INT32(3), _INT32(1)]
-            address = builder.gep(first, [_INT32(lane)])
+            address = builder.bitcast(builder.gep(first, [_INT32(lane)]), cgutils.voidptr_t)
             call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, *to_read_and_keep])
         return context.get_dummy_value()
 

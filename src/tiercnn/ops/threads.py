@@ -87,34 +87,6 @@ class Pool:
                 raise error
         return results
 
-    def run_in_stages(
-        self,
-        items: Sequence[Any],
-        first: Callable[[Any], Any],  # holds the GIL for long
-        second: Callable[[Any], Any],  # lets it go several times, briefly
-        third: Callable[[Any], Result],  # lets it go for long
-    ) -> list[Result]:
-        """third(second(first(item))) for each item, in order.
-
-        A thread follows an item's first stage with the third of the item before. Were the second
-        to follow, it would stall at once, until another thread had ended a first stage.
-        """
-        results: list[Any] = [None] * len(items)
-        waiting: dict[int, Callable[[], None]] = {}  # by thread
-
-        def finish(number: int, prepared: Any) -> None:
-            results[number] = third(prepared)
-
-        def begin(number: int) -> None:
-            begun = first(items[number])
-            if earlier := waiting.pop(threading.get_ident(), None):
-                earlier()
-            waiting[threading.get_ident()] = partial(finish, number, second(begun))
-
-        self.run([partial(begin, number) for number in range(len(items))])
-        self.run(list(waiting.values()))
-        return results
-
     def _inbox(self) -> _Inbox:
         inbox = self._inboxes.get(os.getpid())
         if inbox is None:

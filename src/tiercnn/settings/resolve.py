@@ -18,7 +18,7 @@ Choices = Mapping[str, Any]  # from `check_settings`
 
 _OF_SENTENCE_TIER = "vectors", "dimensions", "lowercase", "widths", "filters"
 _BUILT_IN = (
-    *("vectors", "dimensions", "lowercase", "language", "tiers", "activation"),
+    *("vectors", "dimensions", "lowercase", "boundaries", "language", "tiers", "activation"),
     *("widths", "filters", "paragraph_widths", "paragraph_filters"),
     *("recipe", "sentence_tier", "extra_dimensions"),
 )
@@ -38,6 +38,7 @@ _MOST_ADVERSARIAL_ROWS = 200_000  # it doubles the time, and guards against over
 # Where each recipe differs from the defaults of `Settings`.
 _KIM: dict[str, Any] = {
     "tiers": 1,
+    "boundaries": "sentencex",
     "dimensions": 300,
     "vector_norm": 0.0,
     "widths": (3, 4, 5),
@@ -100,6 +101,8 @@ def requested_settings(
     elif chosen.get("recipe") == "kim" and "vectors" not in chosen and not is_random:
         announce("Using the default subword vectors. For Kim's, give --vectors a word2vec file.")
     values = {**RECIPES[chosen.get("recipe", "default")], **chosen}
+    if values.get("language", "en") != "en":  # only sentencex has a use for it
+        values.setdefault("boundaries", "sentencex")
     if "sentence_tier" in values:
         if chosen.get("tiers") == 1:
             raise TiercnnError("--sentence-tier makes a two-tier model. Leave out --tiers 1.")
@@ -143,16 +146,20 @@ def resolved_settings(settings: Settings, data: DataSize, workers: int = 1) -> R
 def _over_sentence_tier(chosen: Choices) -> Choices:
     if chosen.get("variant") not in (None, "static", "non-static"):
         raise TiercnnError("With --sentence-tier, --variant must be static or non-static.")
-    stored = read_model(Path(chosen["sentence_tier"])).manifest.settings
+    model = read_model(Path(chosen["sentence_tier"]))
+    stored = model.manifest.settings
     own = check_settings({name: stored.get(name) for name in _OF_SENTENCE_TIER})
     if ignored := [k for k in _OF_SENTENCE_TIER if k in chosen and chosen[k] != own.get(k)]:
         warn(f"The sentence tier brings its own {listing(ignored)}, so yours go unused.")
-    return check_settings({"language": stored.get("language")}, chosen, own)
+    return check_settings(
+        {"language": stored.get("language"), "boundaries": model.boundaries}, chosen, own
+    )
 
 
 def _over_base(chosen: Choices, base: StoredModel) -> Choices:
     inherited = TYPES.keys() - _NOT_INHERITED
     own = check_settings({k: v for k, v in base.manifest.settings.items() if k in inherited})
+    own["boundaries"] = base.boundaries
     for name in _BUILT_IN:
         if chosen.get(name, "auto") not in ("auto", own.get(name)):
             raise TiercnnError(

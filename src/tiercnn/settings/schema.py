@@ -54,6 +54,7 @@ class WordSettings:
     vectors: Name = "auto"
     dimensions: Size = 256
     lowercase: Flag = True
+    boundaries: Literal["rule", "sentencex"] = "rule"
     variant: Variant = "non-static"
     extra_dimensions: Size = 50
     extra_words: Annotated[int, _whole(0, 10_000_000)] | None = None

@@ -17,8 +17,11 @@ from tiercnn.storage.tensor_file import Tensors, checksum, read_tensor_file, wri
 from tiercnn.tasks import TASKS
 from tiercnn.tasks.targets import Label
 from tiercnn.tasks.task import Calibration, Task
+from tiercnn.text.documents import Encoder
+from tiercnn.text.tokenizer import CACHED_WORDS, Tokenizer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+TOKEN_KINDS = "boundaries.kinds"
 INT8_VECTORS = "int8-vectors"
 TOKEN_COUNTS, REFERENCE_SIGNALS = "familiarity.counts", "familiarity.reference"
 
@@ -64,6 +67,16 @@ class StoredModel:
     @property
     def tokenizer_definition(self) -> str:
         return self.tensors["tokenizer"].tobytes().decode()
+
+    @property
+    def boundaries(self) -> str:
+        return "rule" if TOKEN_KINDS in self.tensors else "sentencex"
+
+    def encoder(self, cached_words: int = CACHED_WORDS) -> Encoder:
+        tokenizer = Tokenizer(self.tokenizer_definition, cached_words, is_checked=True)
+        if tokenizer.size > len(self.tensors["words.vectors"]):
+            raise TiercnnError("The model has more tokens than word vectors. Train it anew.")
+        return Encoder(tokenizer, self.manifest.language, self.tensors.get(TOKEN_KINDS))
 
     @property
     def seen(self) -> seen_texts.SeenTexts | None:
@@ -153,6 +166,8 @@ def _check_consistency(model: StoredModel) -> None:
     if INT8_VECTORS in manifest.features:
         expected["words.vectors"] = (vocabulary, depth), np.int8
         expected["words.scales"] = (vocabulary,), np.float32
+    if TOKEN_KINDS in tensors:
+        expected[TOKEN_KINDS] = (vocabulary,), np.uint8
     if TOKEN_COUNTS in tensors:
         rows, signals = (reference := tensors[REFERENCE_SIGNALS]).shape
         is_sound = np.isfinite(reference).all() and (tensors[TOKEN_COUNTS] >= 0).all()

@@ -49,6 +49,9 @@ class Classification(LabelTask):
     def predict(self, outputs: Array, labels: Sequence[Label], fitted: Calibration) -> list[Any]:
         return [labels[i] for i in outputs.argmax(axis=1).tolist()]
 
+    def decide(self, logits: Floats, labels: Sequence[Label], fitted: Calibration) -> list[Any]:
+        return self.predict(logits, labels, fitted)  # a softmax keeps their order
+
     def records(
         self, outputs: Array, labels: Sequence[Label], fitted: Calibration, min_probability: float
     ) -> list[Record]:

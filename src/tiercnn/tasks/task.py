@@ -125,6 +125,9 @@ class Task(ABC):
     def output(self, logits: Array) -> Array:
         """(rows, labels): probabilities or scores, from logits over the temperature."""
 
+    def calibrated(self, logits: Floats, fitted: Calibration) -> Array:
+        return self.output(logits.astype(np.float64) / fitted.temperature)
+
     @abstractmethod
     def onnx_output(self, graph: Any, logits: str) -> tuple[str, type]:
         """Append `output` to the graph. Returns its name and its type."""
@@ -144,6 +147,10 @@ class Task(ABC):
     @abstractmethod
     def predict(self, outputs: Array, labels: Sequence[Label], fitted: Calibration) -> list[Any]:
         """Each row's answer, in the form of a column."""
+
+    def decide(self, logits: Floats, labels: Sequence[Label], fitted: Calibration) -> list[Any]:
+        """As `predict`, from the logits."""
+        return self.predict(self.calibrated(logits, fitted), labels, fitted)
 
     @abstractmethod
     def records(

@@ -7,8 +7,7 @@ from tiercnn.arrays import Ids
 from tiercnn.text.tokenizer import Tokenizer
 from tiercnn.text.words import CHARACTER_SCRIPTS
 
-# Start and end in the text, and the count of tokens.
-Word = tuple[int, int, int]
+Word = tuple[int, int, int]  # start and end in the text, and the count of tokens
 
 _LETTER = r"[[\p{L}\p{M}\p{N}\u200c\u200d]--[" + CHARACTER_SCRIPTS + "]]"
 _SYMBOL = r"\p{Regional_Indicator}{2}|\S(?:[\p{M}\p{Emoji_Modifier}]|\u200d\S?)*"

@@ -7,6 +7,8 @@ from typing import Any
 
 from tiercnn.errors import TiercnnError
 
+_ONLY_STRINGS = {str}
+
 
 def is_missing(value: object) -> bool:
     """None, NaN, or the missing value of pandas."""
@@ -54,3 +56,10 @@ def as_texts(column: Any) -> list[str | None]:
             )
         texts[row] = None
     return texts
+
+
+def as_strings(column: Any) -> list[str]:
+    """The texts by position, with an empty one for a missing one."""
+    if type(column) is list and set(map(type, column)) == _ONLY_STRINGS:  # a tenth of the time
+        return column
+    return [text or "" for text in as_texts(column)]

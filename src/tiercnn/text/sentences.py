@@ -1,10 +1,8 @@
-"""Sentence boundaries. They are part of a saved model's meaning: a change needs a new format."""
+"""Sentences as sentencex finds them, for the papers' recipes and for models of format 1."""
 
 import re
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
-
-import sentencex
 
 # sentencex takes quadratic time on some long texts, and drops characters from those over 10 kB.
 LONGEST_SENTENCE = 2000
@@ -12,7 +10,7 @@ LONGEST_SENTENCE = 2000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _WIDE_SPACES = "".join(filter(str.isspace, map(chr, range(0x80, 0x3001))))
 _WIDE_SPACE = re.compile(f"[{_WIDE_SPACES}]")
-_UP_TO_LAST_SPACE = re.compile(r".*\s", re.DOTALL)
+UP_TO_LAST_SPACE = re.compile(r".*\s", re.DOTALL)
 
 
 def well_formed(text: str) -> str:
@@ -25,22 +23,15 @@ def well_formed(text: str) -> str:
     return text
 
 
-def split_sentences(text: str, language: str) -> list[str]:
-    """Pieces that join up to the well-formed text. Some may be blank."""
-    if len(text) <= LONGEST_SENTENCE:
-        return _segment(text, language)
-    return list(each_sentence(text, language))
-
-
 def each_sentence(text: str, language: str) -> Iterator[str]:
-    """The same, one at a time: a list of tiny sentences takes twenty times their text's memory."""
+    """Pieces that join up to the well-formed text. Some may be blank."""
     start = 0
     while len(text) - start > LONGEST_SENTENCE:
         window = text[start : start + LONGEST_SENTENCE]
         # The window's last piece may be cut short, so it opens the next window.
         finished = _segment(window, language)[:-1]
         if not finished:
-            words = _UP_TO_LAST_SPACE.match(window)
+            words = UP_TO_LAST_SPACE.match(window)
             finished = [words.group() if words else window]
         yield from finished
         start += sum(map(len, finished))
@@ -48,6 +39,8 @@ def each_sentence(text: str, language: str) -> Iterator[str]:
 
 
 def _segment(text: str, language: str) -> list[str]:
+    import sentencex
+
     if text.isascii() or not any(map(text.__contains__, _WIDE_SPACES)):
         pieces: list[str] = sentencex.segment(language, text)
         return pieces

@@ -1,6 +1,7 @@
 """Token ids exactly as the `tokenizers` library gives them, with its answers remembered by word."""
 
 import os
+import re
 import string
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -17,6 +18,7 @@ from tiercnn.text.word_cache import WordCache
 from tiercnn.text.word_pieces import END, NO_PIECES, word_pieces
 
 CACHED_WORDS = 250_000
+BLANK_LINE = re.compile(r"\n[ \t\r]*\n")
 
 # With only these steps, nothing on one side of a space affects the tokens on the other.
 _LOCAL_NORMALIZERS = {"BertNormalizer", "Lowercase", "NFC", "NFD", "NFKC", "NFKD", "Precompiled"}
@@ -59,21 +61,44 @@ class Tokenizer:
         # a fork never finds one half-written.
         self._caches: deque[WordCache] = deque(maxlen=2 * (os.cpu_count() or 1))
 
-    def encode(self, texts: Sequence[str]) -> tuple[Ids, Offsets]:
-        """Ragged ids of well-formed texts, with no special tokens added."""
-        if self._roles is None or (self._joined_space and any(map(self._joined_space, texts))):
-            return self._ask_library(texts)
+    def encode(self, texts: Sequence[str], breaks: bool = False) -> tuple[Ids, Offsets]:
+        """Ragged ids of well-formed texts, with no special tokens added.
+
+        With `breaks`, a blank line gives `word_cache.BREAK`, once or more.
+        """
+        if not (cache := self.lend(texts)):
+            return self._by_paragraph(texts) if breaks else self.ask_library(texts)
         data = word_cache.joined(texts)
-        try:
-            cache = self._caches.pop()
-        except IndexError:
-            cache = WordCache(self._cached_words, self._roles, self._pieces)
-        while (encoded := cache.encode(data, len(texts), self._ask_library)) is None:
-            cache = WordCache(max(self._cached_words, len(data)), self._roles, self._pieces)
-        self._caches.append(cache)
+        while (encoded := cache.encode(data, len(texts), breaks, self.ask_library)) is None:
+            cache = self._new_cache(max(self._cached_words, len(data)))
+        self.take_back(cache)
         return encoded
 
-    def _ask_library(self, texts: Sequence[str]) -> tuple[Ids, Offsets]:
+    def lend(self, texts: Sequence[str]) -> WordCache | None:
+        """A cache for the caller alone. None if these texts cannot be tokenised word by word."""
+        if self._roles is None or (self._joined_space and any(map(self._joined_space, texts))):
+            return None
+        try:
+            return self._caches.pop()
+        except IndexError:
+            return self._new_cache(self._cached_words)
+
+    def take_back(self, cache: WordCache) -> None:
+        self._caches.append(cache)
+
+    def _new_cache(self, words: int) -> WordCache:
+        assert self._roles is not None
+        return WordCache(words, self._roles, self._pieces)
+
+    def _by_paragraph(self, texts: Sequence[str]) -> tuple[Ids, Offsets]:
+        split = list(map(BLANK_LINE.split, texts))
+        ids, offsets = self.ask_library(list(chain.from_iterable(split)))
+        firsts = offsets_of(list(map(len, split)))  # each text's first paragraph
+        ends = np.delete(offsets, firsts)  # of the paragraphs that a blank line follows
+        before = firsts - np.arange(len(firsts))  # the breaks before each text
+        return np.insert(ids, ends, word_cache.BREAK), offsets[firsts] + before
+
+    def ask_library(self, texts: Sequence[str]) -> tuple[Ids, Offsets]:
         # One at a time: a batch would start the library's own threads.
         self._library = self._library or library_tokenizer(self._definition)
         encode = self._library.encode
@@ -127,16 +152,16 @@ def _byte_roles(definition: dict[str, Any]) -> Array | None:
         or not splitters
         or splitters[0]["type"] not in _SPACE_SPLITTERS
         or any(step.get("prepend_scheme") == "first" for step in splitters)
-        or " " in in_added_tokens
+        or in_added_tokens & {" ", "\n"}
     ):
         return None
     roles = np.full(256, word_cache.LETTER, np.uint8)
     roles[ord(" ")] = word_cache.SPACE
-    roles[END] = word_cache.OWN_WORD
+    roles[[END, ord("\n")]] = word_cache.OWN_WORD
     is_bert = splitters[0]["type"] == "BertPreTokenizer" and normalizers <= {"BertNormalizer"}
     if is_bert and not any(token.get("single_word") for token in added):
         # BERT isolates punctuation, so "late," need not be a new word beside "late".
         marks = set(string.punctuation) - in_added_tokens
         roles[[ord(mark) for mark in marks]] = word_cache.OWN_WORD
-        roles[[ord(space) for space in set("\t\n\r") - in_added_tokens]] = word_cache.SPACE
+        roles[[ord(space) for space in set("\t\r") - in_added_tokens]] = word_cache.SPACE
     return roles

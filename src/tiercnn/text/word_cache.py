@@ -5,15 +5,16 @@ as much a word (benchmarks/own_parts.py), and holds the GIL. The kernel avoids b
 on a word's length, which the processor cannot predict.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from tiercnn.arrays import Ids, Offsets, spans
-from tiercnn.ops.kernel import kernel
+from tiercnn.ops.kernel import inlined, kernel, packed
 from tiercnn.ops.lanes import aligned_empty
 from tiercnn.ops.signature import Bytes, IdMatrix, LongMatrix
+from tiercnn.text.sentences import well_formed
 from tiercnn.text.word_pieces import END, WordPieces, cut_word
 
 if TYPE_CHECKING:
@@ -21,28 +22,35 @@ if TYPE_CHECKING:
 
 # What a byte does to the word being read.
 LETTER, SPACE, OWN_WORD = range(3)
+BREAK = -1  # in place of a token id, for a blank line
+FULL = -1
 
 _BYTES_A_WORD = 16  # room for the average word
 _KEY_BYTES = 15  # a word's key is its first bytes and its length, in two 64-bit halves
 _KEY_MASKS = np.tril(np.full((_KEY_BYTES + 1, 16), 255, np.uint8), -1).view(np.int64)  # by length
 _BLOCK = 1024  # bytes that are cut into words before those are looked up
 _END_BYTE = bytes([END])
+_NEWLINE, _BLANK, _TAB, _RETURN = b"\n \t\r"
 _MIXER = np.int64(0x9E3779B97F4A7C15 - 2**64)
 
 # A word's entry has its key, and then these. A count of -1 waits for the library.
 _COUNT, _FIRST_ID, _IDS_AT, _SPELLING_AT = range(4, 8)
 _WORDS, _SPELLED, _IDS = range(3)  # what is used of the table's room
-_FULL = -1
 
 EncodeWords = Callable[[list[str]], tuple[Ids, Offsets]]
 
 
-def joined(texts: Iterable[str]) -> Bytes:
+def joined(texts: Sequence[str]) -> Bytes:
     """UTF-8 with END after each text, and spaces at the end for a key's reading to run into."""
-    return np.frombuffer(_END_BYTE.join([*map(str.encode, texts), b" " * 16]), np.uint8)
+    try:
+        return np.frombuffer(_END_BYTE.join([*map(str.encode, texts), b" " * 16]), np.uint8)
+    except UnicodeEncodeError:
+        return joined(list(map(well_formed, texts)))
 
 
-class _Table(NamedTuple):
+class Words(NamedTuple):
+    roles: Bytes  # of each byte
+    pieces: WordPieces
     slots: Ids  # a word's number + 1
     entries: IdMatrix  # (words, 8)
     keys: LongMatrix  # the same memory
@@ -57,9 +65,10 @@ class WordCache:
     """A hash table from a word's bytes to its token ids. Not thread-safe."""
 
     def __init__(self, capacity: int, roles: Bytes, pieces: WordPieces) -> None:
-        self._roles, self._pieces = roles, pieces
         entries = aligned_empty(capacity, 8, np.int32)
-        self._table = _Table(
+        self._table = Words(
+            roles,
+            pieces,
             np.zeros(2 << capacity.bit_length(), np.int32),
             entries,
             entries.view(np.int64),
@@ -69,55 +78,71 @@ class WordCache:
             np.empty(_BLOCK + 1, np.int64),
             np.empty((_BLOCK, 3), np.int64),
         )
+        self.words = packed(self._table)
 
-    def encode(self, data: Bytes, texts: int, others: EncodeWords) -> tuple[Ids, Offsets] | None:
+    def encode(
+        self, data: Bytes, texts: int, breaks: bool, others: EncodeWords
+    ) -> tuple[Ids, Offsets] | None:
         """Ids of `joined` texts. None if the cache is full, and then it must not be used again."""
         tokens, offsets = np.empty(len(data), np.int32), np.zeros(texts + 1, np.int64)
-        gaps, known = np.empty((len(data), 3), np.int32), self._table.used[_WORDS]
-        count = _encode(data, self._roles, self._pieces, self._table, tokens, offsets, gaps)
-        if count == _FULL:
-            return None
-        tokens = tokens[: offsets[-1]]
-        if count:
-            self._learn(known, others)
-            places, owners, words = gaps[:count].T
-            _, _, _, _, counts, _, starts, _ = self._table.entries[words].T
-            ids = self._table.ids[spans(starts, counts)]
-            tokens = np.insert(tokens, places.repeat(counts), ids)
-            offsets[1:] += np.bincount(owners, counts, texts).astype(np.int64).cumsum()
-        return tokens, offsets
+        gaps = np.empty((len(data), 3), np.int32)
+        count = _encode(data, breaks, self.words, tokens, offsets, gaps)
+        return None if count == FULL else self.completed(tokens, offsets, gaps[:count], others)
 
-    def _learn(self, known: int, others: EncodeWords) -> None:
-        """Ask for the ids of the waiting words, which are among those after the `known` first."""
-        _, entries, _, spellings, ids, used, *_ = self._table
-        new = entries[known : used[_WORDS]]
-        if not len(waiting := np.flatnonzero(new[:, _COUNT] < 0)):
+    def completed(
+        self, tokens: Ids, offsets: Offsets, gaps: IdMatrix, others: EncodeWords
+    ) -> tuple[Ids, Offsets]:
+        """What `encode_words` wrote, with the words that it left out."""
+        tokens = tokens[: offsets[-1]]
+        if not len(gaps):
+            return tokens, offsets
+        places, owners, words = gaps.T
+        self._learn(words, others)
+        _, _, _, _, counts, _, starts, _ = self._table.entries[words].T
+        tokens = np.insert(tokens, places.repeat(counts), self._table.ids[spans(starts, counts)])
+        added = np.bincount(owners + 1, counts, len(offsets)).astype(np.int64)
+        return tokens, offsets + added.cumsum()
+
+    def _learn(self, words: Ids, others: EncodeWords) -> None:
+        """Ask for the ids of those `words` that wait for them."""
+        _, _, _, entries, _, spellings, ids, used, *_ = self._table
+        if not (waiting := sorted(set(words[entries[words, _COUNT] < 0].tolist()))):
             return
-        words = spellings[new[0, _SPELLING_AT] : used[_SPELLED]].tobytes().split(_END_BYTE)
-        found, offsets = others([words[i].decode() for i in waiting.tolist()])
+        starts = entries[waiting, _SPELLING_AT].tolist()
+        spelled, base = spellings[starts[0] : used[_SPELLED]].tobytes(), starts[0]
+        found, offsets = others(
+            [spelled[at - base : spelled.index(END, at - base)].decode() for at in starts]
+        )
         first, stop = used[_IDS], used[_IDS] + len(found)
         if stop >= len(ids):
             self._table = self._table._replace(ids=(ids := np.resize(ids, 2 * stop)))
-        ids[first:stop], used[_IDS] = found, stop
-        new[waiting, _COUNT] = offsets[1:] - offsets[:-1]
-        new[waiting, _IDS_AT], new[waiting, _FIRST_ID] = (at := first + offsets[:-1]), ids[at]
+            self.words = packed(self._table)
+        ids[first:stop], used[_IDS], at = found, stop, first + offsets[:-1]
+        learnt = np.stack([offsets[1:] - offsets[:-1], ids[at], at], axis=1)
+        entries[waiting, _COUNT:_SPELLING_AT] = learnt
 
 
 @kernel
 def _encode(
+    data: Bytes, breaks: int, words: Words, tokens: Ids, offsets: Offsets, gaps: IdMatrix
+) -> int:
+    return encode_words(data, breaks, words, tokens, offsets, gaps)
+
+
+@inlined
+def encode_words(
     data: Bytes,
-    roles: Bytes,
-    pieces: WordPieces,
-    table: _Table,
+    breaks: int,  # whether a blank line gives BREAK
+    words: Words,
     tokens: Ids,  # out, with the next two
     offsets: Offsets,
     gaps: IdMatrix,  # for each word that is left out: its place in `tokens`, its text, its number
 ) -> int:
-    """Look each word up, adding new ones. The count of gaps, or _FULL.
+    """Look each word up, adding new ones. The count of gaps, or FULL.
 
     A word is left out if it waits for the library, or has more ids than `tokens` has room for.
     """
-    slots, entries, keys, spellings, ids, used, bounds, sought = table
+    roles, pieces, slots, entries, keys, spellings, ids, used, bounds, sought = words
     size, role = len(data) - 16, roles[data[0]]
     begun = written = text = left_out = 0
     for block in range(0, size, _BLOCK):
@@ -151,6 +176,13 @@ def _encode(
                 text += 1
                 offsets[text] = written
                 continue
+            if low == _NEWLINE and length == 1:
+                k = start + 1
+                while k < size and (data[k] == _BLANK or data[k] == _TAB or data[k] == _RETURN):
+                    k += 1
+                tokens[np.uintp(written)] = BREAK
+                written += breaks & (data[k] == _NEWLINE)
+                continue
             while True:
                 slot = (slot + 1) & (len(slots) - 1)
                 word = np.uintp(slots[np.uintp(slot)] - 1)
@@ -161,7 +193,7 @@ def _encode(
                         or spelled + length >= len(spellings)
                         or at + length > len(ids)
                     ):
-                        return _FULL
+                        return FULL
                     for k in range(np.uintp(length)):
                         spellings[np.uintp(spelled) + k] = data[np.uintp(start) + k]
                     spellings[spelled + length] = END

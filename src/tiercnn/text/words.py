@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import regex
@@ -32,12 +33,16 @@ def spaced_words(text: str) -> list[str]:
     return text.split()
 
 
-def _pattern(split_characters: bool) -> str:
+def _pattern(rules: "WordRules") -> str:
     """Matches each token, alike in `regex` and in the tokenizer library's engines."""
-    letter = f"(?:(?![{CHARACTER_SCRIPTS}])[{_LETTER}])" if split_characters else f"[{_LETTER}]"
+    letter = f"[{_LETTER}]"
+    if rules.split_characters:
+        letter = f"(?:(?![{CHARACTER_SCRIPTS}]){letter})"
     end = f"(?!{letter})"
     clitics = f"{_CLITIC}{end}|['’](?:s|ve|re|d|ll|m|S|VE|RE|D|LL|M){end}"
-    return f"{clitics}|{letter}{{1,40}}?(?={_CLITIC}{end})|{letter}+|{_MARK}"
+    return (
+        f"{clitics}|{letter}{{1,40}}?(?={_CLITIC}{end})|{letter}+|{_MARK}" + '|[."]' * rules.stops
+    )
 
 
 @dataclass(frozen=True)
@@ -45,14 +50,15 @@ class WordRules:
     lowercase: bool = True
     split_characters: bool = True  # each Chinese or Japanese character is a word
     composed: bool = True  # accents are in Unicode's form NFC; older models lack this
+    stops: bool = False  # full stops and straight quotes are words, for the rule of sentences
 
     @classmethod
     def behind(cls, definition: str) -> "tuple[WordRules, list[str]] | None":
         """The rules and words that made a definition; None for any other tokenizer."""
         parsed = json.loads(definition)
         steps = json.dumps(parsed.get("normalizer"))
-        for split_characters in (True, False):
-            rules = cls('"Lowercase"' in steps, split_characters, '"NFC"' in steps)
+        for split_characters, stops in product((True, False), repeat=2):
+            rules = cls('"Lowercase"' in steps, split_characters, '"NFC"' in steps, stops)
             if parsed.get("pre_tokenizer") == json.loads(rules.definition([]))["pre_tokenizer"]:
                 vocabulary = parsed["model"]["vocab"]
                 return rules, sorted(vocabulary, key=vocabulary.get)[1:]
@@ -60,7 +66,7 @@ class WordRules:
 
     def definition(self, words: Iterable[str]) -> str:
         """A tokenizer.json in which id 0 is any unknown word, and `words` follow."""
-        split = {"Regex": _pattern(self.split_characters)}
+        split = {"Regex": _pattern(self)}
         steps = [
             {"type": "WhitespaceSplit"},
             {"type": "Split", "pattern": split, "behavior": "Removed", "invert": True},
@@ -83,7 +89,7 @@ class WordSplitter:
 
     def __init__(self, rules: WordRules) -> None:
         self._lowercase, self._composed = rules.lowercase, rules.composed
-        self._find = regex.compile(_pattern(rules.split_characters)).findall
+        self._find = regex.compile(_pattern(rules)).findall
 
     def __call__(self, text: str) -> list[str]:
         return [word for word in self._find(self.folded(well_formed(text))) if not word.isspace()]

@@ -10,7 +10,7 @@ from tiercnn.inference.table import table_scales
 from tiercnn.network.model import SENTENCE_OUTPUT, WORDS
 from tiercnn.ops.cpu import CpuOps
 from tiercnn.ops.threads import thread_count
-from tiercnn.storage.model_file import Manifest, StoredModel
+from tiercnn.storage.model_file import TOKEN_KINDS, Manifest, StoredModel
 from tiercnn.storage.tensor_file import Tensors
 from tiercnn.training.calibrate import Calibrated
 from tiercnn.training.data.overlap import seen_tensors
@@ -24,6 +24,8 @@ def package(done: Calibrated) -> StoredModel:
     # Rates and batches stay as requested, so that --from sizes them anew.
     settings = asdict(done.requested)
     settings |= {name: getattr(used, name) for name in ("tiers", "filters", "epochs")}
+    kinds = done.start.encoder.kinds
+    settings |= {"boundaries": "sentencex"} if kinds is None else {}
     settings |= {"vectors": "random"} if used.variant == "rand" else {}
     manifest = Manifest(
         task=task.name,
@@ -36,7 +38,7 @@ def package(done: Calibrated) -> StoredModel:
         settings=json.loads(json.dumps(settings)),
         training=_record(done),
     )
-    tensors = _weights(done)
+    tensors = _weights(done) | ({} if kinds is None else {TOKEN_KINDS: kinds})
     tensors |= familiarity_tensors(done, tensors["words.vectors"])
     return StoredModel(manifest, tensors | task.tensors() | seen_tensors(done.base, done.keys))
 

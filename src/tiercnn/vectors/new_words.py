@@ -37,6 +37,7 @@ def with_new_words(
         return WordTier(definition, np.vstack(rows), len(ids), words.revision)
     rules, known = made_by
     counts = WordSplitter(rules).count(texts, settings.hides_rare_tokens)
+    counts.update(".!?" * rules.stops)  # even if no training text has them
     row_of_word = {word: row for row, word in enumerate(known, 1)}
     new = [word for word, _ in counts.most_common() if word not in row_of_word][:MOST_NEW_WORDS]
     if known and new:

@@ -56,7 +56,7 @@ def _pretrained(settings: WordSettings, texts: Iterable[str]) -> WordTier:
     path = Path(settings.vectors).expanduser()
     if settings.vectors == "random" or settings.variant == "rand":
         only_unknown = np.zeros((1, settings.dimensions), np.float16)
-        return WordTier(WordRules(settings.lowercase).definition([]), only_unknown)
+        return WordTier(_word_rules(settings).definition([]), only_unknown)
     if not path.is_file():
         words = transformer_tier(settings.vectors, settings.vector_norm)
         if settings.vectors == MULTILINGUAL_VECTORS and settings.hides_rare_tokens:
@@ -67,16 +67,20 @@ def _pretrained(settings: WordSettings, texts: Iterable[str]) -> WordTier:
     return _from_file(path, settings, texts)
 
 
+def _word_rules(settings: WordSettings, split_characters: bool = True) -> WordRules:
+    return WordRules(settings.lowercase, split_characters, stops=settings.boundaries == "rule")
+
+
 def _extra_words(settings: WordSettings, usual: int) -> int:
     return usual if settings.extra_words is None else settings.extra_words
 
 
 def _from_file(path: Path, settings: WordSettings, texts: Iterable[str]) -> WordTier:
     """Keeps the training words and the first others, which in these files are the commonest."""
-    split = WordSplitter(WordRules(settings.lowercase, split_characters=False))
+    split = WordSplitter(_word_rules(settings, split_characters=False))
     counts = wanted = split.count(texts)
     if settings.hides_rare_tokens:  # its characters may each become a word, so those count too
-        either = split, WordSplitter(WordRules(settings.lowercase))
+        either = split, WordSplitter(_word_rules(settings))
         wanted = sum((each.count(texts, shared_only=True) for each in either), Counter())
     parts = {part for word in wanted for part in (word, *filter(is_character_word, word))}
     kept, exact = {}, set()
@@ -105,5 +109,5 @@ def _from_file(path: Path, settings: WordSettings, texts: Iterable[str]) -> Word
     # Vectors of whole Chinese or Japanese words serve only texts that were cut into words before.
     runs = [word for word in counts if len(word) > 1 and is_character_word(word[0])]
     in_words = 2 * sum(counts[x] for x in runs if x in kept) > sum(counts[x] for x in runs)
-    rules = WordRules(settings.lowercase, split_characters=not in_words)
+    rules = _word_rules(settings, split_characters=not in_words)
     return WordTier(rules.definition(kept), np.vstack([np.zeros_like(vectors[:1]), vectors]))

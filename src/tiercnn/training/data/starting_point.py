@@ -14,6 +14,7 @@ from tiercnn.settings.resolve import ResolvedSettings
 from tiercnn.settings.schema import MULTILINGUAL_VECTORS, Settings
 from tiercnn.storage.model_file import StoredModel, read_model
 from tiercnn.tasks.task import Calibration, Task
+from tiercnn.text.boundaries import token_kinds
 from tiercnn.text.documents import Encoder
 from tiercnn.text.tokenizer import Tokenizer
 from tiercnn.text.words import WordRules
@@ -67,7 +68,7 @@ def starting_point(texts: Iterable[str], count: int, settings: Settings) -> Star
     if settings.tiers != "auto":
         return StartingPoint(words, encoder)
     # Capped, so that one huge text does not decide for a thousand short ones.
-    sentences = np.diff(encoder.in_sentences(sample)[0].document_offsets).clip(max=10)
+    sentences = np.diff(encoder.in_sentences(sample).document_offsets).clip(max=10)
     return StartingPoint(words, encoder, sentences=sentences.mean())
 
 
@@ -87,7 +88,12 @@ def from_model(model: StoredModel, texts: Iterable[str], settings: Settings) -> 
 
 
 def _encoder(words: WordTier, settings: Settings) -> Encoder:
-    return Encoder(Tokenizer(words.tokenizer_definition), settings.language)
+    tokenizer = Tokenizer(words.tokenizer_definition)
+    # The word-level tokenizer of an earlier model may drop full stops, which the rule needs.
+    if settings.boundaries == "sentencex" or not len(tokenizer.encode(["."])[0]):
+        return Encoder(tokenizer, settings.language)
+    kinds = token_kinds(words.tokenizer_definition, len(words.vectors))
+    return Encoder(tokenizer, settings.language, kinds)
 
 
 def _inherited_words(model: StoredModel, texts: Iterable[str], settings: Settings) -> WordTier:
