@@ -88,7 +88,7 @@ class Model:
         """For each text a label, a score, or from a multi-label model a list, likeliest first."""
         labels, found = self._stored.manifest.labels, []
         for batch in affordable(self, texts):
-            found += self._task.decide(logits_of(self, batch), labels, self._calibration)
+            found += self._task.decide(self._map(_LOGITS, batch), labels, self._calibration)
         return found
 
     def classify(
@@ -111,7 +111,7 @@ class Model:
 
     def embed(self, texts: Texts) -> Floats:
         """(texts, features): each text's paragraph vector, as float32."""
-        return self._map(_VECTORS, texts)
+        return self._map(_VECTORS, as_strings(texts))
 
     def embed_sentences(self, texts: Texts) -> list[Sentences]:
         """For each of the `texts`, its sentences and their vectors from the first tier."""
@@ -157,9 +157,9 @@ class Model:
 
         return Familiarity(self._stored)
 
-    def _map(self, chosen: Callable[[Answers], Floats], texts: Texts) -> Floats:
+    def _map(self, chosen: Callable[[Answers], Floats], given: list[str]) -> Floats:
         """That part of the texts' answers, a chunk at a time."""
-        answers, given = self._predictor.answers, as_strings(texts)
+        answers = self._predictor.answers
         if len(given) <= 1:
             return chosen(answers(given))
 
@@ -243,7 +243,7 @@ def records(
 
 def logits_of(model: Model, texts: Texts) -> Floats:
     """(texts, labels), before the temperature."""
-    return model._map(_LOGITS, texts)
+    return model._map(_LOGITS, as_strings(texts))
 
 
 def outputs_of(model: Model, texts: Texts) -> Array:

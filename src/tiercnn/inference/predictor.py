@@ -14,10 +14,10 @@ from tiercnn.ops.kernel import kernel, packed
 from tiercnn.ops.products import FloatPanels, float_panels
 from tiercnn.ops.signature import Bytes, FloatMatrix, IdMatrix
 from tiercnn.storage.model_file import StoredModel
-from tiercnn.text.boundaries import cut_sentences, in_sentences
+from tiercnn.text.boundaries import cut_sentences
 from tiercnn.text.documents import Documents
 from tiercnn.text.tokenizer import CACHED_WORDS
-from tiercnn.text.word_cache import FULL, WordCache, Words, encode_words, joined
+from tiercnn.text.word_cache import FULL, WordCache, Words, encode_words, fill_gaps, joined
 from tiercnn.text.word_pieces import NO_PIECES
 
 if TYPE_CHECKING:
@@ -57,6 +57,7 @@ class Answers(NamedTuple):
 @kernel
 def predict(
     data: Bytes,  # `joined` texts. If it is empty, `work` holds their documents already.
+    learnt: int,  # the gaps of a call that stopped at them, to go on from there
     words: Words,
     work: Work,
     table: Rows,
@@ -69,9 +70,11 @@ def predict(
     texts, is_split = len(vectors), int(len(network.tiers.second.widths) > 0)
     if len(data):
         offsets = documents if is_split else sentences
-        left_out = encode_words(data, is_split, words, tokens, offsets, gaps)
-        if left_out:
-            return left_out
+        if not learnt:
+            left_out = encode_words(data, is_split, words, tokens, offsets, gaps)
+            if left_out:
+                return left_out
+        fill_gaps(words, tokens, offsets, texts, gaps, learnt)
         if is_split:
             cut_sentences(network.kinds, tokens, documents, texts, sentences)
         for text in range(0 if is_split else texts + 1):
@@ -112,7 +115,8 @@ class Predictor:
         vectors = np.empty((len(texts), self._features), np.float32)
         logits = np.empty((len(texts), self._labels), np.float32)
         work, packed_work = loan = self._borrow()
-        if documents := self._from_bytes(texts, work, packed_work, vectors, logits):
+        if not (self._reads_bytes and self._from_bytes(texts, work, packed_work, vectors, logits)):
+            documents = self.encoder.for_tiers(texts, self._tiers)
             self._from_documents(documents, work, self._whole, vectors, logits)
         self._works.append(loan)
         return Answers(vectors, logits)
@@ -127,37 +131,27 @@ class Predictor:
 
     def _from_bytes(
         self, texts: Sequence[str], work: Work, packed_work: Work, vectors: Floats, logits: Floats
-    ) -> Documents | None:
-        """Answer in one call. Where that cannot be done, the texts' documents are returned."""
-        tokenizer, data = self.encoder.tokenizer, _NO_BYTES
-        if self._reads_bytes and sum(map(len, texts)) <= _MOST_BYTES:
-            data = joined(list(map(str.strip, texts)))
-        if 0 < len(data) <= _MOST_BYTES and (cache := tokenizer.lend(texts)):
-            stop = predict(
-                data, cache.words, packed_work, self._table, self._whole, vectors, logits
-            )
-            documents = self._completed(cache, work, len(texts), stop) if stop > 0 else None
-            if stop != FULL:
-                tokenizer.take_back(cache)
-            if stop >= 0:
-                return documents
-        return self.encoder.for_tiers(texts, self._tiers)
-
-    def _completed(self, cache: WordCache, work: Work, texts: int, gaps: int) -> Documents:
-        """With the words that the kernel left to the tokenizer library."""
-        offsets = (work.sentences if self._tiers == 1 else work.documents)[: texts + 1]
-        ask = self.encoder.tokenizer.ask_library
-        tokens, offsets = cache.completed(work.tokens, offsets, work.gaps[:gaps], ask)
-        if self._tiers == 1:
-            return Documents(tokens, offsets, np.arange(len(offsets)))
-        return Documents(*in_sentences(self._network.kinds, tokens, offsets))
+    ) -> bool:
+        """False if the texts need more room than there is, or cannot be read word by word."""
+        if sum(map(len, texts)) > _MOST_BYTES:
+            return False
+        tokenizer, data = self.encoder.tokenizer, joined(list(map(str.strip, texts)))
+        if len(data) > _MOST_BYTES or not (cache := tokenizer.lend(texts)):
+            return False
+        others = packed_work, self._table, self._whole, vectors, logits
+        stop = predict(data, 0, cache.words, *others)
+        if stop > 0 and cache.learn(work.gaps[:stop], tokenizer.ask_library) <= _MOST_BYTES:
+            stop = predict(data, stop, cache.words, *others)
+        if stop != FULL:
+            tokenizer.take_back(cache)
+        return stop == 0
 
     def _from_documents(
         self, documents: Documents, work: Work, network: Network, vectors: Floats, logits: Floats
     ) -> None:
         tokens, table = documents.tokens, self._table
         work = Work(tokens, *documents.levels, np.empty_like(tokens), *work[4:])
-        while predict(_NO_BYTES, _NO_WORDS, work, table, network, vectors, logits) == _NO_ROWS:
+        while predict(_NO_BYTES, 0, _NO_WORDS, work, table, network, vectors, logits) == _NO_ROWS:
             # Start afresh. Threads that still read the old rows keep them alive.
             projection = self._network.projection
             is_used = np.zeros(len(projection.halves), bool)
@@ -169,9 +163,9 @@ class Predictor:
         try:
             return self._works.pop()
         except IndexError:
-            # A byte gives at most one token. Only the pages that are written take memory.
-            tokens, rows = (np.empty(_MOST_BYTES, np.int32) for _ in range(2))
-            sentences, documents = (np.zeros(_MOST_BYTES, np.int64) for _ in range(2))
+            # For a token a byte, and as many again in gaps. Unwritten pages take no memory.
+            tokens, rows = (np.empty(2 * _MOST_BYTES, np.int32) for _ in range(2))
+            sentences, documents = (np.zeros(2 * _MOST_BYTES, np.int64) for _ in range(2))
             scratch = Filling.of(self._network.projection), Scratch.of(self._network.tiers)
             gaps = np.empty((_MOST_BYTES, 3), np.int32)
             work = Work(tokens, sentences, documents, rows, gaps, *scratch)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from tiercnn.arrays import Ids, Offsets, spans
+from tiercnn.arrays import Ids, Offsets
 from tiercnn.ops.kernel import inlined, kernel, packed
 from tiercnn.ops.lanes import aligned_empty
 from tiercnn.ops.signature import Bytes, IdMatrix, LongMatrix
@@ -87,39 +87,56 @@ class WordCache:
         tokens, offsets = np.empty(len(data), np.int32), np.zeros(texts + 1, np.int64)
         gaps = np.empty((len(data), 3), np.int32)
         count = _encode(data, breaks, self.words, tokens, offsets, gaps)
-        return None if count == FULL else self.completed(tokens, offsets, gaps[:count], others)
+        if count == FULL:
+            return None
+        if count:
+            tokens = np.resize(tokens, offsets[-1] + self.learn(gaps[:count], others))
+            _fill(self.words, tokens, offsets, texts, gaps, count)
+        return tokens[: offsets[-1]], offsets
 
-    def completed(
-        self, tokens: Ids, offsets: Offsets, gaps: IdMatrix, others: EncodeWords
-    ) -> tuple[Ids, Offsets]:
-        """What `encode_words` wrote, with the words that it left out."""
-        tokens = tokens[: offsets[-1]]
-        if not len(gaps):
-            return tokens, offsets
-        places, owners, words = gaps.T
-        self._learn(words, others)
-        _, _, _, _, counts, _, starts, _ = self._table.entries[words].T
-        tokens = np.insert(tokens, places.repeat(counts), self._table.ids[spans(starts, counts)])
-        added = np.bincount(owners + 1, counts, len(offsets)).astype(np.int64)
-        return tokens, offsets + added.cumsum()
-
-    def _learn(self, words: Ids, others: EncodeWords) -> None:
-        """Ask for the ids of those `words` that wait for them."""
+    def learn(self, gaps: IdMatrix, others: EncodeWords) -> int:
+        """Ask for the ids of the words that wait for them. Returns the tokens of all the gaps."""
         _, _, _, entries, _, spellings, ids, used, *_ = self._table
-        if not (waiting := sorted(set(words[entries[words, _COUNT] < 0].tolist()))):
-            return
-        starts = entries[waiting, _SPELLING_AT].tolist()
-        spelled, base = spellings[starts[0] : used[_SPELLED]].tobytes(), starts[0]
-        found, offsets = others(
-            [spelled[at - base : spelled.index(END, at - base)].decode() for at in starts]
-        )
-        first, stop = used[_IDS], used[_IDS] + len(found)
-        if stop >= len(ids):
-            self._table = self._table._replace(ids=(ids := np.resize(ids, 2 * stop)))
-            self.words = packed(self._table)
-        ids[first:stop], used[_IDS], at = found, stop, first + offsets[:-1]
-        learnt = np.stack([offsets[1:] - offsets[:-1], ids[at], at], axis=1)
-        entries[waiting, _COUNT:_SPELLING_AT] = learnt
+        words = gaps[:, 2]
+        if waiting := sorted(set(words[entries[words, _COUNT] < 0].tolist())):
+            starts = entries[waiting, _SPELLING_AT]
+            spelled = spellings[starts[0] : used[_SPELLED]].tobytes()
+            places = (starts - starts[0]).tolist()
+            found, offsets = others([spelled[x : spelled.index(END, x)].decode() for x in places])
+            first, stop = used[_IDS], used[_IDS] + len(found)
+            if stop >= len(ids):
+                self._table = self._table._replace(ids=(ids := np.resize(ids, 2 * stop)))
+                self.words = packed(self._table)
+            ids[first:stop], used[_IDS], at = found, stop, first + offsets[:-1]
+            learnt = np.array([offsets[1:] - offsets[:-1], ids[at], at])
+            entries[waiting, _COUNT:_SPELLING_AT] = learnt.T
+        return int(entries[words, _COUNT].sum())
+
+
+@kernel
+def _fill(
+    words: Words, tokens: Ids, offsets: Offsets, texts: int, gaps: IdMatrix, count: int
+) -> None:
+    fill_gaps(words, tokens, offsets, texts, gaps, count)
+
+
+@inlined
+def fill_gaps(
+    words: Words, tokens: Ids, offsets: Offsets, texts: int, gaps: IdMatrix, count: int
+) -> None:
+    """Put in the words that `encode_words` left out, from the last. `tokens` must have room."""
+    entries, text, stop, added = words.entries, texts, offsets[texts], 0
+    for gap in range(count):
+        added += entries[gaps[gap, 2], _COUNT]
+    for gap in range(count - 1, -1, -1):
+        place, word = np.intp(gaps[gap, 0]), gaps[gap, 2]
+        while text > gaps[gap, 1]:
+            offsets[text], text = offsets[text] + added, text - 1
+        for k in range(stop - 1, place - 1, -1):
+            tokens[np.uintp(k + added)] = tokens[np.uintp(k)]
+        stop, added = place, added - entries[word, _COUNT]
+        for k in range(entries[word, _COUNT]):
+            tokens[place + added + k] = words.ids[entries[word, _IDS_AT] + k]
 
 
 @kernel
