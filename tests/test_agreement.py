@@ -74,11 +74,12 @@ def vectors(request, tmp_path_factory):
 def test_all_three_give_the_same_probabilities(vectors, recipe, activation, tmp_path):
     settings = {"activation": activation, "learning_rate": None}
     data = mixed_fruit(60) if activation == "tanh" else fruit(60)
+    settings["tiers"] = 1 if recipe == "kim" else 2
     if recipe == "chen":
-        kim = small_classifier(settings, recipe="kim", vectors=vectors, epochs=2)
+        kim = small_classifier(settings | {"tiers": 1}, recipe="kim", vectors=vectors, epochs=2)
         kim.fit(*data).save(tmp_path / "tier")
         settings["sentence_tier"] = tmp_path / "tier"
-    fitted = small_classifier(settings, recipe=recipe, vectors=vectors, epochs=3).fit(*data)
+    fitted = small_classifier(settings, recipe=recipe, vectors=vectors, epochs=4).fit(*data)
     stored = fitted._stored
     assert len(stored.manifest.tiers) == (1 if recipe == "kim" else 2)
     expected = stored.task.output(float_logits(stored, TEXTS) / stored.manifest.temperature)

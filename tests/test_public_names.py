@@ -139,6 +139,8 @@ EVERY_SETTING = {
     "seed": 2,
     "vectors": "random",
     "dimensions": 8,
+    "boundaries": "rule",
+    "noise": False,
     "lowercase": False,
     "variant": "extended",
     "extra_dimensions": 2,

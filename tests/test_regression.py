@@ -8,7 +8,6 @@ from pathlib import Path
 
 import joblib
 import numpy as np
-import onnxruntime
 import pyarrow.parquet as pq
 import pytest
 from fastapi.testclient import TestClient
@@ -18,7 +17,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.base import clone, is_regressor
 from sklearn.model_selection import cross_val_score
-from support import FIXTURES, SMALL, fruit_text, seeds, write_csv, write_small_config
+from support import FIXTURES, SMALL, fruit_text, onnx_outputs, seeds, write_csv, write_small_config
 
 from tiercnn import TextClassifier, TextRegressor, TiercnnError, load, read
 from tiercnn.integrations.http_app import create_app
@@ -308,11 +307,7 @@ def test_exports_and_the_server_give_the_same_scores(tiercnn, path, tmp_path):
     tiercnn("export", path, "-o", tmp_path / "small", "--format", "int8")
     assert_allclose(load(tmp_path / "small").predict(NEW), expected, atol=0.05)
     tiercnn("export", path, "-o", tmp_path / "m.onnx", "--format", "onnx")
-    document = load(path)._predictor.encoder.in_sentences(["Ripe pear"])
-    feed = {"ids": document.tokens[None], "lengths": [2], "sentence_counts": [1]}
-    feed = {name: np.array(value, np.int64) for name, value in feed.items()}
-    (found,) = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(["score"], feed)
-    assert_allclose(found[0], load(path).predict(["Ripe pear"]), atol=0.01)
+    assert_allclose(onnx_outputs(tmp_path / "m.onnx", NEW, "score")[:, 0], expected, atol=0.01)
     client = TestClient(create_app(read_model(path), 1))
     assert client.post("/predict", json={"texts": NEW}).json()["results"] == [
         {"score": x} for x in expected

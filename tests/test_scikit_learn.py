@@ -90,7 +90,7 @@ def on_numbers(monkeypatch):
         return tags
 
     monkeypatch.setattr(_TextEstimator, "__sklearn_tags__", of_a_matrix)
-    for module in ("inference.model", "estimator"):
+    for module in ("text.inputs", "estimator"):
         monkeypatch.setattr(
             f"tiercnn.{module}.as_texts", lambda x: x if isinstance(x[0], str) else as_text(x)
         )

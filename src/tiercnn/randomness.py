@@ -6,7 +6,7 @@ import numpy as np
 
 
 class Stream(IntEnum):
-    WORDS, ORDER, DROPOUT, SPLIT, WEIGHTS, FOLDS, CORRUPTION, TEACHER = range(8)
+    WORDS, ORDER, DROPOUT, SPLIT, WEIGHTS, FOLDS, CORRUPTION, TEACHER, NOISE = range(9)
 
 
 def generator(seed: int, stream: Stream, count: int = 0, worker: int = 0) -> np.random.Generator:

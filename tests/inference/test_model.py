@@ -13,13 +13,13 @@ from support import ROOT, float_logits, fruit, python, small_classifier
 from tiercnn import TextClassifier, TiercnnError, load, read
 from tiercnn.inference.model import sentence_batches
 from tiercnn.inference.predictor import Predictor
-from tiercnn.inference.table import Table, table_scales
-from tiercnn.inference.tiers import Filters, one_tier
+from tiercnn.inference.table import table_scales
 from tiercnn.network.activations import softmax
 from tiercnn.network.architecture import Architecture, TierShape
 from tiercnn.ops import kernel
 from tiercnn.ops.cpu import CpuOps
-from tiercnn.storage.model_file import read_model
+from tiercnn.storage.model_file import Manifest, StoredModel, read_model
+from tiercnn.text.words import WordRules
 
 TEXTS = fruit(600, seed=1)[0]
 
@@ -46,8 +46,11 @@ def test_the_table_cannot_overflow():
     tier = Architecture.of([shape]).bottom
     tensors = {tier.weight: weight, tier.bias: np.zeros(2, np.float32)}
     tensors["table.scales"] = table_scales(CpuOps(), vectors, tensors, tier)
-    batch = Table(vectors, tensors, tier).look_up(np.zeros(64, np.int32), np.array([0, 64]))
-    maxima = one_tier(batch, Filters.of(tier, tensors))
+    tensors |= {"words.vectors": vectors, "output.weight": np.zeros((1, 2), "f4")}
+    tensors |= {"output.bias": np.zeros(1, "f4")}
+    tensors["tokenizer"] = np.frombuffer(WordRules().definition([]).encode(), np.uint8)
+    stored = StoredModel(Manifest("single-label", ["a"], [shape], "en"), tensors)
+    maxima = Predictor(stored).answers(["word " * 64]).vectors
     assert_allclose(maxima[0], 7 * weight.reshape(64, 2).sum(axis=0), rtol=1e-3)
 
 

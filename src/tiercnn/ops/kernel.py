@@ -52,7 +52,7 @@ def _packer(kind: Any) -> Callable[[Any], bytes]:
 
         def array(given: Any) -> bytes:
             if given.dtype != dtype or given.ndim != dimensions or not given.flags.c_contiguous:
-                raise TypeError(f"wrong array: not a contiguous {dimensions}-dimensional {dtype}")
+                raise TypeError(f"the wrong array for a contiguous {dimensions}-d one of {dtype}")
             return _address(id(given))
 
         return array
@@ -68,7 +68,7 @@ def _packer(kind: Any) -> Callable[[Any], bytes]:
 
 def _joined(packers: list[Callable[[Any], bytes]], values: tuple[Any, ...]) -> bytes:
     if len(values) != len(packers):
-        raise TypeError(f"{len(values)} arguments, where a kernel takes {len(packers)}")
+        raise TypeError(f"{len(values)} arguments, in place of {len(packers)}")
     return b"".join(map(operator.call, packers, values))
 
 
@@ -78,7 +78,11 @@ class Kernel:
         self._entry: Callable[..., int] | None = None
 
     def __call__(self, *arguments: Any) -> int:
-        result = (self._entry or self.load())(_joined(self._packers, arguments))
+        try:
+            words = _joined(self._packers, arguments)
+        except TypeError as error:
+            raise TypeError(f"{self.function.__name__} got {error}") from None
+        result = (self._entry or self.load())(words)
         if result == FAILED:  # only with NUMBA_BOUNDSCHECK
             raise IndexError(f"{self.function.__name__} went out of bounds")
         return result

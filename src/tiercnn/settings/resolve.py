@@ -50,6 +50,7 @@ _KIM: dict[str, Any] = {
     "dropout": 0.5,
     "sentence_dropout": 0.0,
     "token_dropout": 0.0,
+    "noise": False,
     "label_smoothing": 0.0,
     "adversarial_step": 0.0,
     "sentence_loss": 0.0,

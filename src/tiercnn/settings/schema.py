@@ -96,6 +96,7 @@ class Settings(WordSettings):
     dropout: Share = 0.3
     sentence_dropout: Share = 0.1
     token_dropout: Share = 0.1
+    noise: Flag = True
     label_smoothing: Share = 0.05
     adversarial_step: NotNegative | None = None
     sentence_loss: NotNegative = 2.0

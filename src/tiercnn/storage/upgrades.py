@@ -32,8 +32,8 @@ def settings_of_run(settings: Settings, release: str | None, theirs: dict[str, s
         is_default = getattr(settings, name) == getattr(type(settings), name)
         if is_default and theirs.get(name) == repr(old):
             settings = replace(settings, **{name: old})
-    if release and "boundaries" not in theirs:
-        settings = replace(settings, boundaries="sentencex")
+    if release in _OLD_RELEASES or (release and "noise" not in theirs):
+        settings = replace(settings, boundaries="sentencex", noise=False)
     return replace(settings, teacher="none") if release == "0.1.0" else settings
 
 

@@ -7,12 +7,12 @@ model's meaning, and `integrations/onnx_sentences.py` repeats it.
 import re
 from itertools import pairwise
 
-import msgspec
 import numpy as np
 
 from tiercnn.arrays import Ids, Offsets
 from tiercnn.ops.kernel import inlined, kernel
 from tiercnn.ops.signature import Bytes
+from tiercnn.text.tokenizer import spellings
 from tiercnn.text.word_cache import BREAK
 
 # The bits of a token's kind.
@@ -41,17 +41,9 @@ _LAST_WITH_INITIALS = "\u04ff"  # Latin, Greek and Cyrillic letters come before 
 
 def token_kinds(definition: str, tokens: int) -> Bytes:
     """(tokens,): the kind of each token of a tokenizer.json."""
-    parsed = msgspec.json.decode(definition)
-    ids, kinds = parsed["model"]["vocab"], np.zeros(tokens, np.uint8)
-    if not isinstance(ids, dict):
-        ids = {token: number for number, (token, _) in enumerate(ids)}
-    ids |= {token["content"]: token["id"] for token in parsed.get("added_tokens") or []}
-    # SentencePiece and byte-level BPE mark the pieces that start a word, and WordPiece the others.
-    opening = next((mark for mark in "▁Ġ" if f"{mark}a" in ids), "")
-    for token, number in ids.items():
-        is_first = token.startswith(opening) and not token.startswith("##")
-        if number < tokens:
-            kinds[number] = _kind(token.removeprefix(opening if is_first else "##"), is_first)
+    kinds = np.zeros(tokens, np.uint8)
+    for number, spelling in spellings(definition).items():
+        kinds[number : number + 1] = _kind(*spelling)
     return kinds
 
 

@@ -107,6 +107,21 @@ class Tokenizer:
         return np.fromiter(chain.from_iterable(ids), np.int32, offsets[-1]), offsets
 
 
+def spellings(definition: str) -> dict[int, tuple[str, bool]]:
+    """For each token of a tokenizer.json: its text without marks, and whether it starts a word."""
+    parsed = msgspec.json.decode(definition)
+    ids = parsed["model"]["vocab"]
+    if not isinstance(ids, dict):
+        ids = {token: number for number, (token, _) in enumerate(ids)}
+    ids |= {token["content"]: token["id"] for token in parsed.get("added_tokens") or []}
+    # SentencePiece and byte-level BPE mark the pieces that start a word, and WordPiece the others.
+    opening, found = next((mark for mark in "▁Ġ" if {mark, f"{mark}a"} <= ids.keys()), ""), {}
+    for token, number in ids.items():
+        is_first = token.startswith(opening) and not token.startswith("##")
+        found[number] = token.removeprefix(opening if is_first else "##"), is_first
+    return found
+
+
 def _size(definition: dict[str, Any]) -> int:
     """One more than the largest id."""
     vocabulary = definition["model"]["vocab"]

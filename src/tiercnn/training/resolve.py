@@ -7,6 +7,7 @@ import numpy as np
 
 from tiercnn.errors import TiercnnError, listing, warn
 from tiercnn.network.architecture import Architecture
+from tiercnn.randomness import Stream, generator
 from tiercnn.settings.resolve import DataSize, ResolvedSettings, resolved_settings
 from tiercnn.storage.model_file import TOKEN_COUNTS
 from tiercnn.tasks.folds import text_keys
@@ -14,6 +15,7 @@ from tiercnn.tasks.targets import class_weights, is_lopsided
 from tiercnn.tasks.task import Validation
 from tiercnn.text.corpus import build_corpus
 from tiercnn.text.documents import Documents
+from tiercnn.training.data.noise import Noise
 from tiercnn.training.data.overlap import doubt_of_base
 from tiercnn.training.data.rare_tokens import TokenUse
 from tiercnn.training.data.training_data import TrainingData
@@ -37,8 +39,14 @@ def resolve(taught: Taught) -> Resolved:
     rows, with_rows = int((~taught.held).sum()), int(taught.targets.present().sum())
     size = DataSize(rows, len(taught.labels), with_rows, start.sentences)
     settings = taught.teacher.paced(resolved_settings(taught.requested, size, taught.run.workers))
-    data = _training_data(taught, settings)
-    use = _token_use(taught, data.corpus, settings.hides_rare_tokens)
+    work = taught.run.work
+    texts = chain(taught.examples.texts, *(x.texts for x in (taught.lessons, given) if x))
+    corpus = build_corpus(texts, start.encoder, settings.tiers, work.path if work else None)
+    use, noise = _token_use(taught, corpus, settings.hides_rare_tokens), None
+    if settings.noise and settings.sentence_training == "joint":
+        vocabulary = start.words.tokenizer_definition, start.encoder.tokenizer, use.counts()
+        noise = Noise.of(*vocabulary, len(taught.labels), generator(settings.seed, Stream.NOISE))
+    data = _training_data(taught, settings, corpus, noise)
     if settings.hides_rare_tokens:
         is_rare = use.counts()[data.row_of_token >= 0] == 0
         data = replace(data, fixed_rows=data.fixed_rows | is_rare)
@@ -46,12 +54,12 @@ def resolve(taught: Taught) -> Resolved:
     return taught.then(Resolved, architecture=start.architecture(settings), **found)
 
 
-def _training_data(taught: Taught, settings: ResolvedSettings) -> TrainingData:
+def _training_data(
+    taught: Taught, settings: ResolvedSettings, corpus: Documents, noise: Noise | None
+) -> TrainingData:
     examples, given, held = taught.examples, taught.validation, taught.held
-    task, targets, labels, work = examples.task, taught.targets, taught.labels, taught.run.work
+    task, targets, labels = examples.task, taught.targets, taught.labels
     weights = class_weights(settings.class_weight, targets, labels)
-    texts = chain(examples.texts, *(x.texts for x in (taught.lessons, given) if x))
-    corpus = build_corpus(texts, taught.start.encoder, settings.tiers, work.path if work else None)
     if corpus.sentence_offsets[corpus.document_offsets[len(targets)]] == 0:
         raise TiercnnError("Every text is blank. Name the right column with --text.")
 
@@ -76,6 +84,8 @@ def _training_data(taught: Taught, settings: ResolvedSettings) -> TrainingData:
     used = np.zeros(len(words.vectors), bool)
     for first in range(0, len(corpus.tokens), 1 << 22):
         used[corpus.tokens[first : first + (1 << 22)]] = True
+    if noise:
+        used[noise.fillers] = used[noise.slips] = True
     depth = words.vectors.shape[1]
     fixed_columns = {"static": depth, "extended": depth - settings.extra_dimensions}
     fixed_tokens = words.pretrained if settings.variant == "unknown-only" else 0
@@ -93,6 +103,7 @@ def _training_data(taught: Taught, settings: ResolvedSettings) -> TrainingData:
         initial_vectors=words.vectors[used].astype(np.float32),
         fixed_rows=np.flatnonzero(used) < fixed_tokens,
         fixed_columns=fixed_columns.get(settings.variant, 0),
+        noise=noise,
     )
 
 

@@ -11,6 +11,7 @@ from tiercnn.network.model import WORDS, Network
 from tiercnn.tasks.targets import Targets
 from tiercnn.tasks.task import Task, Validation
 from tiercnn.text.documents import Documents
+from tiercnn.training.data.noise import Noise
 
 _ROWS_AT_ONCE, _TOKENS_AT_ONCE = 500, 100_000
 
@@ -29,6 +30,7 @@ class TrainingData:
     initial_vectors: Floats
     fixed_rows: Array  # marks the vectors that are not trained
     fixed_columns: int  # nor are this many leading numbers of each
+    noise: Noise | None = None
 
     @property
     def trains_words(self) -> bool:

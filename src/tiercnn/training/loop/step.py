@@ -40,7 +40,8 @@ class Learner:
         ops, rng = self._ops, generator(settings.seed, Stream.DROPOUT, state.step, self._worker)
         key = rng.bit_generator.random_raw() >> 1  # fits int64
         batch = Batch.of(data.corpus, rows, settings.token_dropout, key)
-        word_rows = data.row_of_token[batch.distinct_tokens]
+        word_rows = data.row_of_token[batch.distinct_tokens]  # those of the noise are not learnt
+        batch = data.noise.added_to(batch, rng) if data.noise else batch
         marks = np.ascontiguousarray(data.targets.probabilities(rows)[:, self._present])
         class_weights = data.class_weights[self._present]
         soft = data.task.smoothed(marks, settings.label_smoothing, class_weights)
@@ -73,7 +74,8 @@ class Learner:
             gradients[WORDS] = backward(d_logits, gradients)
             return (losses * weights).sum(), gradients
 
-        vectors = ops.gather(parameters.get(WORDS, self._fixed_words), word_rows)
+        words = parameters.get(WORDS, self._fixed_words)
+        vectors = ops.gather(words, data.row_of_token[batch.distinct_tokens])
         loss, gradients = differentiate(vectors)
         if settings.adversarial_step:
             # Learn also from vectors that are each pushed the way that most raises the loss.
@@ -83,6 +85,7 @@ class Learner:
         if WORDS not in parameters:
             del gradients[WORDS]
         else:
+            gradients[WORDS] = gradients[WORDS][: len(word_rows)]
             gradients[WORDS][ops.put(np.flatnonzero(data.fixed_rows[word_rows]))] = 0
             gradients[WORDS][:, : data.fixed_columns] = 0
 
