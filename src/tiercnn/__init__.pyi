@@ -3,6 +3,7 @@
 from .api.audit import audit as audit
 from .api.check import check as check
 from .api.compile import compile_kernels as compile_kernels
+from .api.estimate import estimate as estimate
 from .api.evaluate import evaluate as evaluate
 from .api.explain import explain as explain
 from .api.export import export as export

@@ -69,9 +69,10 @@ class _TextEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         top_k: int = 1,
         min_probability: float = 0.0,
         min_familiarity: float | None = None,
+        threshold: Mapping[Any, float] | None = None,
     ) -> list[dict[str, Any]]:
         """As a loaded model's `classify`."""
-        return self._fitted().classify(X, top_k, min_probability, min_familiarity)
+        return self._fitted().classify(X, top_k, min_probability, min_familiarity, threshold)
 
     def explain(self, text: str | None, label: Label | None = None) -> Explanation:
         """As a loaded model's `explain`."""
@@ -125,7 +126,8 @@ class TextClassifier(ClassifierMixin, _TextEstimator):  # type: ignore[misc]
 
     Args:
         recipe, tiers, vectors, epochs, variant, widths, filters, dropout, learning_rate,
-            class_weight, teacher: The settings of those names. None takes the recipe's value.
+            class_weight, class_shares, teacher: The settings of those names. None takes the
+            recipe's value.
         settings: A dictionary of any other settings of docs/settings.md.
         start_from: A model to train further, or its path.
         random_state: The seed.
@@ -134,6 +136,7 @@ class TextClassifier(ClassifierMixin, _TextEstimator):  # type: ignore[misc]
     """
 
     class_weight: str | Mapping[Any, float] | None = None
+    class_shares: Mapping[Any, float] | None = None
 
     def fit(
         self,
@@ -215,7 +218,7 @@ class TextClassifier(ClassifierMixin, _TextEstimator):  # type: ignore[misc]
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class TextRegressor(RegressorMixin, _TextEstimator):  # type: ignore[misc]
-    """Predicts a number for a text. It has the arguments of `TextClassifier` but `class_weight`."""
+    """Predicts a number for a text. Its arguments are `TextClassifier`'s, bar those for classes."""
 
     def fit(
         self,

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
-from tiercnn.api.models import AnyModel, opened
-from tiercnn.api.options import Data, Reading, checked_output, name_of, read_options
-from tiercnn.api.rows import Reader
+from tiercnn.api.curves import by_class
+from tiercnn.api.models import AnyModel, label_columns, opened, with_thresholds
+from tiercnn.api.options import ByLabel, Data, Reading, checked_output, name_of, read_options
+from tiercnn.api.rows import Reader, Rows
 from tiercnn.errors import TiercnnError, announce, check_share, listing, silently, warn
 from tiercnn.inference.model import Model, check_has_labels, stored_of
 from tiercnn.inference.model import evaluate as scored_by
@@ -20,8 +21,12 @@ from tiercnn.storage.model_file import StoredModel
 from tiercnn.tasks import TASKS
 from tiercnn.tasks.evaluation import ScoreEvaluation
 from tiercnn.tasks.examples import Examples
+from tiercnn.tasks.ranking import Curve, threshold_report
+from tiercnn.tasks.targets import Label
 from tiercnn.training.data.overlap import doubt_of_rows
 from tiercnn.writers.record_files import check_kept
+
+_CURVES = 12  # on a page
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +70,10 @@ def evaluate(
     against: AnyModel | None = None,
     *,
     target_accuracy: float | None = None,
+    positive: Label | None = None,
+    target_precision: float | None = None,
+    target_recall: float | None = None,
+    threshold: ByLabel = (),
     report: Location | None = None,
     keep: Sequence[str] = (),
     threads: int | None = None,
@@ -75,6 +84,8 @@ def evaluate(
     Args:
         against: An older model to compare it with, row by row.
         target_accuracy: Find the `min_probability` at which the answers kept are so often right.
+        positive: The label to find a threshold for, by `target_precision` or `target_recall`.
+        threshold: As for a model's `classify`.
         report: An HTML page to write.
         keep: Columns of the files to show beside the rows that are named.
         threads: The most to use.
@@ -83,23 +94,29 @@ def evaluate(
     options = read_options(**reading)
     page = checked_output(report, [model, against, texts]) if report else None
     stored, name = stored_of(new := opened(model, threads)), name_of(against, "the old model")
+    aim = _aim(new, positive, target_accuracy, precision=target_precision, recall=target_recall)
+    new = with_thresholds(new, threshold)
     if target_accuracy is not None:
         check_has_labels(stored.task, "--target-accuracy")
         check_share("--target-accuracy", target_accuracy)
     old = None if against is None else _comparable(stored_of(opened(against)), stored, name)
     # The texts wait on disk, so a fault in the last row is found before any is predicted.
     with Reader(options) as reader:
-        layout, has_scores = Layout.of(stored.manifest), not stored.task.has_labels
-        rows = reader.rows(texts, labels, has_scores, new.labels, layout, keep=keep)
-        origins = rows.origins or Origins()
+        rows, column = labelled_rows(reader, new, texts, labels, keep)
+        origins, has_scores = rows.origins or Origins(), rows.has_scores
         check_kept(origins.kept, ROW_KEYS)
-        column = rows.found.spelled_as(new.labels) if rows.found else _spelled(rows.column, new)
         examples = Examples.of(rows.texts, column, stored.task)
         scored = scored_by(new, rows.texts, column)
         found: dict[str, Any] = {**scored.report}
         found["inflated"] = doubt_of_rows(stored, examples, "the model")
         if target_accuracy is not None and not isinstance(scored, ScoreEvaluation):
             found["target"] = target_report(scored.answers, target_accuracy)
+            if missed := [x["label"] for x in found["classes"] if x["rows"] and x["recall"] < 0.5]:
+                warn(
+                    f"Accuracy hides that most rows of {listing(missed)} are missed. To set a "
+                    "threshold for one class, give --positive with --target-recall."
+                )
+        curves = {} if has_scores else _add_rankings(found, new, rows.texts, column, aim)
         if old:
             respelled = old if has_scores else _respelled(old, examples.label_set(new.labels))
             with silently():  # of labels that it lacks
@@ -114,9 +131,61 @@ def evaluate(
 
             sources = {"model": name_of(model, "the model"), "data": name_of(texts, "a list")}
             sources["checksum"] = stored.checksum()
-            write_report(page, new, rows.texts, scored, origins, sources=sources, report=found)
+            write_report(
+                page, new, rows.texts, scored, origins, curves, sources=sources, report=found
+            )
             announce(f"Wrote {page}.")
     return Evaluation(task=stored.task.name, **found)
+
+
+def labelled_rows(
+    reader: Reader, model: Model, texts: Data, labels: Any, keep: Sequence[str] | None = None
+) -> tuple[Rows, list[Any]]:
+    """Rows to judge a model by, and their labels as it spells them."""
+    layout = Layout.of(stored_of(model).manifest)
+    rows = reader.rows(texts, labels, not model.labels, model.labels, layout, keep=keep)
+    return rows, rows.found.spelled_as(model.labels) if rows.found else _spelled(rows.column, model)
+
+
+class _Aim(NamedTuple):
+    label: Label
+    metric: str
+    least: float
+
+
+def _aim(model: Model, positive: Any, accuracy: Any, **targets: float | None) -> _Aim | None:
+    given = {metric: least for metric, least in targets.items() if least is not None}
+    if positive is None and not given:
+        return None
+    if positive is None or len(given) != 1 or accuracy is not None:
+        raise TiercnnError(
+            "Give --positive with one target, which is --target-precision or --target-recall."
+        )
+    [(metric, least)], [column] = given.items(), label_columns(model, positive)
+    check_share(f"--target-{metric}", least)
+    return _Aim(model.labels[column], metric, least)
+
+
+def _add_rankings(
+    found: dict[str, Any], model: Model, texts: Sequence[str], column: list[Any], aim: _Aim | None
+) -> dict[Label, Curve]:
+    """Add the average precisions and any target. Returns the curves that a page should draw."""
+    classes = {each["label"]: each for each in found["classes"]}
+    present = (label for label in model.labels if classes[label]["rows"])
+    rarest, curves = sorted(present, key=lambda x: classes[x]["rows"])[:_CURVES], {}
+    for each in classes.values():
+        each["average_precision"] = None
+    for label, probabilities, marks in by_class(model, texts, column):
+        curve = Curve.of(probabilities, marks)
+        classes[label]["average_precision"] = curve.average_precision()
+        if aim and label == aim.label:
+            if not classes[label]["rows"]:
+                raise TiercnnError(f"No row has the label {label!r}, so no threshold can be found.")
+            report = threshold_report(probabilities, marks, aim.metric, aim.least)
+            found["target"], curves[label] = {"label": label} | report, curve
+        elif label in rarest:
+            curves[label] = curve
+    return curves
 
 
 def _spelled(column: list[Any], model: Model) -> list[Any]:

@@ -8,8 +8,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
-from tiercnn.api.models import AnyModel, label_columns, opened
-from tiercnn.api.options import Reading, Result, Source, file_names, files_in, read_options
+from tiercnn.api.models import AnyModel, label_columns, opened, with_thresholds
+from tiercnn.api.options import (
+    ByLabel,
+    Reading,
+    Result,
+    Source,
+    by_label,
+    file_names,
+    files_in,
+    read_options,
+)
 from tiercnn.errors import TiercnnError, announce, check_share, counted, listing, progress_bar, warn
 from tiercnn.filtering.destination import held_destination
 from tiercnn.filtering.journal import job_of
@@ -50,6 +59,7 @@ def filter_corpus(
     *,
     only: Sequence[Label] = (),
     min_probability: float | None = None,
+    threshold: ByLabel = (),
     min_score: float | None = None,
     min_familiarity: float | None = None,
     resume: bool = False,
@@ -65,6 +75,7 @@ def filter_corpus(
         output: A folder; or a file, for one input.
         only: Keep the records that get one of these labels.
         min_probability: Instead, those in which one of them reaches this.
+        threshold: As for a model's `classify`. Its labels are the default of `only`.
         min_score: Keep the records that a regression model scores at least so high.
         min_familiarity: Keep only records that are at least so familiar.
         resume: Skip the files that an earlier run finished.
@@ -72,7 +83,11 @@ def filter_corpus(
         threads, ray, workers, reading: As for `predict`.
     """
     options, place = read_options(**reading), Placement(threads, ray, workers)
-    loaded = opened(model)
+    loaded = with_thresholds(opened(model), threshold)
+    if threshold and min_probability is not None:
+        raise TiercnnError("Give either --threshold or --min-probability.")
+    if threshold and not isinstance(only, Label) and not only:
+        only = list(by_label("--threshold", threshold))
     option, rule = _rule(loaded, only, min_probability, min_score, min_familiarity)
     stored, planned = stored_of(loaded), plan(file_names(inputs), Path(output), files_in(model))
     work, tally, failed, columns = partial(sift, rule, options), Tally(), [], list[list[str]]()

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
+from tiercnn.api.options import ByLabel, by_label
 from tiercnn.errors import TiercnnError
-from tiercnn.inference.model import Model, column_of, stored_of
+from tiercnn.inference.model import Model, calibration_with, column_of, stored_of
 from tiercnn.readers.labels.spellings import respeller
 from tiercnn.readers.sources.shards import Location
 from tiercnn.storage.model_file import read_model
@@ -27,6 +29,15 @@ def opened(model: AnyModel, threads: int | None = None, name: str = "The model")
         raise TiercnnError(f"{name} must be a model file's path, a model or a fitted estimator.")
     found = model if isinstance(model, Model) else model._fitted()
     return found if threads is None else Model(stored_of(found), threads)
+
+
+def with_thresholds(model: Model, threshold: ByLabel | None) -> Model:
+    """A model that decides by these thresholds, wherever it is sent. It is never saved."""
+    if not (given := by_label("--threshold", () if threshold is None else threshold)):
+        return model
+    thresholds, stored = calibration_with(model, given).thresholds, stored_of(model)
+    manifest = replace(stored.manifest, thresholds=thresholds)
+    return Model(replace(stored, manifest=manifest), model._threads)
 
 
 def label_columns(model: Model, typed: Label | Iterable[Label]) -> list[int]:

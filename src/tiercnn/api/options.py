@@ -18,6 +18,7 @@ from tiercnn.storage.overwriting import Guard, check_is_no_table
 
 Source = Location | Sequence[Location]  # files, folders or patterns
 Data = Source | Texts  # here a list of files must hold paths, since one of strings is texts
+ByLabel = Mapping[Any, float] | Sequence[str]  # a number for some labels; or as in ["spam=0.3"]
 
 
 class TextReading(TypedDict, total=False):
@@ -51,6 +52,7 @@ class Options(Reading, total=False):
     language: str
     epochs: int
     class_weight: str | Mapping[Any, float]
+    class_shares: ByLabel
     seed: int
     device: str
 
@@ -80,11 +82,32 @@ def split_options(
     reading = {name: options[name] for name in options if name in Reading.__optional_keys__}
     others = {*reading, "config", *kind.__optional_keys__ - Options.__optional_keys__}
     flags = {name: options[name] for name in options if name not in others}
+    if flags.get("class_shares") is not None:
+        flags["class_shares"] = by_label("--class-shares", flags["class_shares"])
     config = options.get("config") or {}
     stated = config if isinstance(config, Mapping) else read_config(Path(config))
     chosen = check_settings(stated, flags)
     named = [config, chosen.get("vectors"), chosen.get("sentence_tier")]
     return read_options(**reading), chosen, named
+
+
+def by_label(flag: str, given: ByLabel) -> dict[Any, float]:
+    if isinstance(given, Mapping):
+        return dict(given)
+    found: dict[Any, float] = {}
+    for typed in [given] if isinstance(given, str) or not isinstance(given, Iterable) else given:
+        label, _, number = str(typed).rpartition("=")
+        try:
+            value = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
+        except ValueError:
+            label = ""
+        if not label:
+            raise TiercnnError(
+                f"{flag} takes a label and a number, as in spam=0.05, not {typed!r}."
+            )
+        if found.setdefault(label, value) is not value:
+            raise TiercnnError(f"{flag} names {label!r} twice.")
+    return found
 
 
 def files_in(data: Any) -> list[str]:

@@ -5,8 +5,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
-from tiercnn.api.models import AnyModel, label_columns, opened
-from tiercnn.api.options import Reading, Source, checked_output, file_names, name_of, read_options
+from tiercnn.api.models import AnyModel, label_columns, opened, with_thresholds
+from tiercnn.api.options import (
+    ByLabel,
+    Reading,
+    Source,
+    checked_output,
+    file_names,
+    name_of,
+    read_options,
+)
 from tiercnn.errors import TiercnnError, announce, check_count, check_share, counted
 from tiercnn.inference import predictor
 from tiercnn.inference.familiarity import check_has_familiarity
@@ -30,6 +38,7 @@ def predict(
     *,
     top_k: int = 1,
     min_probability: float = 0.0,
+    threshold: ByLabel = (),
     probability_of: Sequence[Label] = (),
     min_familiarity: float | None = None,
     keep: Sequence[str] = (),
@@ -43,7 +52,7 @@ def predict(
 
     Args:
         output: A table to write; or a function, which gets each batch as soon as it is done.
-        top_k, min_probability, min_familiarity: As for a model's `classify`.
+        top_k, min_probability, min_familiarity, threshold: As for a model's `classify`.
         probability_of: Labels whose probabilities are added.
         keep: The columns whose cells a function gets. A table has them all.
         overwrite: Replace `output` even if it shows someone's work.
@@ -58,7 +67,7 @@ def predict(
             checked_output(output, [model, files], Guard(overwrite))
     elif ray is not None:
         raise TiercnnError("--ray writes a folder of results. Name it, as in -o labelled.parquet.")
-    stored = stored_of(model := opened(model, threads))
+    stored = stored_of(model := with_thresholds(opened(model, threads), threshold))
     check_count("--top-k", top_k)
     check_share("--min-probability", min_probability)
     check_share("--min-familiarity", min_familiarity)

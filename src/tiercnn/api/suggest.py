@@ -10,7 +10,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from tiercnn.api.models import AnyModel, opened
+from tiercnn.api.models import AnyModel, label_columns, opened
 from tiercnn.api.options import Data, Reading, checked_output, files_in, read_options
 from tiercnn.arrays import Array, Floats, unit_length
 from tiercnn.errors import (
@@ -23,16 +23,17 @@ from tiercnn.errors import (
     progress_bar,
     warn,
 )
-from tiercnn.inference.model import Model, margins, stored_of
+from tiercnn.inference.model import Model, affordable, margins, stored_of
 from tiercnn.readers import Layout, ReadOptions, Record, full_batches, open_records
 from tiercnn.readers.sources.shards import Location
 from tiercnn.storage.overwriting import Guard
+from tiercnn.tasks.targets import Label
 from tiercnn.text.inputs import as_texts, text_key
 from tiercnn.writers.record_files import SUFFIXES, check_suffix
 from tiercnn.writers.suggestions import write_suggestions
 
 MOST_SUGGESTIONS = 5000
-_CANDIDATES_EACH, _MOST_CANDIDATES = 10, 15_000
+_CANDIDATES_EACH, _CANDIDATES_TO_FIND, _MOST_CANDIDATES = 10, 2, 15_000
 _MOST_CENTRES = 500  # of one k-means, which costs their product with the candidates
 
 Entry = tuple[float, bytes, int, Record]  # its margin, its text's key, and its position
@@ -42,6 +43,7 @@ def suggest(
     model: AnyModel,
     texts: Data,
     n: int = 100,
+    find: Label | None = None,
     *,
     output: Location | None = None,
     exclude: Data = (),
@@ -53,6 +55,7 @@ def suggest(
 
     Args:
         texts: A list of texts, or files. Rows that have a label there are left out.
+        find: Choose texts that are likely to have this label, and not those that are unsure.
         output: A table to write those rows to, with room for their labels.
         exclude: Texts that are labelled already, or files of them.
         overwrite: Replace `output` even if it shows someone's work.
@@ -61,12 +64,13 @@ def suggest(
     """
     options, guard, pool = read_options(**reading), Guard(overwrite), None
     if output:
-        check_suffix(Path(output), SUFFIXES)
+        check_suffix(Path(output), (*SUFFIXES, ".xlsx"))
         output = checked_output(output, [model, texts, exclude], guard)
     check_count("-n", n)
     if n > MOST_SUGGESTIONS:
         raise TiercnnError(f"-n can be at most {MOST_SUGGESTIONS:,}. Label in several rounds.")
-    candidates = Candidates(opened(model, threads), n)
+    loaded = opened(model, threads)
+    candidates = Candidates(loaded, n, None if find is None else label_columns(loaded, find)[0])
     layout = known = Layout.of(stored_of(candidates.model).manifest)
     with ExitStack() as stack:
         if files := files_in(texts):
@@ -85,7 +89,8 @@ def suggest(
     if len(chosen) < n:
         warn(f"There are only {counted(len(chosen), 'different text')} without a label.")
     if output:
-        empty = write_suggestions(Path(output), pool, list(chosen.values()), layout, guard)
+        records = list(chosen.values())
+        empty = write_suggestions(Path(output), pool, records, layout, loaded.labels, guard)
         announce(
             f"Wrote {len(chosen):,} of {counted(candidates.read, 'row')} to {output}. Fill in "
             f"{listing(empty)}, and give the file to `tiercnn train` beside your others."
@@ -108,6 +113,7 @@ class Candidates:
 
     model: Model
     count: int  # of the suggestions that are wanted
+    sought: int | None = None  # a label's column; then a likelier text has the smaller margin
     labelled: set[bytes] = field(default_factory=set)  # by `text_key`
     read: int = 0
     _found: dict[bytes, Entry] = field(default_factory=dict)
@@ -118,7 +124,7 @@ class Candidates:
             free = {
                 i: x for i, x in enumerate(batch, self.read) if not x.is_labelled and x.text.strip()
             }
-            found = margins(self.model, [x.text for x in free.values()]).tolist()
+            found = self._margins([x.text for x in free.values()]).tolist()
             for (position, record), margin in zip(free.items(), found, strict=True):
                 key = text_key(record.text)  # it breaks ties, so the pool's order does not
                 self._found.setdefault(key, (margin, key, position, record))
@@ -134,9 +140,16 @@ class Candidates:
         vectors = unit_length(self.model.embed([record.text for _, record in found]))
         return dict(found[row] for row in _varied(vectors, self.count, progress).tolist())
 
+    def _margins(self, texts: list[str]) -> Array:
+        if self.sought is None:
+            return margins(self.model, texts)
+        batches = affordable(self.model, texts)
+        return -np.concatenate([self.model.predict_proba(x)[:, self.sought] for x in batches])
+
     @property
     def _most(self) -> int:
-        return min(_CANDIDATES_EACH * self.count, _MOST_CANDIDATES)
+        each = _CANDIDATES_EACH if self.sought is None else _CANDIDATES_TO_FIND
+        return min(each * self.count, _MOST_CANDIDATES)
 
     def _smallest(self) -> list[Entry]:
         free = (entry for key, entry in self._found.items() if key not in self.labelled)

@@ -87,6 +87,7 @@ TABLE_OUTPUT = output("FILE", "A .csv, .tsv, .jsonl or .parquet.")
 AS_JSON = switch("Print one JSON object.", "--json")
 KEEP = option(list[str], "COLUMN", "Copy this column. Repeatable.")
 MIN_FAMILIARITY = share("F", "Refuse unfamiliar texts, and this share of familiar ones.")
+THRESHOLD = option(list[str], "LABEL=P", "Give this label just where it reaches P. Repeatable.")
 OVERWRITE = switch("Replace the output even if it shows someone's work.", "--overwrite")
 THREADS = count("N", "Threads to use (default: all available).")
 
@@ -127,6 +128,9 @@ SETTINGS = {
     "language": _setting(str, "CODE", "For finding sentences (default: en)."),
     "epochs": _setting(int, "N", "Default: follows the size of the data."),
     "class_weight": _setting(str, "balanced", "Make small classes count as much as large ones."),
+    "class_shares": _setting(
+        list[str], "LABEL=SHARE", "How common a class is in the texts to come. Repeatable."
+    ),
     "seed": _setting(int, "N", "Default: 0."),
     "device": _setting(str, "cpu|cuda|mps|torch-cpu", "Where to train (default: cpu)."),
     "config": _setting(Path, "FILE.toml", "Any settings. Flags beat it."),

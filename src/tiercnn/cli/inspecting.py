@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import tiercnn
+from tiercnn.api import Files
 from tiercnn.cli import flags
 from tiercnn.cli.flags import AS_JSON, KEEP, MODEL, argument, count, option, output, share, takes
 
@@ -17,6 +18,10 @@ _LISTS = {"top_k": count("K", "How many words to list.", default=5), "as_json": 
     texts=flags.LABELLED,
     against=option(Path, "OLD_MODEL", "Compare with it, row by row."),
     target_accuracy=share("A", "Find the --min-probability for it."),
+    positive=option(str, "LABEL", "Find a --threshold for this label, by one of the next two."),
+    target_precision=share("P", "How often that label must be right."),
+    target_recall=share("R", "The share of its texts that must be found."),
+    threshold=flags.THRESHOLD,
     as_json=AS_JSON,
     report=option(Path, "FILE.html", "Write a page to share."),
     keep=KEEP,
@@ -30,6 +35,23 @@ def evaluate(as_json: bool, **options: Any) -> None:
 
     report = (result := tiercnn.evaluate(**options)).to_dict()
     terminal.print_json(report) if as_json else print_evaluation(report, result.task)
+
+
+@takes(
+    "estimate reviews.tiercnn new.csv --sample checked.csv",
+    model=MODEL,
+    texts=flags.SOURCES,
+    sample=option(Files, "LABELLED", "A random sample of DATA, with true labels."),
+    as_json=AS_JSON,
+    threads=flags.THREADS,
+    **flags.READ,
+)
+def estimate(as_json: bool, **options: Any) -> None:
+    """Say how common each class is in a corpus."""
+    from tiercnn.reports import terminal
+
+    report = tiercnn.estimate(**options).to_dict()
+    terminal.print_json(report) if as_json else terminal.print_estimate(report)
 
 
 @takes(

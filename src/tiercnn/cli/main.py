@@ -20,8 +20,14 @@ from tiercnn.reports.notices import notify, terminal_bar
 _COMMANDS: list[Any] = [
     *(training.train, inspecting.evaluate, predicting.predict, predicting.filter, predicting.embed),
     *(predicting.explain, training.tune, inspecting.check, predicting.suggest, training.audit),
-    *(inspecting.info, inspecting.export, predicting.serve, inspecting.compile, training.pretrain),
-    *(inspecting.train_vectors, inspecting.neighbors, inspecting.analogy),
+    *(
+        inspecting.estimate,
+        inspecting.info,
+        inspecting.export,
+        predicting.serve,
+        inspecting.compile,
+    ),
+    *(training.pretrain, inspecting.train_vectors, inspecting.neighbors, inspecting.analogy),
 ]
 
 

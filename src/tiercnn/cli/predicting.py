@@ -22,6 +22,7 @@ from tiercnn.errors import TiercnnError, announce
     output=flags.TABLE_OUTPUT._replace(default=None),
     top_k=count("K", "List the K likeliest labels.", default=1),
     min_probability=share("P", "Give no label below this.", 0.0),
+    threshold=flags.THRESHOLD,
     probability_of=option(list[str], "LABEL", "Add this label's probability. Repeatable."),
     min_familiarity=flags.MIN_FAMILIARITY,
     keep=KEEP,
@@ -76,6 +77,7 @@ def embed(**options: Any) -> None:
     output=output("OUT", "A folder; or a file, for one input."),
     only=option(list[str], "LABEL", "Keep records that get this label. Repeatable."),
     min_probability=share("P", "Instead, those where it reaches P."),
+    threshold=flags.THRESHOLD,
     min_score=option(float, "S", "Keep records that score at least S."),
     min_familiarity=flags.MIN_FAMILIARITY,
     resume=flags.switch("Skip the finished files.", "--resume"),
@@ -145,7 +147,8 @@ def _standard_input() -> str:
     model=MODEL,
     texts=flags.SOURCES,
     n=count("N", "How many to choose.", "-n", default=100),
-    output=flags.TABLE_OUTPUT,
+    find=option(str, "LABEL", "Choose texts that are likely to have this label."),
+    output=output("FILE", "An .xlsx, .csv, .tsv, .jsonl or .parquet file."),
     exclude=option(Files, "LABELLED", "Leave out its labelled texts. Repeatable."),
     overwrite=flags.OVERWRITE,
     threads=flags.THREADS,
@@ -161,6 +164,7 @@ def suggest(**options: Any) -> None:
     model=MODEL,
     host=option(str, "ADDRESS", "Where to listen.", default="127.0.0.1"),
     port=option(int, "N", "0 takes any free one.", default=8000, min=0, max=65535),
+    threshold=flags.THRESHOLD,
     threads=flags.THREADS,
 )
 def serve(**options: Any) -> None:

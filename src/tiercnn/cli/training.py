@@ -84,7 +84,7 @@ def tune(data: Files, output: Path, **options: Any) -> None:
     output=flags.MODEL_OUTPUT,
     threads=flags.THREADS,
     **_WORK
-    | without(SETTINGS, "task", "tiers", "sentence_tier", "class_weight", "teacher")
+    | without(SETTINGS, "task", "tiers", "sentence_tier", "class_weight", "class_shares", "teacher")
     | flags.READ,
 )
 def pretrain(output: Path, **options: Any) -> None:
@@ -102,7 +102,7 @@ def pretrain(output: Path, **options: Any) -> None:
     keep=flags.KEEP,
     overwrite=flags.OVERWRITE,
     threads=flags.THREADS,
-    **without(SETTINGS, "class_weight") | flags.READ_LABELS,
+    **without(SETTINGS, "class_weight", "class_shares") | flags.READ_LABELS,
 )
 def audit(data: Files, output: Path, **options: Any) -> None:
     """List the rows by how likely their label is wrong."""

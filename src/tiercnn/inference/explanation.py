@@ -67,5 +67,5 @@ def explanation(stored: StoredModel, encoder: Encoder, text: str, column: int) -
     starts, sums = [start for start, _ in spans], [0.0] * len(spans)
     for word in words:
         sums[max(bisect_right(starts, word["start"]) - 1, 0)] += word["share"]
-    parts = [part(*span, share) for span, share in zip(spans, sums, strict=True)]
+    parts = [part(a, b, share) for (a, b), share in zip(spans, sums, strict=True)]
     return {"score": score, "bias": bias, "sentences": parts, "words": words}

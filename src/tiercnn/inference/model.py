@@ -1,7 +1,7 @@
 """A trained model, as its users hold it."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import islice, pairwise
 from operator import attrgetter
@@ -18,7 +18,7 @@ from tiercnn.ops.threads import Pool
 from tiercnn.storage.model_file import StoredModel, read_model
 from tiercnn.tasks.evaluation import Evaluation, ScoreEvaluation
 from tiercnn.tasks.targets import Label
-from tiercnn.tasks.task import Task
+from tiercnn.tasks.task import Calibration, Task
 from tiercnn.text.documents import chunks
 from tiercnn.text.inputs import as_strings, is_missing
 
@@ -97,17 +97,20 @@ class Model:
         top_k: int = 1,
         min_probability: float = 0.0,
         min_familiarity: float | None = None,
+        threshold: Mapping[Any, float] | None = None,
     ) -> list[dict[str, Any]]:
         """For each text its `label` and `probability`, and `candidates` if `top_k` is above 1.
 
         `label` is None below `min_probability`. From a multi-label model both are lists. A
         regression model gives only `score`. `min_familiarity` adds `familiarity`, from 0 to 1, and
-        gives no label or score below it.
+        gives no label or score below it. A label in `threshold` is given wherever its probability
+        reaches that number, and nowhere else.
         """
         check_count("top_k", top_k)
         check_share("min_probability", min_probability)
         check_share("min_familiarity", min_familiarity)
-        return records(self, texts, top_k, min_probability, (), min_familiarity)
+        fitted = calibration_with(self, {} if threshold is None else threshold)
+        return records(self, texts, top_k, min_probability, (), min_familiarity, fitted)
 
     def embed(self, texts: Texts) -> Floats:
         """(texts, features): each text's paragraph vector, as float32."""
@@ -202,6 +205,25 @@ def column_of(stored: StoredModel, label: Label) -> int:
     return labels.index(label)
 
 
+def calibration_with(model: Model, threshold: Mapping[Any, float]) -> Calibration:
+    """With these labels' thresholds. Where labels compete, the others' are NaN."""
+    if not isinstance(threshold, Mapping):
+        raise TiercnnError("--threshold must be a dictionary from a label to a probability.")
+    if not threshold:
+        return model._calibration
+    from tiercnn.readers.labels.spellings import respeller
+
+    respelled, fitted = respeller(model.labels, {}), model._calibration
+    columns = [column_of(model._stored, respelled(str(label))) for label in threshold]
+    if len(set(columns)) < len(columns):
+        raise TiercnnError(f"--threshold names one label twice, among {listing(threshold)}.")
+    thresholds = list(fitted.thresholds or [np.nan] * len(model.labels))
+    for column, least in zip(columns, threshold.values(), strict=True):
+        check_share("--threshold", -1 if least is None else least)
+        thresholds[column] = float(least)
+    return fitted._replace(thresholds=thresholds)
+
+
 def label_name(label: Label) -> str:
     """A label as the key of a JSON object."""
     return label if isinstance(label, str) else json.dumps(label)
@@ -214,6 +236,7 @@ def records(
     min_probability: float,
     shown: Sequence[int] = (),
     min_familiarity: float | None = None,
+    fitted: Calibration | None = None,  # in place of the model's own
 ) -> list[dict[str, Any]]:
     """Those of `classify`, with the `probabilities` of the labels in the columns `shown`."""
     if top_k > 1 or min_probability:
@@ -224,7 +247,9 @@ def records(
             outputs, shares = model._outputs(batch), list[float]()
         else:
             outputs, shares = outputs_and_familiarity(model, batch)
-        answers = model._task.records(outputs, labels, model._calibration, min_probability)
+        answers = model._task.records(
+            outputs, labels, fitted or model._calibration, min_probability
+        )
         for record, share in zip(answers, shares, strict=False):
             if share < (min_familiarity or 0):
                 record |= model._task.no_answer()

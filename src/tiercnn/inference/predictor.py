@@ -150,7 +150,8 @@ class Predictor:
         self, documents: Documents, work: Work, network: Network, vectors: Floats, logits: Floats
     ) -> None:
         tokens, table = documents.tokens, self._table
-        work = Work(tokens, *documents.levels, np.empty_like(tokens), *work[4:])
+        rows = np.empty_like(tokens)
+        work = Work(tokens, *documents.levels, rows, work.gaps, work.filling, work.scratch)
         while predict(_NO_BYTES, 0, _NO_WORDS, work, table, network, vectors, logits) == _NO_ROWS:
             # Start afresh. Threads that still read the old rows keep them alive.
             projection = self._network.projection

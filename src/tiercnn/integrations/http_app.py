@@ -43,6 +43,7 @@ class TextsToLabel(Texts):
     top_k: int = Field(1, ge=1, le=MOST_CANDIDATES)
     min_probability: float = Field(0.0, ge=0, le=1)
     min_familiarity: float | None = Field(None, ge=0, le=1)
+    threshold: dict[str, float] | None = Field(None, description="A probability for some labels.")
 
 
 class TextsToExplain(Texts):
@@ -125,7 +126,7 @@ def create_app(stored: StoredModel, threads: int | None) -> FastAPI:
     @app.post("/predict", responses=_RESPONSES)
     async def predict(body: TextsToLabel) -> JSONResponse:
         """The records that `tiercnn predict` prints."""
-        asked = body.top_k, body.min_probability, body.min_familiarity
+        asked = body.top_k, body.min_probability, body.min_familiarity, body.threshold
         return await answer(lambda: model.classify(body.texts, *asked))
 
     @app.post("/embed", responses=_RESPONSES)

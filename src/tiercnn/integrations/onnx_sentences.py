@@ -2,6 +2,7 @@
 
 import json
 from functools import reduce
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ def client_tokenizer(model: StoredModel) -> dict[str, Any]:
     definition, encoder = json.loads(model.tokenizer_definition), model.encoder()
     vocabulary = definition["model"]["vocab"]
     first = (
-        min(vocabulary, key=vocabulary.get) if isinstance(vocabulary, dict) else vocabulary[0][0]
+        min(vocabulary.items(), key=itemgetter(1)) if type(vocabulary) is dict else vocabulary[0]
     )
     steps: list[Any] = [{"type": "Strip", "strip_left": True, "strip_right": True}]
     if len(model.manifest.tiers) > 1:
@@ -45,7 +46,7 @@ def client_tokenizer(model: StoredModel) -> dict[str, Any]:
         normalizer={"type": "Sequence", "normalizers": steps},
         post_processor=None,
         decoder=definition.get("decoder"),
-        padding=padding | {"pad_id": 0, "pad_type_id": 0, "pad_token": first},
+        padding=padding | {"pad_id": 0, "pad_type_id": 0, "pad_token": first[0]},
     )
 
 

@@ -34,7 +34,8 @@ class Packed:
     """A NamedTuple of arguments that is checked and packed once, for any number of calls."""
 
     def __init__(self, group: Any) -> None:
-        self.group, self.words = group, _packer(type(group))(group)  # it keeps the arrays alive
+        kind: Any = type(group)
+        self.group, self.words = group, _packer(kind)(group)  # it keeps the arrays alive
 
 
 def packed(group: Group) -> Group:

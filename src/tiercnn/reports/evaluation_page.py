@@ -13,6 +13,7 @@ from tiercnn.reports.charts import Axis, Chart, Scale, confusion_matrix, flat_ma
 from tiercnn.reports.pages import LONGEST_EXPLAINED, write_page
 from tiercnn.tasks.confidence import Answers
 from tiercnn.tasks.evaluation import Evaluation, LabelLists, ScoreEvaluation
+from tiercnn.tasks.ranking import Curve
 from tiercnn.tasks.targets import Label
 
 _MAPPED_ROWS, _PLOTTED_ROWS = 1500, 2000
@@ -26,6 +27,7 @@ def write_report(
     texts: Sequence[str],
     scored: Evaluation | ScoreEvaluation,
     origins: Origins,
+    rankings: dict[Label, Curve],
     **shown: Any,  # the `report`, and the names of its `sources`
 ) -> None:
     task, training = stored_of(model).task, stored_of(model).manifest.training
@@ -43,6 +45,7 @@ def write_report(
         task=task,
         matrix=confusion_matrix(scored, labels),
         curves=learning_curves(training, task.metrics, "{:.0%}"),
+        rankings={label: _precision_chart(curve) for label, curve in rankings.items()},
         **_confidence_charts(scored.answers),
         map=_map(model, texts, scored.actual, order[:_MAPPED_ROWS], labels),
         phrases=_strongest_phrases(model, texts, scored, order),
@@ -66,6 +69,14 @@ def _of_scores(
         "points": [(actual[row], predicted[row], texts[row][:200]) for row in plotted],
         "worst": worst,
     }
+
+
+def _precision_chart(curve: Curve) -> Chart:
+    """At the first threshold that reaches each hundredth of the recall."""
+    points = np.unique(curve.recall.searchsorted(np.linspace(0.01, 1, 100)))
+    line = list(zip(curve.recall[points].tolist(), curve.precision[points].tolist(), strict=True))
+    x, y = (Axis.covering(Scale(title), [0, 1]) for title in ("recall", "precision"))
+    return Chart(x, y, {"": line})
 
 
 def _confidence_charts(answers: Answers) -> dict[str, Chart | None]:

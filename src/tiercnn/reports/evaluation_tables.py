@@ -1,5 +1,7 @@
 """What `evaluate` prints on a terminal."""
 
+import shlex
+
 from tiercnn.reports.comparison import change, place_of, verdict
 from tiercnn.reports.notices import printable
 from tiercnn.reports.terminal import Report, place_line, print_table, scores_line
@@ -25,6 +27,8 @@ def print_evaluation(report: Report, task_name: str) -> None:
 
 def target_line(target: Report) -> str:
     asked = f"{100 * target['asked']:.4g}%"
+    if "label" in target:
+        return _threshold_line(target, asked)
     if target["threshold"] is None:
         return f"No threshold reaches an accuracy of {asked} on these rows."
     kept, right = (
@@ -37,10 +41,30 @@ def target_line(target: Report) -> str:
     )
 
 
+def _threshold_line(target: Report, asked: str) -> str:
+    aim = f"a {target['metric']} of {asked} for {target['label']!r}"
+    if target["threshold"] is None:
+        return f"No threshold reaches {aim} on these rows."
+    precision, recall = (
+        "{:.1%} ({:.1%} to {:.1%})".format(target[key], *target[f"{key}_interval"])
+        for key in ("precision", "recall")
+    )
+    given = shlex.quote(printable(f"{target['label']}={target['threshold']}"))
+    low, high = target["threshold_interval"]
+    return (
+        f"For {aim}, use --threshold {given}. It has a precision of {precision} and a recall of "
+        f"{recall}, with 95% intervals. Other such rows could give a threshold from {low:.2g} to "
+        f"{high:.2g}. It was chosen on these rows, so expect a little less on others."
+    )
+
+
 def _print_classes(report: Report) -> None:
-    figures, classes = ("precision", "recall", "f1"), report["classes"]
-    rows = [[c["label"], *(f"{c[k]:.1%}" for k in figures), f"{c['rows']:,}"] for c in classes]
-    print_table(["label", "precision", "recall", "F1", "rows"], rows)
+    figures = "precision", "recall", "f1", "average_precision"
+    rows = [
+        [c["label"], *("" if c[k] is None else f"{c[k]:.1%}" for k in figures), f"{c['rows']:,}"]
+        for c in report["classes"]
+    ]
+    print_table(["label", "precision", "recall", "F1", "average precision", "rows"], rows)
     if report["confusions"]:
         print("\nCommonest confusions")
         confusions = [[c["label"], c["predicted"], f"{c['rows']:,}"] for c in report["confusions"]]

@@ -69,11 +69,33 @@ def print_training(report: Report, output: Path, seconds: float) -> None:
     print(printable(f"Saved {output} ({size:.1f} MB) after {seconds:.0f} s."))
     if "teacher" in training:
         print(printable(teacher_line(training["teacher"])))
+        _print_pool(training["teacher"].get("pool_shares"), report["settings"].get("class_shares"))
     if training["validation"]:
         scores = scores_line(training["validation"], TASKS[report["task"]])
         print(f"Kept epoch {training['best_epoch']}, with validation {scores}.")
     else:
         print("No rows were held out for validation, so there is no score: use `tiercnn evaluate`.")
+
+
+def _print_pool(shares: list[Any] | None, stated: Report | None) -> None:
+    if not shares:
+        return
+    ranked = [f"{label} {share:.1%}" for label, share in sorted(shares, key=lambda x: -x[1])]
+    if len(ranked) > 12:
+        ranked[8:-3] = [f"({len(ranked) - 11:,} more)"]
+    print(printable(f"The unlabelled texts went to: {', '.join(ranked)}."))
+    if never := [label for label, share in shares if not share]:
+        print(printable(f"Never predicted: {listing(never, 20)}."))
+    if not stated:
+        print("If a class is far rarer or commoner than that, say so with --class-shares.")
+
+
+def print_estimate(report: Report) -> None:
+    rows = [
+        [label, f"{x['share']:.1%}", span("share", [x["low"], x["high"]])]
+        for label, x in report["shares"].items()
+    ]
+    print_table(["label", f"share of {counted(report['rows'], 'text')}", "95% interval"], rows)
 
 
 def print_cross_validation(scores: Report) -> None:

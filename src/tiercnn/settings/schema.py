@@ -44,6 +44,10 @@ ClassWeight = Annotated[
     Literal["balanced"] | dict[Any, Positive],
     Meta(description="'balanced', or a table from label to a weight above 0"),
 ]
+ClassShares = Annotated[
+    dict[Any, Annotated[float, Meta(gt=0, lt=1)]],
+    Meta(description="a table from label to a share above 0 and below 1"),
+]
 Variant = Literal["non-static", "static", "rand", "multichannel", "unknown-only", "extended"]
 
 
@@ -104,6 +108,7 @@ class Settings(WordSettings):
     max_norm: NotNegative = 0.0
 
     class_weight: ClassWeight | None = None
+    class_shares: ClassShares | None = None
     validation_share: Share | None = None
     final_pass: Flag = True
 

@@ -21,7 +21,7 @@ from tiercnn.text.documents import Encoder
 from tiercnn.text.tokenizer import CACHED_WORDS, Tokenizer
 
 FORMAT_VERSION = 2
-TOKEN_KINDS = "boundaries.kinds"
+TOKEN_KINDS, RATES = "boundaries.kinds", "estimate.rates"
 INT8_VECTORS = "int8-vectors"
 TOKEN_COUNTS, REFERENCE_SIGNALS = "familiarity.counts", "familiarity.reference"
 
@@ -100,9 +100,10 @@ class StoredModel:
         if weights := training.get("class_weights"):
             training["class_weights"] = [weights[column] for column in columns]
         thresholds = manifest.thresholds and [manifest.thresholds[column] for column in columns]
+        by_label = self.tensors.keys() & {"output.weight", "output.bias", RATES}
         return StoredModel(
             replace(manifest, labels=order, thresholds=thresholds, training=training),
-            self.tensors | {x: self.tensors[x][columns] for x in ("output.weight", "output.bias")},
+            self.tensors | {x: self.tensors[x][columns] for x in by_label},
         )
 
     def checksum(self) -> str:
@@ -166,6 +167,8 @@ def _check_consistency(model: StoredModel) -> None:
     if INT8_VECTORS in manifest.features:
         expected["words.vectors"] = (vocabulary, depth), np.int8
         expected["words.scales"] = (vocabulary,), np.float32
+    if RATES in tensors:
+        expected[RATES] = (len(labels), 2, 3), np.float32
     if TOKEN_KINDS in tensors:
         expected[TOKEN_KINDS] = (vocabulary,), np.uint8
     if TOKEN_COUNTS in tensors:

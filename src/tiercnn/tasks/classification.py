@@ -47,16 +47,23 @@ class Classification(LabelTask):
         return np.asarray(logits - logits.mean(axis=1, keepdims=True))
 
     def predict(self, outputs: Array, labels: Sequence[Label], fitted: Calibration) -> list[Any]:
-        return [labels[i] for i in outputs.argmax(axis=1).tolist()]
+        chosen = _chosen(outputs, fitted).tolist()
+        return [labels[i] if i >= 0 else None for i in chosen]
 
     def decide(self, logits: Floats, labels: Sequence[Label], fitted: Calibration) -> list[Any]:
-        return self.predict(logits, labels, fitted)  # a softmax keeps their order
+        if fitted.thresholds:
+            return super().decide(logits, labels, fitted)
+        return [labels[i] for i in logits.argmax(axis=1).tolist()]  # a softmax keeps their order
 
     def records(
         self, outputs: Array, labels: Sequence[Label], fitted: Calibration, min_probability: float
     ) -> list[Record]:
-        best = zip(self.predict(outputs, labels, fitted), outputs.max(axis=1).tolist(), strict=True)
-        return [{"label": x if p >= min_probability else None, "probability": p} for x, p in best]
+        chosen = _chosen(outputs, fitted)
+        own = np.where(chosen < 0, outputs.max(axis=1), outputs[np.arange(len(chosen)), chosen])
+        return [
+            {"label": labels[i] if i >= 0 and p >= min_probability else None, "probability": p}
+            for i, p in zip(chosen.tolist(), own.tolist(), strict=True)
+        ]
 
     def margins(self, outputs: Array, fitted: Calibration) -> Array:
         return np.asarray(np.ptp(np.partition(outputs, -2)[:, -2:], axis=1))
@@ -75,3 +82,12 @@ class Classification(LabelTask):
 
     def marks(self, logits: Floats, held: Validation) -> Array:
         return np.asarray(np.arange(logits.shape[1]) == logits.argmax(axis=1)[:, None])
+
+
+def _chosen(outputs: Array, fitted: Calibration) -> Array:
+    """The likeliest label that reaches its threshold, else the likeliest with none, else -1."""
+    if not fitted.thresholds:
+        return np.asarray(outputs.argmax(axis=1))
+    least = np.array(fitted.thresholds)
+    ranks = np.where(np.isnan(least), outputs, np.where(outputs >= least, 2 + outputs, -1))
+    return np.where(ranks.max(axis=1) < 0, -1, ranks.argmax(axis=1))

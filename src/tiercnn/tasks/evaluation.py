@@ -30,7 +30,7 @@ class Evaluation:
         probabilities: list[float] = []
         for record in records:
             self.predicted.append(listed(record["label"]))
-            probabilities += listed(record["probability"])
+            probabilities += listed(record["probability"])[: len(self.predicted[-1])]
         pairs = list(zip(self.actual, self.predicted, strict=True))
         rows = np.repeat(np.arange(len(pairs)), list(map(len, self.predicted)))
         right = np.array([label in truth for truth, guess in pairs for label in guess], bool)

@@ -21,7 +21,7 @@ def _ratio(numerator: Array, denominator: Array) -> Array:
 METRIC_NAMES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "micro_f1": "micro-F1"}
 METRIC_NAMES |= {"pearson": "Pearson", "spearman": "Spearman", "mae": "MAE", "rmse": "RMSE"}
 _FORMS = {"pearson": ".3f", "spearman": ".3f", "mae": ".4g", "rmse": ".4g"}
-_Z_95 = 1.959964  # standard errors
+Z_95 = 1.959964  # standard errors
 _MOST_ROWS = 10_000  # of more, a bootstrap draws from so many, and its interval is scaled down
 
 
@@ -43,7 +43,7 @@ def span(metric: str, interval: Iterable[float]) -> str:
 
 def wilson(share: float, rows: float) -> list[float]:
     """The 95% interval of a share. Unlike a bootstrap's, it has width even if all is right."""
-    added = _Z_95**2 / rows
+    added = Z_95**2 / rows
     margin = (added * share * (1 - share) + added**2 / 4) ** 0.5
     return [min(max((share + added / 2 + x) / (1 + added), 0), 1) for x in (-margin, margin)]
 

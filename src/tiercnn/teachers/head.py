@@ -62,7 +62,7 @@ class Head:
 
         # Self-training.
         if has_pool and problem.task.exclusive:
-            refit = SelfTraining(_features(views, self.shares), words, problem.pool, held.shape[1])
+            refit = SelfTraining(_features(views, self.shares), words, problem)
             del views, dense, joined, near, first, plain, likeness  # a third of the memory
             self._refit = refit
             trained = problem.held_out_scores(partial(self._self_trained, refit, problem.pool.stop))

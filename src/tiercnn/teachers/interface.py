@@ -9,6 +9,7 @@ from tiercnn.network.layers import Parameters
 from tiercnn.settings.resolve import ResolvedSettings
 from tiercnn.settings.schema import Settings
 from tiercnn.tasks.examples import Examples
+from tiercnn.tasks.shares import stated_shares
 from tiercnn.tasks.targets import Label, Targets
 from tiercnn.vectors.word_tier import WordTier
 
@@ -27,6 +28,17 @@ class Teacher:
     labels: list[Label]
     pool: list[str]  # the user's unlabelled texts that it will label
     settings: Settings
+
+    def shares(self) -> Array | None:
+        """(labels,): how common the user says that each is in the texts to come."""
+        if not (stated := self.settings.class_shares):
+            return None
+        counts = self.examples.targets(self.labels).counts()
+        return stated_shares(stated, self.labels, counts, self.examples.task.exclusive)
+
+    def pool_shares(self) -> Array | None:
+        """The `shares`, if its answers for the pool are made to have them."""
+        return None
 
     def knows_the_classes(self) -> bool:
         """Whether one labelled row of a class, or none, will do."""

@@ -3,16 +3,18 @@
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from tiercnn.arrays import Array
+from tiercnn.arrays import Array, Floats
 from tiercnn.errors import Progress, TiercnnError, announce, counted, listing
 from tiercnn.randomness import Stream, generator
 from tiercnn.readers import label_key
 from tiercnn.tasks import CLASSIFICATION, MULTI_LABEL
 from tiercnn.tasks.examples import Examples
 from tiercnn.tasks.folds import deal_folds, text_keys
+from tiercnn.tasks.shares import factors_for
 from tiercnn.tasks.targets import Label, Targets
 from tiercnn.teachers import texts
 from tiercnn.teachers.interface import Lessons, Teacher
@@ -27,6 +29,7 @@ _ENOUGH_TEXTS = 2000  # a smaller pool is filled up with made texts
 _SPANS_A_TEXT, _MOST_SPANS = 12, 10_000
 _VARIANTS_A_ROW, _MADE_SHARE = 30, 0.8  # at most; the second of the budget
 _SPARED_SHARE, _FEWEST_SPARED, _MOST_SPARED = 0.08, 20, 200  # of the pool
+_FEWEST_FOR_SHARES = 200  # in the pool
 _ROWS_A_CLASS_TO_SPARE = 20  # with fewer, holding a tenth out costs about a point
 
 
@@ -70,6 +73,10 @@ class Pretrained(Teacher):
         is_fitted = isinstance(self.model, Encoder) and len(self.pool) >= rows
         return is_fitted and is_default and rows < _ROWS_A_CLASS_TO_SPARE * len(self.labels)
 
+    def pool_shares(self) -> Array | None:
+        is_telling = self.examples.task.exclusive and len(self.pool) >= _FEWEST_FOR_SHARES
+        return self.shares() if is_telling else None
+
     def spared(self) -> int:
         count = min(int(_SPARED_SHARE * len(self.pool)), _MOST_SPARED)
         return count if count >= _FEWEST_SPARED else 0
@@ -78,6 +85,7 @@ class Pretrained(Teacher):
         settings, can_tune = self.settings, bool(getattr(self.model, "fine_tune", None))
         chosen = settings.teacher, settings.vectors, settings.teacher_texts, settings.seed, can_tune
         parts = [*chosen, shown.sha256(), self.labels, self.names, self.pool]
+        parts += [settings.class_shares] if settings.class_shares else []
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
     def teach(self, shown: Examples, words: WordTier, progress: Progress) -> Lessons:
@@ -96,7 +104,8 @@ class Pretrained(Teacher):
         if isinstance(teacher, Classifier):
             logits = teacher.logits(unlabelled, progress)[:, _columns(teacher, self.labels)]
             probabilities = examples.task.output(logits).astype(np.float32)
-            return Lessons(unlabelled, probabilities, record | {"level": "classifier", "steps": []})
+            record |= {"level": "classifier", "steps": []}
+            return self._lessons(unlabelled, probabilities, record)
 
         from tiercnn.teachers.adaptation import adapt
         from tiercnn.teachers.problem import Problem
@@ -108,6 +117,7 @@ class Pretrained(Teacher):
             weights=np.r_[targets.weights, np.ones(len(named), np.float32)],
             folds=_folds(labelled, targets, rng),
             unlabelled=len(self.pool),
+            shares=self.pool_shares(),
         )
         adapted = adapt(teacher, problem, rng, progress)
         if adapted.would_tune and not teacher.fine_tune:
@@ -117,7 +127,21 @@ class Pretrained(Teacher):
             )
         level = "fine-tuned" if adapted.would_tune and teacher.fine_tune else "frozen"
         record |= {"level": level, "steps": adapted.steps}
-        return Lessons(unlabelled, adapted.probabilities, record)
+        return self._lessons(unlabelled, adapted.probabilities, record)
+
+    def _lessons(self, texts: list[str], probabilities: Floats, record: dict[str, Any]) -> Lessons:
+        """With the stated shares, and a record of where the pool went."""
+        task, pool = self.examples.task, slice(len(self.pool))
+        if (shares := self.pool_shares()) is not None:
+            probabilities = probabilities + np.float32(1e-12)
+            probabilities *= factors_for(probabilities[pool], shares)
+            probabilities /= probabilities.sum(axis=1, keepdims=True)
+        if task.has_labels and self.pool:
+            own = probabilities[pool]
+            given = own == own.max(axis=1, keepdims=True) if task.exclusive else own >= 0.5
+            found = zip(self.labels, given.mean(axis=0).tolist(), strict=True)
+            record = record | {"pool_shares": list(map(list, found))}
+        return Lessons(texts, probabilities, record)
 
     def _made(
         self, known: list[str], kinds: list[int], words: WordTier, rng: np.random.Generator

@@ -30,6 +30,7 @@ class Problem:
     weights: Floats  # of those
     folds: Array  # of each labelled row; -1 if it cannot be scored, as its class has no other
     unlabelled: int
+    shares: Array | None = None  # of the labels in the unlabelled texts, if the user knows them
 
     @property
     def labelled(self) -> int:

@@ -11,13 +11,15 @@ from scipy import sparse
 
 from tiercnn.arrays import Array, Floats
 from tiercnn.network.activations import softmax
+from tiercnn.tasks.shares import factors_for
+from tiercnn.teachers.problem import Problem
 
 ROUNDS = 4
 ANCHOR = 0.8  # of the first scores, which stop classes drifting; beside 1 for the discriminants
 WORDS = 0.25  # of naive Bayes's log probabilities
 SHRINKAGE = 0.7  # of the covariance, towards a sphere
 WITH_NAMES_ALONE = 0.3, 0.9  # the anchor and the shrinkage, as the first guesses are then poor
-_PULL, _SOFTNESS = 0.9, 0.2  # towards equal shares, which 1 would enforce; of guesses, in margins
+_PULL, _SOFTNESS = 0.9, 0.2  # towards given shares, which 1 would enforce; of guesses, in margins
 _SMOOTHING = 0.02  # of each word's weight in each class
 _MOST_WORDS, _MOST_COUNTS = 30_000, 8_000_000  # the second of words times labels
 
@@ -29,8 +31,9 @@ def margin(scores: Floats) -> float:
 
 
 class SelfTraining:
-    def __init__(self, vectors: Floats, words: Any, pool: slice, labels: int) -> None:
-        """`vectors` and the sparse `words` have a row a text. Those in `pool` lack labels."""
+    def __init__(self, vectors: Floats, words: Any, problem: Problem) -> None:
+        """`vectors` and the sparse `words` have a row for each text of the problem."""
+        pool, labels, self._shares = problem.pool, problem.targets.shape[1], problem.shares
         texts = np.bincount(words[: pool.stop].indices, minlength=words.shape[1])  # of each word
         most = min(_MOST_WORDS, _MOST_COUNTS // labels)
         commonest = np.sort(np.argsort(-texts, kind="stable")[:most])
@@ -48,10 +51,11 @@ class SelfTraining:
         first, anchor, shrinkage = first / margin(first[pool]), ANCHOR, SHRINKAGE
         if not len(known):
             anchor, shrinkage = WITH_NAMES_ALONE
-            first += _evening(first[pool])
+            first += _towards(np.full(first.shape[1], 1 / first.shape[1]), first[pool])
         scores = first
         for _ in range(ROUNDS):
-            guesses = scores[pool].argmax(axis=1)
+            shift = 0 if self._shares is None else _towards(self._shares, scores[pool])
+            guesses = (scores[pool] + shift).argmax(axis=1)
             marks = sparse.vstack([sparse.csr_array(targets), classes[guesses]]).T.tocsr()
             sums, counts = marks @ fitted_vectors, marks.sum(axis=1)
             scores = _discriminants(vectors, sums, counts, moments, shrinkage)
@@ -85,11 +89,7 @@ def _discriminants(
     return np.asarray(vectors @ weight - (means * weight.T).sum(axis=1) / 2)
 
 
-def _evening(scores: Floats) -> Floats:
-    """What to add to each class's score, since some names draw most texts and others none."""
-    probabilities = softmax(scores / _SOFTNESS)
-    factors: Array = np.ones(scores.shape[1], np.float32)
-    for _ in range(5):  # Sinkhorn's iteration, relaxed
-        shares = probabilities.T @ (1 / (probabilities @ factors)) / len(scores)
-        factors = (len(factors) * shares + 1e-4) ** -_PULL
+def _towards(shares: Array, scores: Floats) -> Floats:
+    """What to add to each class's score. With names alone, some draw most texts and others none."""
+    factors = factors_for(softmax(scores / _SOFTNESS), shares, rounds=5, pull=_PULL)
     return np.asarray(_SOFTNESS * np.log(factors))

@@ -69,7 +69,7 @@ def in_sentences(kinds: Bytes, tokens: Ids, offsets: Offsets) -> tuple[Ids, Offs
     most = len(offsets) + len(tokens) // MOST_TOKENS
     for start, stop in pairwise([*range(0, len(tokens), 1 << 20), len(tokens)]):
         some = tokens[start:stop]
-        most += np.count_nonzero(kinds[some] & END | (some == BREAK))
+        most += int(np.count_nonzero(kinds[some] & END | (some == BREAK)))
     sentences = np.empty(most, np.int64)
     count = _cut(kinds, tokens, offsets, sentences)
     return tokens[: sentences[count]], sentences[: count + 1], offsets
@@ -98,7 +98,7 @@ def cut_sentences(
             if token == BREAK:
                 full, has_ended, last, earlier = written, False, 0, 0
                 continue
-            kind, starts = np.intp(kinds[np.uintp(token)]), written == full
+            kind, starts = int(kinds[np.uintp(token)]), written == full
             if has_ended or kind & (END | QUOTE):
                 closes = kind & CLOSER != 0 or (kind & QUOTE != 0 and is_open)
                 is_open ^= kind & QUOTE != 0

@@ -14,7 +14,7 @@ _MOST_REFERENCE_ROWS, _FEWEST_UNSEEN_ROWS = 2000, 20
 _FOLDS = 10
 
 
-def familiarity_tensors(done: Calibrated, vectors: Array) -> Tensors:
+def familiarity_tensors(done: Calibrated, vectors: Array, shift: Array) -> Tensors:
     """Nothing for a model that is trained further from one which has none."""
     data, use, base, held_logits = done.data, done.token_use, done.base, done.held_logits
     if base and TOKEN_COUNTS not in base.tensors:
@@ -38,7 +38,7 @@ def familiarity_tensors(done: Calibrated, vectors: Array) -> Tensors:
         chosen = _spread(len(held))
         reference = as_if_unseen(held[chosen])
         if data.task.has_labels:
-            reference = np.c_[reference, logit_signal(data.task, held_logits[chosen])]
+            reference = np.c_[reference, logit_signal(data.task, held_logits[chosen] + shift)]
     else:  # the logits of rows that were learnt say nothing of new texts
         rows = use.rows[_spread(len(use.rows))]
         reference = np.concatenate([as_if_unseen(rows[i::_FOLDS]) for i in range(_FOLDS)])

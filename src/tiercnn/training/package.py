@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tiercnn.arrays import Floats
 from tiercnn.inference.table import table_scales
 from tiercnn.network.model import SENTENCE_OUTPUT, WORDS
 from tiercnn.ops.cpu import CpuOps
@@ -13,6 +14,7 @@ from tiercnn.ops.threads import thread_count
 from tiercnn.storage.model_file import TOKEN_KINDS, Manifest, StoredModel
 from tiercnn.storage.tensor_file import Tensors
 from tiercnn.training.calibrate import Calibrated
+from tiercnn.training.class_shares import rate_tensors, shift_of_logits
 from tiercnn.training.data.overlap import seen_tensors
 from tiercnn.training.familiarity import familiarity_tensors
 
@@ -36,15 +38,18 @@ def package(done: Calibrated) -> StoredModel:
         thresholds=done.calibration.thresholds,
         layout=done.layout,
         settings=json.loads(json.dumps(settings)),
-        training=_record(done),
+        training=_record(done, shift := shift_of_logits(done)),
     )
     tensors = _weights(done) | ({} if kinds is None else {TOKEN_KINDS: kinds})
-    tensors |= familiarity_tensors(done, tensors["words.vectors"])
+    tensors["output.bias"] += shift
+    tensors |= familiarity_tensors(done, tensors["words.vectors"], shift) | rate_tensors(
+        done, shift
+    )
     return StoredModel(manifest, tensors | task.tensors() | seen_tensors(done.base, done.keys))
 
 
-def _record(done: Calibrated) -> dict[str, Any]:
-    weights = done.data.class_weights
+def _record(done: Calibrated, shift: Floats) -> dict[str, Any]:
+    weights = done.data.class_weights * np.exp(shift)  # --from takes both out of the bias again
     record = {
         "rows": len(done.keys),
         "teacher": done.lessons and done.lessons.record,

@@ -45,7 +45,8 @@ def resolve(taught: Taught) -> Resolved:
     use, noise = _token_use(taught, corpus, settings.hides_rare_tokens), None
     if settings.noise and settings.sentence_training == "joint":
         vocabulary = start.words.tokenizer_definition, start.encoder.tokenizer, use.counts()
-        noise = Noise.of(*vocabulary, len(taught.labels), generator(settings.seed, Stream.NOISE))
+        rivals = len(taught.labels) if taught.examples.task.exclusive else 2
+        noise = Noise.of(*vocabulary, rivals, generator(settings.seed, Stream.NOISE))
     data = _training_data(taught, settings, corpus, noise)
     if settings.hides_rare_tokens:
         is_rare = use.counts()[data.row_of_token >= 0] == 0

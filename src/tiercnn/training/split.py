@@ -54,6 +54,7 @@ def split(inputs: Inputs) -> Split:
     targets = examples.targets(labels)
     if not teacher.knows_the_classes() and (doubt := examples.task.check_targets(targets, labels)):
         warn(doubt)
+    teacher.shares()  # refuses wrong ones, before any long work
     if validation and validation.task != examples.task:
         raise TiercnnError("Training and validation data must both have one label a row, or lists.")
 
@@ -76,6 +77,7 @@ def _with_task(inputs: Inputs) -> Examples:
         )
     for_labels = {
         "class_weight": settings.class_weight,
+        "--class-shares": settings.class_shares,
         "the liblinear classifier": settings.classifier == "liblinear",
         "--classes": inputs.classes,
     }

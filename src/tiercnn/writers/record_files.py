@@ -52,7 +52,7 @@ def _finite(value: object) -> object:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _cell_text(value: object) -> str:
+def cell_text(value: object) -> str:
     if isinstance(value, list | tuple | dict):
         return json_line(value)
     return "" if value is None else well_formed(str(value))
@@ -90,7 +90,7 @@ def _write_delimited(
 
     def write(rows: Iterable[Iterable[object]]) -> None:
         nonlocal marked
-        texts = [[_cell_text(cell) for cell in row] for row in rows]
+        texts = [[cell_text(cell) for cell in row] for row in rows]
         for row in texts:
             for i, text in enumerate(row):
                 row[i] = escaped(text)
@@ -154,5 +154,5 @@ def _write_parquet(
                 batch = pickle.load(waiting)
                 values = {column: [record.get(column) for record in batch] for column in columns}
                 for column in as_text:
-                    values[column] = [None if x is None else _cell_text(x) for x in values[column]]
+                    values[column] = [None if x is None else cell_text(x) for x in values[column]]
                 writer.write_table(pa.table(list(values.values()), schema=schema))

@@ -62,8 +62,11 @@ class Predictions:
             for rank in range(guesses)
             for key in ("label", "probability")
         }
+        names = [label_name(model.labels[column]) for column in self.shown]
+        spread = {f"probability_of_{x}": x for x in names if output.suffix.lower() != ".jsonl"}
+        keys = [key for key in self.keys(model) if not (spread and key == "probabilities")]
         added = {}
-        for key in [*self.keys(model), *ranked]:
+        for key in [*keys, *spread, *ranked]:
             name = wanted = f"predicted_{key}"
             while name in stream.columns:
                 name += "_new"
@@ -76,6 +79,8 @@ class Predictions:
             for batch in asked.answered(model, stream, written):
                 for _, answer in batch if ranked else ():
                     answer |= {x: answer["candidates"][at][key] for x, (at, key) in ranked.items()}
+                for _, answer in batch if spread else ():
+                    answer |= {key: answer["probabilities"][name] for key, name in spread.items()}
                 yield [
                     record.cells | {name: answer[key] for name, key in added.items()}
                     for record, answer in batch
@@ -102,9 +107,12 @@ class Predictions:
         candidates = pa.list_(pa.struct(types))
         if isinstance(model.predict([""])[0], list):
             types = {key: pa.list_(kind) for key, kind in types.items()}
-        shown = pa.struct({label_name(model.labels[i]): pa.float64() for i in self.shown})
-        types |= {"candidates": candidates, "probabilities": shown}
-        return types | {"familiarity": pa.float64()}
+        numbers = [f"probability_of_{label_name(model.labels[i])}" for i in self.shown]
+        return (
+            types
+            | {"candidates": candidates}
+            | dict.fromkeys([*numbers, "familiarity"], pa.float64())
+        )
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,18 @@ from tempfile import TemporaryDirectory
 from tiercnn.errors import TiercnnError, silently
 from tiercnn.readers import Layout, Record, RecordStream, names, read_labelled
 from tiercnn.storage.overwriting import Guard
+from tiercnn.tasks.targets import Label
 from tiercnn.writers.record_files import Batch, write_records
+from tiercnn.writers.workbook import write_workbook
 
 
 def write_suggestions(
-    path: Path, stream: RecordStream | None, chosen: Sequence[Record], layout: Layout, guard: Guard
+    path: Path,
+    stream: RecordStream | None,
+    chosen: Sequence[Record],
+    layout: Layout,
+    labels: Sequence[Label],
+    guard: Guard,
 ) -> list[str]:
     """Returns the columns to fill in: `label`, or the model's own columns of 0 and 1."""
     types = {field.name: field.type for field in (stream and stream.schema) or ()}
@@ -23,6 +30,10 @@ def write_suggestions(
         if _trains_as(texts, rows, list(empty), path.suffix, layout):
             break
         types = {}
+    if path.suffix.lower() == ".xlsx":
+        choices = [0, 1] if len(empty) > 1 else labels
+        write_workbook(path, _columns(rows), rows, dict.fromkeys(empty, choices), guard)
+        return list(empty)
     is_ascii = all(str(cell).isascii() for row in rows for pair in row.items() for cell in pair)
     write_records(path, _columns(rows), [rows], types, not is_ascii, guard=guard)
     return list(empty)
@@ -53,7 +64,10 @@ def _trains_as(
     """
     with TemporaryDirectory() as folder, silently(), suppress(TiercnnError):
         filled = [row | dict.fromkeys(empty, "1") for row in rows]
-        write_records(trial := Path(folder, f"trial{suffix}"), _columns(filled), [filled])
+        if (trial := Path(folder, f"trial{suffix}")).suffix.lower() == ".xlsx":
+            write_workbook(trial, _columns(filled), filled, {})
+        else:
+            write_records(trial, _columns(filled), [filled])
         found = read_labelled([trial], remembered=layout)
         return bool(found.texts == texts and found.files[0].label_column == " + ".join(empty))
     return False

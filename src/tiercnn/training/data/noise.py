@@ -42,7 +42,7 @@ class Noise:
         labels: int,
         rng: np.random.Generator,
     ) -> "Noise":
-        """`counts` are those of the tokens in the training texts."""
+        """`counts` are those of the tokens in the training texts, and so many `labels` compete."""
         spelled, common = spellings(definition), _COMMON * counts.sum()
         # A vocabulary lists its commonest tokens first, but for special ones and lone letters.
         fillers = [
@@ -63,7 +63,7 @@ class Noise:
         slips = [_slip(spelled[x][0], *d) for x, own in zip(words, draws, strict=True) for d in own]
         cumulative = weights.cumsum() / weights.sum()
         # A stray word does the more harm, the more wrong labels it can speak for.
-        strength = min(math.log(max(labels, 2), _LABELS_FOR_ALL), 1)
+        strength = min(math.log(labels, _LABELS_FOR_ALL), 1)
         return cls(
             strength, np.array(fillers, np.int32), cumulative, first_slip, *tokenizer.encode(slips)
         )
