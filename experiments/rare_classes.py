@@ -28,9 +28,8 @@ def parts(name: str, development: bool) -> tuple[Labelled, Labelled]:
         found = []
         for texts, labels in train_and_test(name):
             is_rare = np.array(labels).astype(int) == 1
-            kept = np.r_[
-                np.flatnonzero(~is_rare), np.flatnonzero(is_rare)[: (~is_rare).sum() // 19]
-            ]
+            rare = np.random.default_rng(0).permutation(np.flatnonzero(is_rare))
+            kept = np.r_[np.flatnonzero(~is_rare), rare[: (~is_rare).sum() // 19]]
             kept = np.sort(kept) if not found else np.arange(len(texts))  # `counts` thins the rest
             found.append(rows((texts, np.where(is_rare, name, "other").tolist()), kept))
         return tuple(found)
@@ -86,7 +85,9 @@ def counted_shares(name: str, development: bool) -> list[str]:
 
     def corpus(share: float) -> np.ndarray:
         """Every scored row, with the rare ones repeated or thinned."""
-        return np.r_[others, np.resize(rare, round(len(others) * share / (1 - share)))]
+        return np.r_[
+            others, np.resize(rng.permutation(rare), round(len(others) * share / (1 - share)))
+        ]
 
     cells = []
     for share in (0.01, 0.05, 0.2):

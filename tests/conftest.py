@@ -22,7 +22,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before any test imports onnxruntime
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-NEEDS = {"chromium", "data", "hub"}
+NEEDS = {"chromium", "data", "hub", "node"}
 REQUIRED = set(os.environ.get("TIERCNN_REQUIRE", "").replace(",", " ").split())
 
 
@@ -91,6 +91,11 @@ def data_dir():
     if not os.environ.get("TIERCNN_DATA"):
         _lacks("data", "set TIERCNN_DATA to the folder of real data sets")
     return Path(os.environ["TIERCNN_DATA"])
+
+
+@pytest.fixture(scope="session")
+def npm():
+    return shutil.which("npm") or _lacks("node", "needs node and npm on the PATH")
 
 
 def _from_hub(fetch, *arguments):

@@ -9,6 +9,7 @@ from .api.explain import explain as explain
 from .api.export import export as export
 from .api.export import info as info
 from .api.filter import filter_corpus as filter_corpus
+from .api.load import load as load
 from .api.predict import embed as embed
 from .api.predict import predict as predict
 from .api.pretrain import pretrain as pretrain
@@ -22,7 +23,6 @@ from .api.vectors import train_vectors as train_vectors
 from .errors import TiercnnError as TiercnnError
 from .estimator import TextClassifier as TextClassifier
 from .estimator import TextRegressor as TextRegressor
-from .inference.model import load as load
 from .readers import read as read
 from .server import serve as serve
 

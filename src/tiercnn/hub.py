@@ -1,10 +1,18 @@
 """Downloads from the Hugging Face hub. Its client retries them, and sets the time-outs."""
 
+import re
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+from urllib.parse import unquote
 
 from tiercnn.errors import TiercnnError, announce
+
+PREFIX = "hf://"
+_ADDRESS = (
+    r"(?P<repository>[^/@]+/[^/@]+)"
+    r"(?:@(?P<revision>refs/convert/\w+|refs/pr/\d+|[^/]+))?/(?P<path>.+)"
+)
 
 
 class NoSuchFileError(TiercnnError):
@@ -39,6 +47,32 @@ def download(model_id: str, name: str, revision: str | None, remedy: str) -> Pat
         raise (NoSuchFileError if is_missing else TiercnnError)(
             f"Cannot get {name} of {model_id}: {cause_of(error)}. {remedy}"
         ) from error
+
+
+def file_at(address: str, kind: Literal["model", "dataset"]) -> Path:
+    """The newest file at hf://[datasets/]OWNER/NAME[@REVISION]/PATH, in the hub's cache."""
+    prefix, noun = (f"{PREFIX}datasets/", "data set") if kind == "dataset" else (PREFIX, kind)
+    parts = re.fullmatch(prefix + _ADDRESS, address)
+    if parts is None or ".." in parts["path"].split("/"):
+        raise TiercnnError(f"{address} names no file. Write {prefix}OWNER/NAME/PATH.")
+
+    from huggingface_hub import errors, hf_hub_download
+
+    revision = parts["revision"] and unquote(parts["revision"])
+    try:
+        repository, path = parts["repository"], parts["path"]
+        return Path(hf_hub_download(repository, path, repo_type=kind, revision=revision))
+    except errors.LocalEntryNotFoundError as error:
+        cause = f"{cause_of(error)}. Check the connection."
+    except errors.EntryNotFoundError:
+        cause = f"the {noun} has no such file. Give the path of one file in it."
+    except errors.RevisionNotFoundError:
+        cause = f"the {noun} has no such revision."
+    except errors.RepositoryNotFoundError:
+        cause = f"no such {noun} is open to you. If it is private or gated, set HF_TOKEN."
+    except Exception as error:  # the hub's HTTP library, and so its errors, vary by release
+        cause = f"the download failed: {error}"
+    raise TiercnnError(f"{address}: {cause}")
 
 
 def download_if_any(model_id: str, name: str, commit: str, remedy: str) -> Path | None:

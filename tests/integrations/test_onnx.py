@@ -1,3 +1,4 @@
+import json
 import sys
 
 import numpy as np
@@ -8,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from support import (
+    FIXTURES,
     MARKS,
     ROOT,
     any_text,
@@ -24,6 +26,7 @@ from tiercnn.integrations.onnx_graph import onnx_bytes
 from tiercnn.network.activations import sigmoid, softmax
 from tiercnn.network.architecture import TierShape
 from tiercnn.storage.model_file import read_model
+from tiercnn.text.tokenizer import library_tokenizer
 
 LONG = ["It was ripe, a pear! " * 300, "ripe " * 1000, "很" * 4500, "J\xa0. It was\u3000a. " * 200]
 
@@ -72,6 +75,30 @@ def test_an_export_with_the_default_vectors_agrees(tiercnn, english_vectors, tmp
     tiercnn("export", path, "-o", tmp_path / "small", "--format", "int8")
     assert (tmp_path / "small").stat().st_size < 15e6
     assert_allclose(load(tmp_path / "small").predict_proba(texts), expected, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    "name", ["v2-small.tiercnn", "v1-two-tiers.tiercnn", "v1-regression.tiercnn"]
+)
+def test_a_folder_holds_all_that_a_client_needs(tiercnn, tmp_path, name):
+    command = "export", FIXTURES / name, "-o", (folder := tmp_path / "folder"), "--format", "onnx"
+    tiercnn(*command)
+    session = onnxruntime.InferenceSession(folder / "model.onnx")
+    tokenizer = library_tokenizer((folder / "tokenizer.json").read_text("utf-8"))
+    config, checks = (
+        json.loads((folder / f"{x}.json").read_text()) for x in ("config", "expected")
+    )
+    assert list(config["id2label"].values()) == read_model(FIXTURES / name).manifest.labels
+    for check in checks:
+        assert tokenizer.encode(check["text"]).ids == check["input_ids"]
+        ids, output = np.array([check["input_ids"]], np.int64), list(check)[-1]
+        [found] = session.run([output], {"input_ids": ids, "attention_mask": np.ones_like(ids)})
+        assert_allclose(found[0], check[output], atol=0.005)
+    assert ("sentencex" in (folder / "README.md").read_text()) == name.startswith("v1")
+    (folder / "README.md").write_text("Mine.")
+    assert "--overwrite" in tiercnn(*command, status=2).err
+    assert (folder / "README.md").read_text() == "Mine."
+    tiercnn(*command, "--overwrite")
 
 
 def test_it_names_the_extra_to_install(tiercnn, model_path, tmp_path, monkeypatch):

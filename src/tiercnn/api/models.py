@@ -3,14 +3,13 @@
 import os
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 from typing import Protocol
 
+from tiercnn.api.load import Stored, fetched
 from tiercnn.api.options import ByLabel, by_label
 from tiercnn.errors import TiercnnError
 from tiercnn.inference.model import Model, calibration_with, column_of, stored_of
 from tiercnn.readers.labels.spellings import respeller
-from tiercnn.readers.sources.shards import Location
 from tiercnn.storage.model_file import read_model
 from tiercnn.tasks.targets import Label
 
@@ -19,12 +18,12 @@ class Estimator(Protocol):
     def _fitted(self) -> Model: ...
 
 
-AnyModel = Model | Estimator | Location
+AnyModel = Model | Estimator | Stored
 
 
 def opened(model: AnyModel, threads: int | None = None, name: str = "The model") -> Model:
-    if isinstance(model, str | os.PathLike):
-        return Model(read_model(Path(model)), threads)
+    if isinstance(model, str | os.PathLike | bytes | bytearray | memoryview):
+        return Model(read_model(fetched(model)), threads)
     if not isinstance(model, Model) and not hasattr(model, "_fitted"):
         raise TiercnnError(f"{name} must be a model file's path, a model or a fitted estimator.")
     found = model if isinstance(model, Model) else model._fitted()

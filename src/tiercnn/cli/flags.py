@@ -78,7 +78,7 @@ def without(flags: dict[str, Any], *names: str) -> dict[str, Any]:
     return {name: flag for name, flag in flags.items() if name not in names}
 
 
-MODEL = argument(Path, "MODEL", "A model file.")
+MODEL = argument(str, "MODEL", "A model file, or hf://OWNER/NAME/FILE.")
 LABELLED = argument(Files, "DATA", "Labelled texts.")
 SOURCES = argument(Files, "DATA", "Files, folders or patterns.")
 RAW_TEXT = argument(Files, "TEXT", "Files of text, or a WordNet folder.")

@@ -16,7 +16,7 @@ _LISTS = {"top_k": count("K", "How many words to list.", default=5), "as_json": 
     "evaluate reviews.tiercnn test.csv",
     model=MODEL,
     texts=flags.LABELLED,
-    against=option(Path, "OLD_MODEL", "Compare with it, row by row."),
+    against=option(str, "OLD_MODEL", "Compare with it, row by row."),
     target_accuracy=share("A", "Find the --min-probability for it."),
     positive=option(str, "LABEL", "Find a --threshold for this label, by one of the next two."),
     target_precision=share("P", "How often that label must be right."),
@@ -71,7 +71,7 @@ def check(as_json: bool, **options: Any) -> None:
 
 
 @takes("info reviews.tiercnn", model=MODEL, as_json=AS_JSON)
-def info(model: Path, as_json: bool) -> None:
+def info(model: str, as_json: bool) -> None:
     """Describe a model, or name the one that a Parquet file of vectors came from."""
     from tiercnn.reports import terminal
 
@@ -79,18 +79,16 @@ def info(model: Path, as_json: bool) -> None:
 
 
 @takes(
-    "export reviews.tiercnn -o reviews.onnx --format onnx",
+    "export reviews.tiercnn -o reviews-onnx --format onnx",
     model=MODEL,
-    output=output("OUT", "The file to write."),
+    output=output("OUT", "The file to write. For ONNX, a name with no extension is a folder."),
     format=option(
-        Literal["onnx", "int8"],
-        None,
-        "For onnxruntime, or a smaller model file.",
-        default=flags.REQUIRED,
+        Literal["small", "onnx", "int8"], None, "Default: onnx for a .onnx file, and else small."
     ),
+    overwrite=flags.switch("Replace the files of an earlier ONNX folder.", "--overwrite"),
 )
 def export(**options: Any) -> None:
-    """Write a model as an ONNX graph, or at a third of its size."""
+    """Write a model as a file of about 2 MB, or for onnxruntime."""
     tiercnn.export(**options)
 
 

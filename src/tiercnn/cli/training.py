@@ -33,7 +33,7 @@ _WORK = {
         Files, "FILE", "Texts without labels. Repeatable.", "--unlabeled", "--unlabelled"
     ),
     classes=option(Path, "FILE", "A class a line: its name, then a tab and a description, if any."),
-    start_from=option(Path, "MODEL", "Train it further.", "--from", **_earlier),
+    start_from=option(str, "MODEL", "Train it further.", "--from", **_earlier),
     **_WORK | SETTINGS | flags.PLACE | flags.READ_LABELS,
 )
 def train(data: Files, **options: Any) -> None:

@@ -51,6 +51,7 @@ class Familiarity:
         # The more labels there are, the more the top logit says, and the less the words do.
         words = min((2 / len(stored.manifest.labels)) ** 0.5, 1)
         self._weights = np.array([words, words, 1])[: reference.shape[1]]
+        self._weights *= reference.any(axis=0)  # a small model has no reference for its vectors
         self._reference = np.sort(self._combined(reference))
 
     def of(self, tokens: Ids, offsets: Offsets, logits: Array) -> Array:

@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import islice, pairwise
 from operator import attrgetter
-from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -15,7 +13,7 @@ from tiercnn.arrays import Array, Floats, Ids, offsets_of
 from tiercnn.errors import TiercnnError, check_count, check_share, listing
 from tiercnn.inference.predictor import Answers, Predictor
 from tiercnn.ops.threads import Pool
-from tiercnn.storage.model_file import StoredModel, read_model
+from tiercnn.storage.model_file import StoredModel
 from tiercnn.tasks.evaluation import Evaluation, ScoreEvaluation
 from tiercnn.tasks.targets import Label
 from tiercnn.tasks.task import Calibration, Task
@@ -33,13 +31,6 @@ _CHUNK_TEXTS, _CHUNK_CHARACTERS = 512, 64_000
 _SENTENCES_AT_ONCE = 8192
 _OUTPUTS_AT_ONCE = 2_000_000  # texts times labels
 _VECTORS, _LOGITS = attrgetter("vectors"), attrgetter("logits")
-
-
-def load(path: str | PathLike[str], threads: int | None = None) -> "Model":
-    """Return the model in the file `path`. One call uses at most `threads`; None means all."""
-    model = Model(read_model(Path(path)), threads)
-    model._predictor  # noqa: B018 (so that a fault shows here, and threads need not race for it)
-    return model
 
 
 class Sentences(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tiercnn import __version__
+from tiercnn.arrays import Array
 from tiercnn.errors import TiercnnError
 from tiercnn.integrations.onnx_nodes import Graph, TensorProto, helper
 from tiercnn.integrations.onnx_sentences import client_tokenizer, tokens_in
@@ -68,6 +69,13 @@ def _value(name: str, kind: int, *shape: str | int) -> Any:
     return helper.make_tensor_value_info(name, kind, shape)
 
 
+def _weight(graph: Graph, numbers: Array) -> Any:
+    """In half of the bytes, if that loses nothing to speak of, as in a small model."""
+    halves = numbers.clip(-6e4, 6e4).astype(np.float16)
+    is_exact = np.abs(halves - numbers).max() < 1e-7
+    return graph.Cast(halves, to=TensorProto.FLOAT) if is_exact else numbers
+
+
 def _tier(graph: Graph, tensors: Tensors, tier: Tier, vectors: str, items: str) -> str:
     """From (places, depth), and the rising number of each place's item, to (items, features).
 
@@ -84,7 +92,9 @@ def _tier(graph: Graph, tensors: Tensors, tier: Tier, vectors: str, items: str) 
     bounds, maxima = np.cumsum(shape.widths)[:-1] * shape.filters, []
     for width, rows in zip(shape.widths, np.split(tensors[tier.weight], bounds), strict=True):
         kernel = rows.reshape(width, shape.filters, -1).transpose(1, 2, 0)
-        windows = graph.Squeeze(graph.Conv(signal, kernel, pads=[0, width - 1]), [0])
+        windows = graph.Squeeze(
+            graph.Conv(signal, _weight(graph, kernel), pads=[0, width - 1]), [0]
+        )
         # A window within a gap has the owner -1, which is the last item: one that is dropped.
         slots = (graph.Slice(owners, [slot], graph.Add(length, slot)) for slot in range(width))
         owner = graph.Expand(graph.Max(*slots), graph.Shape(windows))

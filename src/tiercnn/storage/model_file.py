@@ -13,7 +13,13 @@ from tiercnn.errors import TiercnnError, listing
 from tiercnn.network.activations import ACTIVATIONS
 from tiercnn.network.architecture import Architecture, TierShape
 from tiercnn.storage import seen_texts
-from tiercnn.storage.tensor_file import Tensors, checksum, read_tensor_file, write_tensor_file
+from tiercnn.storage.tensor_file import (
+    Tensors,
+    checksum,
+    name_of_source,
+    read_tensor_file,
+    write_tensor_file,
+)
 from tiercnn.tasks import TASKS
 from tiercnn.tasks.targets import Label
 from tiercnn.tasks.task import Calibration, Task
@@ -22,11 +28,11 @@ from tiercnn.text.tokenizer import CACHED_WORDS, Tokenizer
 
 FORMAT_VERSION = 2
 TOKEN_KINDS, RATES = "boundaries.kinds", "estimate.rates"
-INT8_VECTORS = "int8-vectors"
+INT8_VECTORS, COMPRESSED = "int8-vectors", "compressed"
 TOKEN_COUNTS, REFERENCE_SIGNALS = "familiarity.counts", "familiarity.reference"
 
 # A release refuses, by name, a file whose features, task or activation it does not know.
-_KNOWN_FEATURES = {INT8_VECTORS}
+_KNOWN_FEATURES = {INT8_VECTORS, COMPRESSED}
 
 
 @dataclass(frozen=True)
@@ -110,11 +116,13 @@ class StoredModel:
         return checksum(asdict(self.manifest), self.tensors)
 
     def save(self, path: Path) -> None:
-        write_tensor_file(path, "model", asdict(self.manifest), self.tensors)
+        compress = COMPRESSED in self.manifest.features
+        write_tensor_file(path, "model", asdict(self.manifest), self.tensors, compress)
 
 
-def read_model(path: Path) -> StoredModel:
-    content, tensors = read_tensor_file(path, "model", FORMAT_VERSION)
+def read_model(source: Path | bytes) -> StoredModel:
+    content, tensors = read_tensor_file(source, "model", FORMAT_VERSION)
+    path = name_of_source(source)
     try:
         unknown = set(content["features"]) - _KNOWN_FEATURES
         unknown |= {content["task"]} - TASKS.keys()

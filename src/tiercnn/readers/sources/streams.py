@@ -18,9 +18,9 @@ from itertools import chain
 from pathlib import Path, PurePath
 from typing import IO, Any
 
+from tiercnn import hub
 from tiercnn.errors import TiercnnError, listing
 from tiercnn.readers import limits
-from tiercnn.readers.sources import hub
 from tiercnn.scratch import scratch_file
 
 if sys.version_info >= (3, 14):
@@ -152,7 +152,7 @@ def _open_stdin(resources: ExitStack) -> Source:
 def _open_path(name: str, resources: ExitStack) -> Source:
     if re.match("https?://", name):
         raise TiercnnError(f"{name}: web addresses are not read. Download the file first.")
-    path = hub.download(name) if name.startswith(hub.PREFIX) else Path(name)
+    path = hub.file_at(name, "dataset") if name.startswith(hub.PREFIX) else Path(name)
     try:
         file = resources.enter_context(path.open("rb"))
     except FileNotFoundError:
