@@ -84,8 +84,8 @@ def test_damaged_bytes_are_refused_unless_nothing_changes(place, flip, junk):
 @pytest.mark.parametrize("shape", [[10**12], [4], [-1], ["x"]])
 def test_a_tensor_that_would_unpack_to_too_much_is_refused(shape, monkeypatch):
     bomb = np.frombuffer(zlib.compress(bytes(80_000_000), 1), np.uint8)
-    metadata = {"tiercnn.model": '{"format_version": 2}'}
-    metadata["tiercnn.compressed"] = json.dumps({"a": ["uint8", shape]})
+    manifest = {"format_version": 2, "compressed_tensors": {"a": ["uint8", shape]}}
+    metadata = {"tiercnn.model": json.dumps(manifest)}
     monkeypatch.setattr("tiercnn.storage.tensor_file.checksum", None)  # it is never reached
     with pytest.raises(TiercnnError, match="not a tiercnn model"):
         load(safetensors.numpy.save({"a": bomb}, metadata))

@@ -22,7 +22,7 @@ _DAMAGE = (
     *(SafetensorError, zlib.error, ValueError, TypeError, LookupError),
     *(OverflowError, RecursionError),
 )
-_COMPRESSED = "tiercnn.compressed"
+_COMPRESSED = "compressed_tensors"
 _MOST_HEADER_BYTES = 100_000_000  # the library's own limit
 _MOST_GROWTH, _ANY_GROWTH_BYTES = 30, 64 << 20  # a small model grows about threefold
 
@@ -40,17 +40,15 @@ def checksum(manifest: Mapping[str, Any], tensors: Mapping[str, Array]) -> str:
 def write_tensor_file(
     path: Path, kind: str, manifest: Mapping[str, Any], tensors: Tensors, compress: bool = False
 ) -> None:
-    metadata = {
-        f"tiercnn.{kind}": json.dumps({**manifest, "checksum": checksum(manifest, tensors)})
-    }
+    sealed = {**manifest, "checksum": checksum(manifest, tensors)}
     if compress:
-        metadata[_COMPRESSED] = json.dumps({k: [x.dtype.name, x.shape] for k, x in tensors.items()})
+        sealed[_COMPRESSED] = {name: [x.dtype.name, x.shape] for name, x in tensors.items()}
         # By column: the numbers of one are alike in size.
         deflated = {name: zlib.compress(x.tobytes("F")) for name, x in tensors.items()}
         tensors = {name: np.frombuffer(x, np.uint8) for name, x in deflated.items()}
     contiguous = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
     with replacing(path) as file:
-        file.write(safetensors.numpy.save(contiguous, metadata))
+        file.write(safetensors.numpy.save(contiguous, {f"tiercnn.{kind}": json.dumps(sealed)}))
 
 
 def looks_like_tensor_file(path: Path) -> bool:
@@ -72,8 +70,8 @@ def read_tensor_file(
             manifest = dict(json.loads(metadata[f"tiercnn.{kind}"]))
             version, sealed = int(manifest["format_version"]), manifest.pop("checksum", None)
             tensors = read_tensors() if version <= newest_version else {}
-        if tensors and _COMPRESSED in metadata:
-            tensors = _inflated(tensors, json.loads(metadata[_COMPRESSED]))
+        if tensors and _COMPRESSED in manifest:
+            tensors = _inflated(tensors, manifest.pop(_COMPRESSED))
     except OSError as error:
         raise TiercnnError(f"Cannot read {name}: {error.strerror or error}.") from error
     except _DAMAGE as error:
