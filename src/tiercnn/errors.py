@@ -17,11 +17,14 @@ from typing import Any
 
 Progress = Callable[[int, int], None]  # done, in all
 
-_WORDS = r"none|random|lines|label-text|classification|balanced|cpu|local|tab|[\w-]+/[\w-]+"
+_WORDS = (
+    r"none|random|lines|label-text|classification|multi-label|balanced|cpu|local|tab|[\w-]+/[\w-]+"
+)
 _VALUES = rf"(?:{_WORDS})\b|[^\w\s,.]$"  # those that messages name, or a last mark
 _FLAG = re.compile(rf"(?<![^ (])(--[a-z][a-z-]+|-[on]\b)(?: (\d\b|'[^']*')| ({_VALUES}))?")
 _KEYWORDS = {"-o": "output", "--from": "start_from", "--no-header": "header=False"}
 _KEYWORDS |= {f"--{name}": f"{name}=True" for name in ("resume", "overwrite", "header")}
+_KEYWORDS["--exact-labels"] = "exact_labels=True"
 
 
 class TiercnnError(ValueError):

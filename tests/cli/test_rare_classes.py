@@ -186,7 +186,11 @@ def test_an_estimate_corrects_what_a_count_misses(tiercnn, path, tmp_path):
     printed = tiercnn("estimate", path, pool, "--json")
     report = json.loads(printed.out)
     assert load(path).predict(texts).count("spam") < 0.15 * report["rows"] == 900
-    assert report["shares"]["spam"]["low"] < labels.count("spam") / 6000 < report["shares"]["spam"]["high"]
+    assert (
+        report["shares"]["spam"]["low"]
+        < labels.count("spam") / 6000
+        < report["shares"]["spam"]["high"]
+    )
     assert report["shares"]["spam"]["share"] == pytest.approx(0.3, rel=0.2)
     assert "assumes" in printed.err
     assert report == estimate(path, texts).to_dict()

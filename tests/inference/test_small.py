@@ -55,7 +55,7 @@ def test_a_default_model_becomes_small_and_every_job_opens_it(tiercnn, english_v
     assert np.mean(refused) < 0.2
     folder = export(path, tmp_path / "folder", "onnx")
     assert sum(x.stat().st_size for x in folder.iterdir()) < 6e6
-    assert export(path, tmp_path / "again").read_bytes() == path.read_bytes()
+    assert read_model(export(path, tmp_path / "again")).checksum() == read_model(path).checksum()
     tiercnn("vectors", "neighbors", path, "refund")
     tiercnn("train", test, "--from", path, "-o", tmp_path / "further", "--epochs", 1)
 

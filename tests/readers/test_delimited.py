@@ -105,7 +105,7 @@ def test_other_scripts_are_not_taken_for_cp1252(write, encoding, text):
 def test_the_first_accent_may_fall_anywhere(write, warned, encoding, place):
     start = "text,label\n" + "some plain words,a\n" * (place // 19 - 2) + "we met at the"
     data = read_labelled([write(start.ljust(place - 3) + "café,b", encoding=encoding)])
-    assert (data.texts[-1].split()[-1], data.files[0].encoding) == ("café", encoding)
+    assert (data.texts[-1].split()[-1], data.layout.encoding) == ("café", encoding)
     assert ("cp1252" in warned()) == (encoding == "cp1252")
 
 
@@ -135,11 +135,10 @@ def test_tsv_keeps_an_unclosed_quote(write):
 
 
 @pytest.mark.parametrize("between", [3, 700])
-def test_an_unclosed_quote_in_tsv_leaves_later_quoted_cells_alone(write, warned, between):
+def test_tsv_with_both_an_unclosed_quote_and_quoted_cells_names_the_line(write, between):
     rows = ['"open\ta', *["plain words\tb"] * between, '"say ""hi"""\ta', '"one\ntwo"\tb']
-    texts, _ = read(write("\n".join(["text\tlabel", *rows])))
-    assert texts == ['"open', *["plain words"] * between, 'say "hi"', "one\ntwo"]
-    assert "1 row as text (first at line 2)" in warned()
+    with pytest.raises(TiercnnError, match="line 2: a quoted cell"):
+        read(write("\n".join(["text\tlabel", *rows])))
 
 
 def test_a_quoted_cell_of_very_many_short_lines(write):
@@ -158,15 +157,23 @@ def test_csv_with_a_quote_never_closed_names_its_line(write, rest):
         read(write('text,label\n"one\ntwo",a\n"open,b\n' + rest))
 
 
-def test_a_quote_that_swallows_rows_is_pointed_out(write, warned):
-    texts, _ = read(write('label,text\na,fine\nb,"open\na,more\nb,a screen of 12"\n'))
-    assert len(texts) == 2
-    assert "stray quote" in warned()
+@pytest.mark.parametrize("before", [1, 3000])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_quote_that_swallows_rows_is_an_error_whose_advice_works(write, before, order):
+    rows = [("label", "text"), *[("a", "fine")] * before, ("b", '"open'), ("a", "more")]
+    rows += [("b", 'a screen of 12"')]
+    path = write("".join(",".join(row[::order]) + "\n" for row in rows))
+    with pytest.raises(TiercnnError, match=f'line {before + 2}: a stray quote.*quote="none"'):
+        read(path)
+    assert read(path, quote="none")[0] == [text for _, text in rows[1:]]
 
 
-def test_unescaped_quotes_are_kept_and_counted(write, warned):
-    assert read(write(CLEAN + '"Great" they said,pos\n'))[0][-1] == '"Great" they said'
-    assert "unescaped quotes in 1 row" in warned()
+def test_bare_quotes_are_text_unless_other_cells_need_their_quotes(write, warned):
+    bare = '"Great" they said,pos\n'
+    assert read(write(f"text,label\nNo good,neg\n{bare}"))[0][-1] == '"Great" they said'
+    assert not warned()
+    with pytest.raises(TiercnnError, match="line 3: a quoted cell"):
+        read(write(f'text,label\n"No, sorry",neg\n{bare}'))
 
 
 @pytest.mark.parametrize("text", ["x" * 200_000, "word, " * 200_000], ids=["letters", "words"])

@@ -6,13 +6,17 @@ import json
 import lzma
 import re
 from unittest import mock
+from xml.sax.saxutils import escape
 
 import openpyxl
+import pandas as pd
 import pyarrow
 import pyarrow.parquet
 import pytest
+import xlwt
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from support import ods
 
 from tiercnn.errors import TiercnnError
 from tiercnn.readers import FORMATS, Layout, ReadOptions, open_records, read, read_labelled
@@ -160,3 +164,63 @@ def test_json_arrives_whole_however_it_is_cut(folder, values, size, indent):
 def test_written_lists_of_labels_come_back(labels):
     for written in (json.dumps(labels), repr(labels), repr(tuple(labels))):
         assert read_cell(written, None) == tuple(labels)
+
+
+def _written(form, path, rows):
+    frame = pd.DataFrame(rows, columns=["text", "label"])
+    if form in ("csv", "tsv"):
+        frame.to_csv(path, sep=",\t"[form == "tsv"], index=False)
+    elif form in ("json", "jsonl", "split", "columns"):
+        orient = form if form in ("split", "columns") else "records"
+        frame.to_json(path, orient=orient, lines=form == "jsonl")
+    elif form in ("fasttext", "label-text"):
+        prefix = "__label__" * (form == "fasttext")
+        path.write_text("".join(f"{prefix}{y} {x}\n" for x, y in rows), encoding="utf-8")
+    elif form == "ods":
+        path.write_bytes(ods([["text", "label"], *([escape(x), y] for x, y in rows)]))
+    elif form == "xls":
+        sheet = (book := xlwt.Workbook()).add_sheet("rows")
+        for number, row in enumerate([("text", "label"), *rows]):
+            sheet.row(number).write(0, row[0])
+            sheet.row(number).write(1, row[1])
+        book.save(path)
+    else:
+        with path.open("wb") as file:
+            frame.to_parquet(file) if form == "parquet" else frame.to_excel(file, index=False)
+    return path.read_bytes()
+
+
+_WORDS = st.lists(
+    st.sampled_from(["ripe", "a,b", '"hi"', "it's", "很好", "é;", "5|", "\\n", "<&>"]),
+    min_size=2,
+    max_size=6,
+)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "csv",
+        "tsv",
+        "json",
+        "jsonl",
+        "split",
+        "columns",
+        "fasttext",
+        "label-text",
+        "parquet",
+        "xlsx",
+        "xls",
+        "ods",
+    ],
+)
+@settings(max_examples=25)
+@given(
+    st.lists(st.tuples(_WORDS.map(" ".join), st.sampled_from("012")), min_size=2, max_size=12),
+    st.sampled_from([bytes, gzip.compress, bz2.compress, lzma.compress]),
+)
+def test_a_random_table_comes_back_from_every_format(folder, form, rows, pack):
+    path = folder / "table"
+    path.write_bytes(pack(_written(form, path, rows)))
+    told = {"format": form} if form == "label-text" else {}
+    assert list(zip(*read(path, **told), strict=True)) == rows

@@ -31,7 +31,10 @@ def test_real_files_need_no_options(data_dir, texts_of, name, rows, classes, a_l
 
 def test_titles_join_their_texts(data_dir):
     reading = read_labelled([data_dir / "dbpedia/test.csv.gz"]).files[0]
-    assert (reading.text_columns, reading.header) == (("column_2", "column_3"), False)
+    assert (reading.layout.text_columns, reading.layout.header_rows) == (
+        ("column_2", "column_3"),
+        0,
+    )
 
 
 def test_accents_of_a_cp1252_file(data_dir):

@@ -58,7 +58,7 @@ def check(
     `reading` says how the files are read.
     """
     task = check_settings({"task": task})["task"]
-    with Reader(read_options(**reading)) as reader:
+    with Reader(read_options(task, **reading)) as reader:
         rows = reader.rows(file_names(source), None, expects_scores(task), keep=keep)
         assert rows.found and rows.origins  # noqa: PT018
         check_kept(rows.origins.kept, ["row", "line", "file", "label"])
@@ -86,7 +86,7 @@ def _checked(data: LabelledData, examples: Examples, origins: Origins) -> DataCh
         rows=len(data.labels),
         labels=counts,
         multi_label=data.multi_label,
-        files=[asdict(file) for file in data.files],
+        files=[file.to_dict() for file in data.files],
         unlabelled_rows=data.unlabelled_rows,
         null_texts=data.null_texts,
         blank_texts=data.blank_texts,

@@ -1,7 +1,7 @@
 """Each class's precision and recall at every threshold, for `evaluate`."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,9 @@ _NUMBERS_AT_ONCE = 4_000_000
 
 
 def by_class(
-    model: Model, texts: Sequence[str], column: Sequence[Any]
+    model: Model, texts: Sequence[str], column: Sequence[Any], unknown: Mapping[int, set[Label]]
 ) -> Iterator[tuple[Label, Array, Array]]:
-    """Each label, its probability in every row, and whether the row has it.
+    """Each label, its probability in every row that says, and whether the row has it.
 
     Rows times labels may be more than memory holds, so the probabilities wait on disk.
     """
@@ -36,4 +36,5 @@ def by_class(
         for label, probabilities in zip(labels[first:], block, strict=False):
             is_positive = np.zeros(len(texts), bool)
             is_positive[rows_of[label]] = True
-            yield label, probabilities, is_positive
+            left_open = [row for row, labels in unknown.items() if label in labels]
+            yield label, np.delete(probabilities, left_open), np.delete(is_positive, left_open)

@@ -18,7 +18,7 @@ from tiercnn.readers.sources.shards import Location
 from tiercnn.reports.comparison import ROW_KEYS, comparison
 from tiercnn.reports.routing import target_report
 from tiercnn.storage.model_file import StoredModel
-from tiercnn.tasks import TASKS
+from tiercnn.tasks import MULTI_LABEL, TASKS
 from tiercnn.tasks.evaluation import ScoreEvaluation
 from tiercnn.tasks.examples import Examples
 from tiercnn.tasks.ranking import Curve, threshold_report
@@ -106,7 +106,12 @@ def evaluate(
         origins, has_scores = rows.origins or Origins(), rows.has_scores
         check_kept(origins.kept, ROW_KEYS)
         examples = Examples.of(rows.texts, column, stored.task)
-        scored = scored_by(new, rows.texts, column)
+        unknown = (
+            Examples.of((), rows.column, stored.task).unknown()
+            if stored.task == MULTI_LABEL
+            else {}
+        )
+        scored = scored_by(new, rows.texts, column, unknown)
         found: dict[str, Any] = {**scored.report}
         found["inflated"] = doubt_of_rows(stored, examples, "the model")
         if target_accuracy is not None and not isinstance(scored, ScoreEvaluation):
@@ -116,11 +121,11 @@ def evaluate(
                     f"Accuracy hides that most rows of {listing(missed)} are missed. To set a "
                     "threshold for one class, give --positive with --target-recall."
                 )
-        curves = {} if has_scores else _add_rankings(found, new, rows.texts, column, aim)
+        curves = {} if has_scores else _add_rankings(found, new, rows.texts, column, unknown, aim)
         if old:
             respelled = old if has_scores else _respelled(old, examples.label_set(new.labels))
             with silently():  # of labels that it lacks
-                before = scored_by(Model(respelled, threads), rows.texts, column)
+                before = scored_by(Model(respelled, threads), rows.texts, column, unknown)
             found["against"] = {
                 "model": name,
                 "checksum": old.checksum(),
@@ -144,7 +149,11 @@ def labelled_rows(
     """Rows to judge a model by, and their labels as it spells them."""
     layout = Layout.of(stored_of(model).manifest)
     rows = reader.rows(texts, labels, not model.labels, model.labels, layout, keep=keep)
-    return rows, rows.found.spelled_as(model.labels) if rows.found else _spelled(rows.column, model)
+    if not rows.found:
+        return rows, _spelled(rows.column, model)
+    if rows.found.soft and stored_of(model).task == MULTI_LABEL:  # more than the likeliest counts
+        return rows, list(Examples.of((), rows.column, MULTI_LABEL).labels)
+    return rows, rows.found.spelled_as(model.labels)
 
 
 class _Aim(NamedTuple):
@@ -167,7 +176,12 @@ def _aim(model: Model, positive: Any, accuracy: Any, **targets: float | None) ->
 
 
 def _add_rankings(
-    found: dict[str, Any], model: Model, texts: Sequence[str], column: list[Any], aim: _Aim | None
+    found: dict[str, Any],
+    model: Model,
+    texts: Sequence[str],
+    column: list[Any],
+    unknown: dict[int, set[Label]],
+    aim: _Aim | None,
 ) -> dict[Label, Curve]:
     """Add the average precisions and any target. Returns the curves that a page should draw."""
     classes = {each["label"]: each for each in found["classes"]}
@@ -175,7 +189,9 @@ def _add_rankings(
     rarest, curves = sorted(present, key=lambda x: classes[x]["rows"])[:_CURVES], {}
     for each in classes.values():
         each["average_precision"] = None
-    for label, probabilities, marks in by_class(model, texts, column):
+    for label, probabilities, marks in by_class(model, texts, column, unknown):
+        if not len(marks):
+            continue
         curve = Curve.of(probabilities, marks)
         classes[label]["average_precision"] = curve.average_precision()
         if aim and label == aim.label:

@@ -29,6 +29,7 @@ class TextReading(TypedDict, total=False):
     format: str
     delimiter: str
     encoding: str
+    quote: str
     sheet: str
 
 
@@ -36,6 +37,8 @@ class Reading(TextReading, total=False):
     label: Column | Sequence[Column]
     label_separator: str
     ignore_label: str | Sequence[str]
+    exact_labels: bool
+    split: str
 
 
 class Options(Reading, total=False):
@@ -63,12 +66,13 @@ class Result:
         return asdict(self)
 
 
-def read_options(**given: Any) -> ReadOptions:
+def read_options(task: str = "auto", /, **given: Any) -> ReadOptions:
     if unknown := sorted(given.keys() - Reading.__optional_keys__):
         raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
     text, label, ignored = (
         as_columns(given.pop(x, None)) for x in ("text", "label", "ignore_label")
     )
+    given["multi_label"] = task == "multi-label"
     return ReadOptions(text, label or None, ignored_labels=tuple(map(str, ignored)), **given)
 
 
@@ -88,7 +92,7 @@ def split_options(
     stated = config if isinstance(config, Mapping) else read_config(Path(config))
     chosen = check_settings(stated, flags)
     named = [config, chosen.get("vectors"), chosen.get("sentence_tier")]
-    return read_options(**reading), chosen, named
+    return read_options(chosen.get("task", "auto"), **reading), chosen, named
 
 
 def by_label(flag: str, given: ByLabel) -> dict[Any, float]:

@@ -17,7 +17,7 @@ from tiercnn.readers import LabelledData, Layout, Origins, ReadOptions, read_lab
 from tiercnn.readers.labels.cells import joined_labels_problem
 from tiercnn.readers.labels.scores import are_scores
 from tiercnn.scratch import scratch_file
-from tiercnn.tasks import CLASSIFICATION, REGRESSION, choose_task
+from tiercnn.tasks import CLASSIFICATION, MULTI_LABEL, REGRESSION, choose_task
 from tiercnn.tasks.examples import Examples
 from tiercnn.tasks.targets import Label, listed
 from tiercnn.tasks.task import Task
@@ -45,6 +45,7 @@ class Rows:
     def task(self, asked: str, *more: list[Any], default: Task = CLASSIFICATION) -> Task:
         if self.has_scores:
             return REGRESSION
+        default = MULTI_LABEL if self.found and self.found.multi_label else default
         return choose_task(self.column, *more, asked=asked, default=default)
 
     def examples(self, task: Task) -> Examples:
@@ -82,7 +83,12 @@ class Reader(ExitStack):
         if (files := files_in(data)) and labels is not None:
             raise TiercnnError("A file holds its own labels. Give any other argument by keyword.")
         if not files:
-            if keep or self.options.label_separator or self.options.ignored_labels:
+            if (
+                keep
+                or self.options.label_separator
+                or self.options.ignored_labels
+                or self.options.split
+            ):
                 raise TiercnnError("Options for reading a file do not apply to a list of texts.")
             return _from_columns(data, labels, has_scores, known, layout or Layout(), sink, weights)
         if weights is not None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypedDict
 
 from tiercnn.api import Files
@@ -14,10 +15,11 @@ from tiercnn.api.rows import NO_ROWS, Reader, Rows, expects_scores
 from tiercnn.errors import TiercnnError, listing, silently, warn
 from tiercnn.inference.model import Texts
 from tiercnn.readers import Layout, ReadOptions, label_key, open_records, raw_texts, read_labelled
-from tiercnn.readers.labels.class_names import read_class_list
+from tiercnn.readers.class_list import read_class_list
 from tiercnn.readers.labels.spellings import respeller
 from tiercnn.readers.names import is_label
 from tiercnn.readers.sources.shards import Location
+from tiercnn.readers.sources.streams import open_source
 from tiercnn.readers.table import NoLabelsError
 from tiercnn.settings.schema import Settings
 from tiercnn.storage.model_file import StoredModel
@@ -59,6 +61,7 @@ def training_inputs(
 
     # The labelled rows. With classes to go by, a whole file may be bare of labels.
     files = files_in(data) if labels is None else []
+    files = [_rereadable(reader, name) for name in files] if expected else files
     bare = [x for x in files if expected and not _has_labels(x, reader.options, expected)]
     sink: Any = (reader.spool() if files else []) if choice.may_teach(settings) else None
     if files and bare == files:
@@ -73,6 +76,11 @@ def training_inputs(
     respelled = respeller(own, {})  # a file's labels are strings, which may stand for numbers
     if files or files_in(more.get("classes")):
         described = {respelled(str(name)): text for name, text in described.items()}
+        if files_in(more.get("classes")) and rows.column and described.keys().isdisjoint(own):
+            raise TiercnnError(
+                f"--classes lists {listing(described, 3)}, and none of the data's labels, such as "
+                f"{listing(own, 3)}. Give each class a line: its name, a tab and its description."
+            )
     else:
         _check_types(rows, known, described)
 
@@ -138,7 +146,7 @@ def _validation(reader: Reader, valid: Any, rows: Rows, known: list[Label]) -> R
     if files_in(valid):
         # Phrases are for learning from; trees are scored on whole sentences.
         form = reader.options.format and reader.options.format.removesuffix("-phrases")
-        options = replace(reader.options, format=form, ignored_labels=())  # the layout has those
+        options = replace(reader.options, format=form, ignored_labels=(), split=None)
     elif isinstance(valid, tuple | list) and len(valid) == 2:
         valid, labels = valid
     else:
@@ -166,9 +174,21 @@ def _unlabelled(given: Any, reading: ReadOptions, layout: Layout) -> Iterator[st
         yield from chain([first], texts)
 
 
+def _rereadable(reader: Reader, name: str) -> str:
+    """The name, or that of a copy if it is a pipe, which can be read only once."""
+    if name != "-" and not Path(name).is_fifo():
+        return name
+    folder = Path(reader.enter_context(TemporaryDirectory(dir=reader.folder)))
+    with (copy := folder / ("standard input" if name == "-" else Path(name).name)).open(
+        "wb"
+    ) as file:
+        file.writelines(open_source(name, reader).chunks)
+    return str(copy)
+
+
 def _has_labels(name: str, reading: ReadOptions, expected: list[str]) -> bool:
     """A column that is not named as labels counts only if it holds an `expected` class."""
-    if reading.labels or name == "-" or Path(name).is_fifo():  # read only once
+    if reading.labels:
         return True
     nowhere: deque[str] = deque(maxlen=0)
     with silently():

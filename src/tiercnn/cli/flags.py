@@ -108,12 +108,15 @@ READ_LABELS = {
     "header": _read(bool, None, "Whether a row names the columns.", "--header/--no-header"),
     "format": _read(str, "NAME", "csv, tsv, json, jsonl, parquet, xlsx, fasttext, lines and more."),
     "delimiter": _read(str, "CHAR", "What separates cells, such as ';' or tab."),
+    "quote": _read(str, "NAME", "How cells are quoted: double, backslash, single or none."),
     "encoding": _read(str, "NAME", "Such as utf-8 or cp1252."),
     "sheet": _read(str, "NAME", "The sheet of a workbook, or the split of a JSON file."),
     "label_separator": _read(str, "TEXT", "What separates several labels in one cell."),
     "ignore_label": _read(list[str], "LABEL", "Treat it as no label. Repeatable."),
+    "exact_labels": _read(bool, None, "Keep labels such as IT and it apart.", "--exact-labels"),
+    "split": _read(str, "NAME", "Read only these rows, where a column says train or test."),
 }
-READ = without(READ_LABELS, "ignore_label")
+READ = without(READ_LABELS, "ignore_label", "exact_labels", "split")
 _setting = functools.partial(option, rich_help_panel="Settings")
 SETTINGS = {
     "task": _setting(str, "NAME", "auto, classification, multi-label or regression."),

@@ -11,11 +11,12 @@ import lzma
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from tiercnn.errors import TiercnnError
+from tiercnn.readers.formats.parquet import open_parquet
 from tiercnn.readers.sources.streams import (
     CHUNK_BYTES,
     ChunkFile,
@@ -94,12 +95,15 @@ def _copy_rows(source: Source, kept: Iterator[bool], out: BinaryIO) -> None:
     import pyarrow.parquet as pq
 
     try:
-        file, waiting, size = pq.ParquetFile(source.seekable()), [], 0
+        file, waiting, size = open_parquet(source.seekable()), [], 0
         with pq.ParquetWriter(out, file.schema_arrow, compression="zstd") as writer:
             for batch in file.iter_batches(_ROWS_AT_ONCE, use_threads=False):
-                waiting.append(batch.filter(pa.array(islice(kept, len(batch)), pa.bool_())))
-                if (size := size + waiting[-1].nbytes) > _ROW_GROUP_BYTES:
-                    writer.write_table(pa.Table.from_batches(waiting))
+                # Slices suit every type, where Arrow's `filter` lacks some, such as string_view.
+                for is_kept, run in groupby(range(len(batch)), lambda _: next(kept)):
+                    rows = list(run)
+                    waiting += [batch.slice(rows[0], len(rows))] * is_kept
+                if (size := size + batch.nbytes) > _ROW_GROUP_BYTES:
+                    writer.write_table(pa.Table.from_batches(waiting, file.schema_arrow))
                     waiting, size = [], 0
             writer.write_table(pa.Table.from_batches(waiting, file.schema_arrow))
     except pa.ArrowException as error:

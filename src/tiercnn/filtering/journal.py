@@ -22,7 +22,8 @@ Job = dict[str, Any]  # all that decides the output, as plain JSON
 
 def job_of(stored: StoredModel, rule: Rule, reading: ReadOptions) -> Job:
     """Without the options that older journals lack, unless they are set."""
-    flags = {name: value for name, value in vars(reading).items() if name != "ignored_labels"}
+    later = "ignored_labels", "quote", "split", "exact_labels", "multi_label"
+    flags = {name: value for name, value in vars(reading).items() if value or name not in later}
     given = {k: v for k, v in vars(rule).items() if v is not None or k != "min_familiarity"}
     return dict(json.loads(_line({"model": stored.checksum(), "rule": given | {"reading": flags}})))
 

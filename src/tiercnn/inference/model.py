@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from itertools import islice, pairwise
+from itertools import compress, islice, pairwise, starmap
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -286,11 +286,21 @@ def margins(model: Model, texts: Texts) -> Array:
 
 
 def evaluate(
-    model: Model, texts: Iterable[str], labels: Sequence[Any]
+    model: Model, texts: Iterable[str], labels: Sequence[Any], unknown: Mapping[int, set[Label]]
 ) -> Evaluation | ScoreEvaluation:
-    """Score the model on texts that are read a chunk at a time."""
+    """Score the model on texts that are read a chunk at a time.
+
+    An answer does not count where `unknown` says that its row leaves that label open.
+    """
+
+    def judged(row: int, record: dict[str, Any]) -> dict[str, Any]:
+        if row not in unknown:
+            return record
+        kept = [label not in unknown[row] for label in record["label"]]
+        return {key: list(compress(values, kept)) for key, values in record.items()}
+
     found = (each for chunk in chunks(texts, 5000, 5_000_000) for each in model.classify(chunk))
-    return model._task.evaluate(found, labels, model.labels)
+    return model._task.evaluate(starmap(judged, enumerate(found)), labels, model.labels)
 
 
 def sentence_batches(model: Model, texts: list[str]) -> Iterator[tuple[Floats, list[list[int]]]]:

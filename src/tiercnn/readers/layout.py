@@ -1,4 +1,4 @@
-"""What a model remembers of its training file. The JSON form is part of the model format."""
+"""How a file is read, as decided from its first rows. A model keeps that of its training file."""
 
 from collections.abc import Iterable
 from typing import Annotated, Any
@@ -20,6 +20,13 @@ class Layout(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     label_lines: bool = False  # the file was lines of `label text`
     label_columns: tuple[str, ...] = ()  # of 0 and 1, one a label
     ignored_labels: tuple[str, ...] = ()
+    exact_labels: bool = False
+    # These describe one file. Any later file has its own decided anew.
+    format: str | None = None
+    encoding: str | None = None
+    quote: str | None = None
+    sheet: str | None = None
+    header_rows: int = 0
     # Of the model itself, whose file holds them elsewhere.
     labels: tuple[str, ...] = ()
     multi_label: bool = False

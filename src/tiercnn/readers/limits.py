@@ -10,6 +10,7 @@ SHEET_CELLS = 20_000_000  # last row times last column: a sheet is held as a ful
 # Text packs 3 to 20 times. Small files may pack as they like.
 PACKING_RATIO = 500
 PACKING_ALLOWANCE = 32_000_000
+PACKED_STREAMS, STREAM_BYTES = 50_000, 16  # more streams must average so many bytes
 
 
 def record_too_long(place: str, remedy: str = "Split or remove it.") -> TiercnnError:
@@ -45,4 +46,12 @@ def check_packing(name: str, packed: int, unpacked: int) -> None:
         raise TiercnnError(
             f"{name} unpacks to over {PACKING_RATIO} times its size, which is the limit. "
             "If it is real data, unpack it first."
+        )
+
+
+def check_streams(name: str, streams: int, unpacked: int) -> None:
+    if streams > PACKED_STREAMS and unpacked < STREAM_BYTES * streams:
+        raise TiercnnError(
+            f"{name} is over {PACKED_STREAMS:,} packed streams of under {STREAM_BYTES} bytes each, "
+            "which is the limit. If it is real data, unpack it first."
         )

@@ -34,6 +34,7 @@ BOOKKEEPING = _group(
     "annotator"
 )
 SPLITS = _group("train training test testing val valid validation dev eval")
+SPLIT_KEYS = _group("split set subset partition fold")
 MARKS = dict.fromkeys(["1", "true", "yes", "y", "x"], 1.0) | dict.fromkeys(
     ["0", "false", "no", "n"], 0.0
 )

@@ -9,6 +9,7 @@ Column = str | int
 
 TREE_FORMATS = ("sst1", "sst2", "sst1-phrases", "sst2-phrases")
 WORKBOOK_FORMATS = ("xlsx", "xls", "ods")
+QUOTES = "double", "backslash", "single", "none"
 FORMATS = (
     *("csv", "tsv", "json", "jsonl", "parquet", *WORKBOOK_FORMATS),
     *("fasttext", "label-text", "lines", "folders", *TREE_FORMATS),
@@ -28,6 +29,10 @@ class ReadOptions:
     sheet: str | None = None
     label_separator: str | None = None
     ignored_labels: tuple[str, ...] = ()
+    quote: str | None = None  # one of QUOTES
+    split: str | None = None
+    exact_labels: bool = False
+    multi_label: bool = False  # the user has named that task
 
     def __post_init__(self) -> None:
         if self.format is not None:
@@ -40,6 +45,8 @@ class ReadOptions:
             raise TiercnnError(
                 f"--delimiter {self.delimiter!r} cannot separate cells. Give one character, or tab."
             )
+        if self.quote not in (None, *QUOTES):
+            raise TiercnnError(f"--quote {self.quote!r} is not one of {', '.join(QUOTES)}.")
         if self.label_separator == "":
             raise TiercnnError("--label-separator is empty. Give what stands between two labels.")
         try:

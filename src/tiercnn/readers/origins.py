@@ -1,7 +1,7 @@
 """Where each labelled row came from, so that a finding leads back to it."""
 
 from array import array
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -43,6 +43,14 @@ class Origins:
         self._lines.append(line)
         if self._positions:
             self._cells.append([cells[at] for at in self._positions])
+
+    def keep(self, entries: list[int]) -> None:
+        """Only these, which are in order."""
+        self._files = [(bisect_left(entries, first), *rest) for first, *rest in self._files]  # type: ignore[misc]
+        self._rows, self._lines = (
+            array("q", map(x.__getitem__, entries)) for x in (self._rows, self._lines)
+        )
+        self._cells = [self._cells[entry] for entry in entries] if self._cells else []
 
     def row(self, entry: int) -> int:
         """From 1, among its file's rows of data, whether usable or not."""

@@ -64,7 +64,11 @@ class Table:
     raw: Source | None = None  # if it was asked for, the bytes that `rows` has come from so far
     stream: TextStream | None = None  # of a text format
     delimiter: str | None = None
+    quote: str | None = None
+    header_rows: int = 0
+    repeated: dict[str, Positions] = field(default_factory=dict)  # the columns that share a name
     sheet: str | None = None
+    other_sheets: list[str] = field(default_factory=list)
     schema: Any = None
     nested_columns: int = 0  # this many last columns repeat fields from inside the others
     unused: set[str] = field(default_factory=set)  # columns whose later cells may be left null

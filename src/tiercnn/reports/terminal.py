@@ -169,6 +169,8 @@ def print_data_check(report: Report) -> None:
     for file in report["files"]:
         traits = [file["format"], file["compression"], file["encoding"]]
         traits += [f"{key} {file[key]!r}" for key in ("delimiter", "sheet") if file[key]]
+        traits += [file["quote"] not in (None, "double") and f"quote {file['quote']}"]
+        traits += [file["header_rows"] > 1 and f"{file['header_rows']} header rows"]
         traits += ["no header" if file["header"] is False else None]
         rows.append(["file", f"{file['path']}: {', '.join(filter(None, traits))}"])
         columns = f"text {listing(file['text_columns'])}, label {file['label_column']!r}"

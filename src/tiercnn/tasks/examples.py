@@ -92,7 +92,27 @@ class Examples:
         for row, given in self.soft.items():
             total = sum(given.values()) if self.task.exclusive else 1
             matrix[row] = [given.get(label, 0) / total for label in labels]
-        return replace(targets, soft=matrix)
+        if not (lacking := self.unknown()):
+            return replace(targets, soft=matrix)
+        unknown = np.zeros(matrix.shape, bool)
+        for row, unstated in lacking.items():
+            unknown[row] = [label in unstated for label in labels]
+        # A teacher needs a number there, and the label's share says least.
+        shares = matrix.sum(axis=0) / (~unknown).sum(axis=0).clip(min=1)
+        return replace(
+            targets, soft=np.where(unknown, shares.astype("f4"), matrix), unknown=unknown
+        )
+
+    def unknown(self) -> dict[int, set[Label]]:
+        """By row: the labels that it leaves out, though other rows deny them with a 0."""
+        if self.task.exclusive:
+            return {}
+        denied = {label for given in self.soft.values() for label, p in given.items() if p == 0}
+        return {
+            row: denied - given.keys()
+            for row, given in self.soft.items()
+            if not denied <= given.keys()
+        }
 
     def sha256(self) -> str:
         digest = hashlib.sha256()

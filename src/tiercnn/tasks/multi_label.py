@@ -84,10 +84,11 @@ class MultiLabel(LabelTask):
         return "macro_f1" if weighted else "micro_f1"
 
     def marks(self, logits: Floats, held: Validation) -> Array:
-        return sigmoid(logits) >= self._thresholds(logits, held)
+        return sigmoid(held.known(logits)) >= self._thresholds(logits, held)
 
     def _thresholds(self, logits: Floats, held: Validation, temperature: float = 1.0) -> Array:
         """One threshold for all labels; for macro-F1, its own for each label with enough rows."""
+        logits = held.known(logits)
         if len(logits) < _ROWS_FOR_SEARCH[held.metric]:
             return np.full(logits.shape[1], self._steady_threshold(logits, held, temperature))
         probabilities = sigmoid(logits)

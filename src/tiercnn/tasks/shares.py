@@ -63,12 +63,12 @@ def factors_for(
     return factors
 
 
-def rates_of(probabilities: Array, truth: Array) -> Floats:
+def rates_of(probabilities: Array, truth: Array, known: Array) -> Floats:
     """(labels, 2, 3): in rows without and with each label, the count, mean and variance of its
-    probability. Both arguments are (rows, labels).
+    probability. The arguments are (rows, labels), and `known` marks where the truth is.
     """
     sides = []
-    for usual, weights in enumerate([1 - truth, truth]):
+    for usual, weights in enumerate([(1 - truth) * known, truth]):
         count = weights.sum(axis=0) + 1e-6
         mean = ((weights * probabilities).sum(axis=0) + 1e-6 * usual) / count
         # As if one row were off by a half, or a few flawless rows would claim certainty.

@@ -35,6 +35,7 @@ class Targets:
     weights: Floats  # their mean is 1
     class_count: int
     soft: Floats | None = None  # (rows, classes): the probabilities, or standardised scores
+    unknown: Array | None = None  # (rows, classes): where a row does not say. Nothing learns those.
 
     @classmethod
     def of(cls, ids: Ids, offsets: Offsets, weights: Array | None, class_count: int) -> "Targets":
@@ -68,7 +69,11 @@ class Targets:
         offsets = offsets_of(np.r_[np.diff(self.offsets), marks.sum(axis=1)])
         weights = np.r_[self.weights, np.ones(len(soft))]
         soft = np.concatenate([self.probabilities(np.arange(len(self))), soft])
-        return replace(Targets.of(ids, offsets, weights, self.class_count), soft=soft)
+        more = [(0, len(marks)), (0, 0)]
+        unknown = None if self.unknown is None else np.pad(self.unknown, more)
+        return replace(
+            Targets.of(ids, offsets, weights, self.class_count), soft=soft, unknown=unknown
+        )
 
     def counts(self) -> Array:
         return np.bincount(self.ids, minlength=self.class_count)

@@ -29,6 +29,11 @@ class Validation(NamedTuple):
     weights: Floats  # of rows
     class_weights: Floats
     metric: str  # the score that chooses an epoch or a threshold
+    unknown: Array | None = None  # (rows, labels): where a row does not say
+
+    def known(self, logits: Floats) -> Floats:
+        """The logits, with a sure no wherever the truth is unknown, so that it counts for nothing."""
+        return logits if self.unknown is None else np.where(self.unknown, np.float32(-80), logits)
 
     @property
     def evidence(self) -> float:
@@ -107,7 +112,8 @@ class Task(ABC):
 
     def validation_loss(self, logits: Floats, held: Validation, smoothing: float = 0.0) -> float:
         targets = self.smoothed(held.targets.astype(np.float32), smoothing, held.class_weights)
-        return float(np.average(self.loss(logits, targets)[0], weights=held.weights))
+        targets = targets if held.unknown is None else targets * ~held.unknown
+        return float(np.average(self.loss(held.known(logits), targets)[0], weights=held.weights))
 
     # Teaching
 

@@ -27,7 +27,7 @@ def cross_validated(inputs: Inputs, folds: int) -> dict[str, Any]:
         tested = examples.subset(fold_of_row == fold)
         others = replace(inputs, examples=examples.subset(fold_of_row != fold), run=run)
         model = Model(train(others), run.threads)
-        reports.append(evaluate(model, tested.texts, tested.labels).report)
+        reports.append(evaluate(model, tested.texts, tested.labels, tested.unknown()).report)
     doubt = doubt_of_base(inputs.base, text_keys(examples.texts))
     scores = {name: _summary(name, reports) for name in examples.task.metrics}
     return scores | ({"inflated": doubt} if doubt else {})

@@ -72,8 +72,9 @@ def _training_data(
         rows, first_row = np.arange(len(given.labels)), len(targets)
     counts = targets.counts()
     metric = task.choose_metric(counts, settings.class_weight is not None)
+    unstated = None if scored.unknown is None else scored.unknown[rows]
     validation = Validation(
-        first_row + rows, task.truth(scored, rows), scored.weights[rows], weights, metric
+        first_row + rows, task.truth(scored, rows), scored.weights[rows], weights, metric, unstated
     )
 
     # Where weights set a rare class against the rest, the final pass gains nothing, and the

@@ -90,7 +90,13 @@ class Predictions:
         if output.suffix.lower() == ".parquet":
             answer_types = self._arrow_types(model)
             types |= {name: answer_types[key] for name, key in added.items() if key in answer_types}
-        write_records(output, [*stream.columns, *added], batches(), types, guard=guard)
+        stored = stream.schema.metadata if stream.schema else None  # the hub's class names
+        kept = (
+            {"huggingface": stored[b"huggingface"]} if stored and b"huggingface" in stored else None
+        )
+        write_records(
+            output, [*stream.columns, *added], batches(), types, metadata=kept, guard=guard
+        )
         return written
 
     def _arrow_types(self, model: Model) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from tiercnn.errors import TiercnnError, listing, warn
 from tiercnn.readers import names
@@ -12,6 +13,7 @@ from tiercnn.readers.columns.profiles import Profile, profile_columns
 from tiercnn.readers.columns.review import answer_columns, beside_answers, reviewed
 from tiercnn.readers.options import Column
 from tiercnn.readers.table import (
+    Cells,
     Choice,
     NoLabelsError,
     Positions,
@@ -26,13 +28,26 @@ _DELIMITER_NAMES = {";": "semicolon", "|": "pipe"}
 
 def choose_columns(table: Table, request: Request) -> Choice:
     fields = Fields(table)
+    _join_repeated(table)
     try:
         choice = _Chooser(table, request, fields).choose()
     except TiercnnError as error:
-        raise type(error)(f"{error}{fields.offer}") from None
+        others = f" That is the sheet {table.sheet!r}. --sheet chooses among {listing(table.other_sheets)} too."
+        raise type(error)(f"{error}{fields.offer}{others if table.other_sheets else ''}") from None
     if (request.needs_labels or request.for_copying) and not table.nested_columns:
         table.unused = {*table.columns} - {table.columns[at] for at in choice.text + choice.labels}
     return choice
+
+
+def _join_repeated(table: Table) -> None:
+    """Columns of one name are one list, which takes that name. Positions still find each."""
+    for name, positions in table.repeated.items():
+        table.columns = [f"{x} " if x == name else x for x in table.columns]
+        table.add_column(name, partial(_filled, positions))
+
+
+def _filled(positions: Positions, cells: Cells) -> list[Any] | None:
+    return [cells[at] for at in positions if not is_blank([cells[at]])] or None
 
 
 def describe(table: Table, choice: Choice) -> str:
@@ -147,6 +162,7 @@ class _Chooser:
 
     def _profiles(self, among: list[int], taken: Positions) -> list[Profile]:
         profiles = profile_columns(self._table, self._fields.names)
+        taken += tuple(at for positions in self._table.repeated.values() for at in positions)
         free = (c for c in profiles if c.position not in taken and not names.is_answer(c.name))
         return [c for c in free if c.position in among or not among]
 
@@ -196,7 +212,24 @@ class _Chooser:
             found = fields.add_texts(export) if export and export.text else []
             if found := found or [*self._found(*nested[:1])]:
                 free = self._profiles(found, ())
+        single = [c for c in free if table.columns[c.position] not in table.repeated]
+        free = (
+            single
+            if any(names.is_text(c.name) and c.name.lower() not in names.TITLE for c in single)
+            else free
+        )
         text = detect_text(table, free, self._request.needs_labels and not labels)
+        layout = self._request.remembered
+        is_foreign = (
+            layout.labels and layout.text_columns and not layout.column_count and table.named
+        )
+        is_usual = len(table.columns) == 1 or all(names.is_text(c.name) for c in text)
+        if is_foreign and not is_usual and not export:
+            raise TiercnnError(
+                f"{table.name} lacks the text column {listing(layout.text_columns)} that the model "
+                f"was trained on. If {text[-1].name!r} holds the same kind of text, set --text "
+                f"{text[-1].name!r}."
+            )
         prose = [c for c in free if c.is_prose and not (c.is_category or c.is_bookkeeping)]
         if more := [c.name for c in prose if c.amount > 1.5 * sum(x.amount for x in text)]:
             warn(f"{table.name}: {listing(more)} holds more text than was read: see --text.")

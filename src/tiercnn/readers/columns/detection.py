@@ -25,8 +25,10 @@ def detect_text(table: Table, columns: list[Profile], label_is_due: bool) -> lis
     plain = [c for c in wordy if not any(map(names.is_label, names.words(c.name)))]
     for pool in ([c for c in plain if c.count], plain):
         if groups := list(filter(None, _by_name(pool, names.TEXT))):
-            # A likelier name yields to one with far more text, as a ticket's comment does.
-            most = max(c.amount for group in groups for c in group)
+            # A likelier name yields to one with far more text, but a plain one only to another.
+            whole = [c for group in groups for c in group if names.is_text(c.name)]
+            is_plain = any(names.key(c.name) in names.TEXT[1] for c in whole)
+            most = max(c.amount for group in ([whole] if is_plain else groups) for c in group)
             named = next(
                 group
                 for group in groups

@@ -111,7 +111,8 @@ def _settle(table: Table, at: int, separator: str) -> None:
     disputed = Tally()
 
     def settled(number: int, cells: Cells) -> Cells:
-        answers = [x for x in cells[at] or () if x is not None and (x != [] or has_several)]
+        answers = [x for x in cells[at] or () if x is not None]
+        answers = [x for x in answers if x != []] or answers  # an empty one may be no answer
         answers = [_as_labels(answer, separator) for answer in answers]
         answers = [sorted(x, key=str) if answers[1:] and type(x) is list else x for x in answers]
         if number and any(answer != answers[0] for answer in answers):
@@ -123,18 +124,11 @@ def _settle(table: Table, at: int, separator: str) -> None:
         said = f"took the commonest answer to {table.columns[at]!r} in {{rows}} with several"
         disputed.report(table.name, said, table.unit)
 
-    # Where no row has several labels, an empty list is a row that nobody has labelled.
-    given = (answer for cells in table.sample for answer in cells[at] or ())
-    has_several = any(isinstance(answer, list) and len(answer) > 1 for answer in given)
     table.sample = [settled(0, cells) for cells in table.sample]
     table.rows = rows(table.rows)
 
 
 def _as_labels(answer: Any, separator: str) -> Any:
-    if isinstance(answer, dict) and (given := [x for x in answer.values() if x is not None]):
-        return (
-            [key for key, x in answer.items() if x] if all(x in (0, 1) for x in given) else answer
-        )
     parts = answer.split(separator) if separator and isinstance(answer, str) else [""]
     return parts if all(x and x == x.strip() for x in parts) else answer  # not "C# code"
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 
-from tiercnn.errors import TiercnnError, listing, warn
+from tiercnn.errors import TiercnnError, listing
 from tiercnn.readers import names
 from tiercnn.readers.columns.detection import detect_labels
 from tiercnn.readers.columns.profiles import Profile
-from tiercnn.readers.table import NoLabelsError, Positions, Table, cell_text, is_blank
+from tiercnn.readers.table import NoLabelsError, Positions, Table, cell_text, is_blank, stripped
 
 _PRINTED_KEYS = "label", "probability", "candidates", "probabilities", "familiarity"
 
@@ -48,18 +48,29 @@ def reviewed(
     """`labels`; or a column that was added after the answers, if those are empty or guesses."""
     # What `predict` prints has plain keys, which other programs' files of true labels share.
     is_printed = table.format == "jsonl" and table.columns[labels[0] :][:2] == [*_PRINTED_KEYS[:2]]
-    if not (answers := [labels[0]] if is_printed else answer_columns(table)):
-        return labels
-    later = [c for c in profiles() if c.position > answers[0] and c.position not in labels]
+    answers, others = [labels[0]] if is_printed else answer_columns(table), profiles()
+    chosen, rivals = table.columns[labels[0]], []
+    later = [c for c in others if answers and c.position > answers[0] and c.position not in labels]
     later = [c for c in later if not (is_printed and c.name in _PRINTED_KEYS)]
     with suppress(TiercnnError):
-        added = beside_answers(table, later, answers, scores)
-        if is_printed or all(is_blank([row[at] for at in labels]) for row in table.sample):
-            return added
-        warn(
-            f"{table.name}: the labels are read from {table.columns[labels[0]]!r}. If "
-            f"{table.columns[added[0]]!r} holds corrections, name it with --label."
-        )
+        rivals = list(beside_answers(table, later, answers, scores)) if answers else []
+    if rivals and (is_printed or all(is_blank([row[at] for at in labels]) for row in table.sample)):
+        return tuple(rivals)
     if is_printed:
-        warn(f"{table.name} looks like the output of `predict`, whose labels are guesses.")
+        raise NoLabelsError(
+            f"{table.name} looks like the output of `predict`, whose labels are guesses. To learn "
+            f"from a column all the same, name it with --label: {listing(table.columns, 20)}."
+        )
+    # Such as corrected_label: it has the same kind of values, and differs somewhere.
+    own, words = stripped([row[labels[0]] for row in table.sample]), {*names.words(chosen)}
+    for column in others if len(labels) == 1 else ():
+        theirs = stripped([row[column.position] for row in table.sample])
+        differs = any(b and a != b for a, b in zip(own, theirs, strict=True))
+        if words < {*names.words(column.name)} and differs and {*own} & {*theirs} - {""}:
+            rivals.append(column.position)
+    if rivals:
+        both = listing(dict.fromkeys(table.columns[at] for at in (*labels, *rivals)))
+        raise TiercnnError(
+            f"{table.name}: the labels could be in any of {both}. Choose with --label."
+        )
     return labels

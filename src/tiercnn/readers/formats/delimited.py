@@ -7,14 +7,15 @@ from itertools import islice
 from typing import NamedTuple
 
 from tiercnn.readers import names
+from tiercnn.readers.formats.dialect import WHOLE_LINE, Dialect, RowError, usual_values
 from tiercnn.readers.formats.formulas import unescape
 from tiercnn.readers.formats.grid import find_start, grid_table
-from tiercnn.readers.formats.quoting import Dialect, split_rows
 from tiercnn.readers.layout import Layout
-from tiercnn.readers.sources.text import TextStream
+from tiercnn.readers.sources.text import MOST_HEAD_LINES, TextStream
 from tiercnn.readers.table import SAMPLE_ROWS, NoLabelsError, Request, Row, Table, is_blank
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".psv"}
+_MOST_FAULTS = 50
 _DELIMITERS = "\t,;|"
 _DECLARED = re.compile(r'"?sep=([^"\r\n])"?\s*$')  # a first line that spreadsheets obey
 
@@ -46,17 +47,18 @@ def best_trial(stream: TextStream, request: Request) -> Trial:
         delimiters = "\t"
     if lines and (declared := _DECLARED.match(lines[0])):
         delimiters, lines[0] = request.options.delimiter or declared[1], "\n"
-    trials = [_try(lines, Dialect(delimiter), request) for delimiter in delimiters]
+    trials = [_try(lines, Dialect(delimiter), request, _is_all(stream)) for delimiter in delimiters]
     best = max(trials, key=lambda x: (x.named, x.width > 1, round(x.agreement, 1), not x.spaced))
     if best.width == 1 and not best.named and len(delimiters) > 1:
         return trials[0 if stream.suffix == ".tsv" else 1]
-    delimiter, firsts = best.dialect.delimiter, list(filter(None, map(str.strip, lines[:50])))
-    if len(firsts) > 1 and all(x[0] == x[-1] == "'" and f"'{delimiter}'" in x for x in firsts):
-        return _try(lines, Dialect(delimiter, quote="'"), request)
     return best
 
 
-def _try(lines: list[str], dialect: Dialect, request: Request) -> Trial:
+def _is_all(stream: TextStream) -> bool:
+    return stream.head_is_all and stream.head.count("\n") < MOST_HEAD_LINES
+
+
+def _try(lines: list[str], dialect: Dialect, request: Request, is_all: bool) -> Trial:
     # What follows each delimiter outside quotes: a space, a quoted cell, or something else.
     outside = re.sub(r'"[^"]*("|$)', '"', "".join(lines[:200])[:100_000])
     following = Counter(re.findall(f"(?<={re.escape(dialect.delimiter)})[^\r\n]", outside))
@@ -66,12 +68,64 @@ def _try(lines: list[str], dialect: Dialect, request: Request) -> Trial:
         dialect = dialect._replace(padded=True)
     spaced = spaces > 1.5 * bare
 
-    rows = list(islice(split_rows("", lines, dialect), SAMPLE_ROWS))
+    dialect, rows = _quoted(lines, dialect, request.options.quote, is_all)
     filled = [cells for _, cells in rows if not is_blank(cells)]
     widths = Counter(map(len, filled))
     width = max(widths, key=lambda width: (widths[width], width), default=1)
     named = any(_is_header(cells, request, spaced) for cells in filled[:30])
     return Trial(dialect, rows, filled, width, widths[width] / max(1, len(filled)), named, spaced)
+
+
+def _quoted(
+    lines: list[str], dialect: Dialect, asked: str | None, is_all: bool
+) -> tuple[Dialect, list[Row]]:
+    """The dialect with the kind of quotes that fits these lines, and their rows."""
+    firsts, delimiter = list(filter(None, map(str.strip, lines[:50]))), dialect.delimiter
+    if len(firsts) > 1 and all(x[0] == x[-1] == "'" and f"'{delimiter}'" in x for x in firsts):
+        asked = asked or "single"
+    bare = list(dialect._replace(quote="none").rows("", lines[:SAMPLE_ROWS]))
+    dialect = dialect._replace(usual=usual_values(cells for _, cells in bare[:200]))
+
+    usual = dialect._replace(quote=asked or "double")
+    rows, faults = _sampled(usual, lines, is_all)
+    if asked:
+        return usual, rows
+    if any('\\"' in line for line in lines) and (faults or not _is_even(rows)):
+        escaped, escaped_faults = _sampled(
+            other := dialect._replace(quote="backslash"), lines, is_all
+        )
+        if not escaped_faults and _is_even(escaped):
+            return other, escaped
+    # Quotes are text if no cell needs them, and some stand where no writer of quotes would put them.
+    # One that is left open in CSV may be a cut-off file, and stays an error.
+    needs_quotes = any(re.search(f"[\n{re.escape(delimiter)}]", x) for _, row in rows for x in row)
+    needs_quotes |= any(x[:1] == x[-1:] == '"' and '""' in x[1:-1] for _, row in bare for x in row)
+    if delimiter in f"\t{WHOLE_LINE}":
+        is_bare = faults or any(x.find('"') > 0 for _, row in bare for x in row)
+    else:
+        is_bare = faults and not any(
+            line.count('"') % 2 for line in lines if re.search(f'(^|{re.escape(delimiter)})"', line)
+        )
+    return (dialect._replace(quote="none"), bare) if is_bare and not needs_quotes else (usual, rows)
+
+
+def _sampled(dialect: Dialect, lines: list[str], is_all: bool) -> tuple[list[Row], int]:
+    """The first rows that fit the dialect, and the count of the lines that do not."""
+    rows, start, faults = list[Row](), 1, 0
+    while start <= len(lines) and len(rows) < SAMPLE_ROWS and faults < _MOST_FAULTS:
+        try:
+            for row in islice(dialect.rows("", lines, start), SAMPLE_ROWS - len(rows)):
+                rows.append(row)
+            break
+        except RowError as error:
+            if error.is_at_end and not is_all:  # the head ends within a cell
+                break
+            start, faults = error.line + 1, faults + 1
+    return rows, faults
+
+
+def _is_even(rows: list[Row]) -> bool:
+    return len({len(cells) for _, cells in rows if not is_blank(cells)}) <= 1
 
 
 def names_text(cell: str, request: Request) -> bool:
@@ -149,12 +203,14 @@ def read_delimited(stream: TextStream, trial: Trial, request: Request) -> Table:
         if start.sample(head) or not stream.grow_head():
             break
         trial = best_trial(stream, request)
-    dialect = trial.dialect if start.width > 1 else Dialect(trial.dialect.delimiter)
-    rows = split_rows(stream.name, stream.lines(), dialect, start.width, start.first_line)
-    format = "tsv" if dialect.delimiter == "\t" else "csv"
+    dialect, format = trial.dialect, "tsv" if trial.dialect.delimiter == "\t" else "csv"
+    if start.width == 1:
+        lines = stream.head_lines()
+        dialect = _quoted(lines, Dialect(WHOLE_LINE), request.options.quote, _is_all(stream))[0]
+    rows = dialect.rows(stream.name, stream.lines(), start.first_line)
     table = grid_table(stream.name, format, head, rows, request, "line")
     table.sample_is_all = stream.head_is_all and len(stream.head_lines()) < SAMPLE_ROWS
-    table.delimiter = dialect.delimiter
+    table.delimiter, table.quote = trial.dialect.delimiter, dialect.quote
     if table.named and any(map(names.is_ours, table.columns)):
         unescape(table)
     return table

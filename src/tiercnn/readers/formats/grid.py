@@ -4,10 +4,12 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
-from tiercnn.errors import TiercnnError, counted, listing, warn
+from tiercnn.errors import TiercnnError, announce, counted, listing, warn
 from tiercnn.readers import limits, names
+from tiercnn.readers.formats.dialect import shape
 from tiercnn.readers.table import (
     Cells,
     Request,
@@ -19,7 +21,7 @@ from tiercnn.readers.table import (
     stripped,
 )
 
-_MOST_TITLE_ROWS = 30
+_MOST_TITLE_ROWS, _MOST_MORE_HEADERS = 30, 3
 _NUMERIC = re.compile(r"[-+]?\d[-\d.,:/ ]*")
 
 
@@ -29,12 +31,16 @@ class Start(NamedTuple):
     header: Cells | None = None
     title_rows: int = 0
     doubtful: bool = False  # the first row could be a header or data
+    more_headers: tuple[int, ...] = ()  # their lines
 
     def sample(self, rows: Sequence[Row]) -> list[Cells]:
         return [
             cells[: self.width] + [None] * (self.width - len(cells))
             for line, cells in rows
-            if line >= self.first_line and cells != self.header and not is_blank(cells)
+            if line >= self.first_line
+            and line not in self.more_headers
+            and cells != self.header
+            and not is_blank(cells)
         ]
 
 
@@ -45,9 +51,14 @@ def grid_table(
     start = find_start(name, head, request)
     columns = distinct_names(start.header or [None] * start.width)
     body = _body_rows(name, rows, start, request, unit)
-    return Table(
+    table = Table(
         name, format, columns, body, start.sample(head), named=bool(start.header), unit=unit
     )
+    table.header_rows = table.named + len(start.more_headers)
+    spelled = stripped(start.header or [])
+    for shared in (x for x, count in Counter(spelled).items() if x and count > 1):
+        table.repeated[shared] = tuple(at for at, x in enumerate(spelled) if x == shared)
+    return table
 
 
 def distinct_names(header: Cells) -> list[str]:
@@ -95,7 +106,10 @@ def find_start(name: str, rows: Sequence[Row], request: Request) -> Start:
     if told or (told is None and evidence > 0):
         line, header = filled_rows[at]
         familiar = any(_is_familiar(cell, wanted) or names.is_compound(cell) for cell in grid[at])
-        return Start(line, len(header), header, at, doubtful=not familiar and not told)
+        below = zip(filled_rows[at + 1 : at + 1 + _MOST_MORE_HEADERS], grid[at + 1 :], strict=False)
+        body = grid[at + 1 + _MOST_MORE_HEADERS :]
+        more = tuple(row[0] for row, _ in takewhile(lambda x: _is_unlike(x[1], body), below))
+        return Start(line, len(header), header, at, not (familiar or told or evidence > 1), more)
 
     # Without a header, a thin first row may well be data with a cell missing.
     set_apart = at > 0 and filled_rows[at][0] > filled_rows[at - 1][0] + 1
@@ -153,7 +167,7 @@ def _header_evidence(first: list[str], rest: list[list[str]], wanted: set[str]) 
             evidence -= 2
         elif names.key(cell) in wanted:
             evidence += 4
-        elif names.is_known(cell):
+        elif names.is_known(cell) or _is_overlong(cell, below):
             evidence += 2
         elif below and all(map(_NUMERIC.fullmatch, below)):
             evidence += 1
@@ -166,19 +180,47 @@ def _header_evidence(first: list[str], rest: list[list[str]], wanted: set[str]) 
     return evidence
 
 
+def _is_overlong(cell: str, below: list[str]) -> bool:
+    """Whether it is a phrase, above a few short values that repeat."""
+    repeat = len(below) >= 4 * len(set(map(shape, below))) > 0
+    return (
+        repeat
+        and len(cell) > 2 * max(map(len, below)) + 8
+        and not re.fullmatch(r"[\w,;|#/-]+", cell)
+    )
+
+
+def _is_unlike(cells: list[str], body: list[list[str]]) -> bool:
+    """Whether a row under the header is a further one: it breaks every regular column's pattern."""
+    breaks, is_clear = [], False
+    for at, cell in enumerate(cells):
+        below = [row[at] for row in body[:300] if at < len(row) and row[at]]
+        if cell and len(below) >= 4 * len(shapes := set(map(shape, below))) > 0:
+            breaks.append(shape(cell) not in shapes)
+            is_clear |= _is_overlong(cell, below) and cell[-1] in "?}？"
+            is_clear |= (
+                len(breaks) > 1
+                and not any(map(str.isdigit, cell))
+                and all("0" in x for x in shapes)
+            )
+    return is_clear and all(breaks)
+
+
 def _body_rows(
     name: str, rows: Iterator[Row], start: Start, request: Request, unit: str
 ) -> Iterator[Row]:
     """The rows of data, each with one cell a column."""
     if start.title_rows:
         warn(f"{name}: skipped {counted(start.title_rows, 'title row')} above the table.")
+    if start.more_headers:
+        announce(f"{name}: skipped {counted(len(start.more_headers), 'more header row')}.")
     if start.doubtful:
         taken = (
             "a header. If not, set --no-header" if start.header else "data. If not, set --header"
         )
         warn(f"{name}: took {unit} {start.first_line} for {taken}.")
     width, header = start.width, start.header
-    first_data_line = start.first_line + (header is not None)
+    first_data_line = max([start.first_line, *start.more_headers]) + (header is not None)
     short, repeated = Tally(), Tally()
     for row in rows:
         line, cells = row

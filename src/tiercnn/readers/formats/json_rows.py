@@ -196,6 +196,12 @@ def _from_objects(name: str, format: str, head: list[Row], rest: Values, request
             twin = twins.setdefault(key.strip().lower(), key)
             known[key if twin in record else twin] = None
         limits.check_columns(name, len(known))
+    asked = [x for x in request.options.labels if names.key(str(x)) in names.USUAL_LABEL]
+    known |= {
+        str(x): None for x in asked if str(x).strip().lower() not in twins
+    }  # it may come later
+    is_open = request.needs_labels and not request.options.labels
+    is_open = is_open and names.USUAL_LABEL.isdisjoint(map(names.key, known))
     columns, late, late_keys = list(known) or ["text"], Tally(), list[str]()
 
     def aligned(record: dict[str, Any], line: int = 0) -> list[Any]:
@@ -205,6 +211,11 @@ def _from_objects(name: str, format: str, head: list[Row], rest: Values, request
                 for key, value in record.items()
             }
             if not request.for_copying and (unknown := record.keys() - known.keys()):
+                if is_open and (label := [x for x in unknown if names.key(x) in names.USUAL_LABEL]):
+                    raise TiercnnError(
+                        f"{name}, line {line} has the key {label[0]!r}, which the first records "
+                        f"lack. Say which holds the labels, as in --label {label[0]!r}."
+                    )
                 late.add(line)
                 late_keys[:] = late_keys or sorted(unknown)
         return list(map(record.get, columns))

@@ -43,9 +43,9 @@ def is_fasttext(lines: list[str]) -> bool:
         return False
     # A header, quoted cells or a further column make it a table whose labels carry the prefix.
     widths = {len(re.findall(r"[,;|]\S", line)) for line in marked}
-    is_quoted = any(re.match(r'__label__[^\s,;|]+[,;|]"', line) for line in marked)
+    is_quoted = any(re.match(r'__label__[^\s,;|]+[,;|\t]"', line) for line in marked)
     is_table = marked[0] != lines[0] or is_quoted or (len(widths) == 1 < min(widths))
-    return not (is_table and all(re.match(r"__label__[^\s,;|]+[,;|][^\s_]", x) for x in marked))
+    return not (is_table and all(re.match(r"__label__[^\s,;|]+[,;|\t][^\s_]", x) for x in marked))
 
 
 def read_fasttext(stream: TextStream) -> Table:

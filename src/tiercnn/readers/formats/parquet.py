@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import IO, Any
 
 from tiercnn.readers import limits
 from tiercnn.readers.formats.grid import distinct_names
@@ -51,14 +51,29 @@ def _value(scalar: Any) -> Any:
     return list(map(_value, scalar.values)) if hasattr(scalar, "values") else _value(scalar.value)
 
 
+def open_parquet(content: IO[bytes]) -> Any:
+    """For reading in flat memory, with its pages' checksums checked."""
+    import pyarrow.parquet as pq
+
+    flat = {"pre_buffer": False, "buffer_size": 1 << 20, "page_checksum_verification": True}
+    file = pq.ParquetFile(content, coerce_int96_timestamp_unit="us", **flat)
+    # Spark's INT96 times are read as nanoseconds, unless one is past the years that those reach.
+    old = [column.path for column in file.schema if column.physical_type == "INT96"]
+    exact = pq.ParquetFile(content, **flat)
+    batches = (x.iter_batches(columns=old, use_threads=False) for x in (file, exact))
+    for wide, narrow in zip(*batches, strict=True) if old else ():
+        if not narrow.cast(wide.schema, safe=False).equals(wide):
+            return file
+    return exact
+
+
 def read_parquet(source: Source, request: Request) -> Table:
     import pyarrow as pa
-    import pyarrow.parquet as pq
 
     faults = pa.ArrowException, OSError, ValueError, OverflowError
     content = source.seekable()
     try:
-        file = pq.ParquetFile(content)
+        file = open_parquet(content)
         schema, columns = file.schema_arrow, file.schema_arrow.names
         if len(set(columns)) < len(columns):  # a record holds its cells by name
             columns = distinct_names(columns)

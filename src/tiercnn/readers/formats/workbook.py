@@ -2,10 +2,12 @@
 
 import re
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from typing import IO, Any
+from xml.parsers import expat
 
 from tiercnn.errors import TiercnnError
 from tiercnn.readers import limits, names
@@ -30,7 +32,7 @@ def read_workbook(source: Source, request: Request) -> Table:
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
 
     def table_of(title: str) -> Table:
-        head = list(islice(rows := _rows(name, book, title), SAMPLE_ROWS))
+        head = list(islice(rows := _rows(name, format, book, title), SAMPLE_ROWS))
         table = grid_table(name, format, head, chain(head, rows), request, "row")
         table.sheet, table.sample_is_all = title, len(head) < SAMPLE_ROWS
         return table
@@ -38,13 +40,16 @@ def read_workbook(source: Source, request: Request) -> Table:
     visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     if asked is not None or not visible:
         return table_of(chosen_sheet(name, [sheet.name for sheet in sheets], asked))
-    best, rivals = table_of(visible[0]), visible[:1]
-    for title in visible[1:]:
-        if _rank(table := table_of(title), request) > _rank(best, request):
-            best, rivals = table, [title]
-        elif table.sample and _rank(table, request) == _rank(best, request):
-            rivals.append(title)
-    chosen_sheet(name, rivals, None)  # refuses a tie
+    tables = list(map(table_of, visible))
+    ranks = [_rank(table, request) for table in tables]
+    best = tables[ranks.index(max(ranks))]
+    # Sheets of one form may be splits or months, and the largest is then no likelier.
+    rivals = [
+        x for x, rank in zip(tables, ranks, strict=True) if rank[:2] == max(ranks)[:2] and x.sample
+    ]
+    alike = [str(x.sheet) for x in rivals if max(ranks)[1] or x.columns == best.columns]
+    chosen_sheet(name, alike or visible[:1], None)
+    best.other_sheets = [title for title in visible if title != best.sheet]
     return best
 
 
@@ -76,7 +81,9 @@ def _checked_zip(name: str, file: IO[bytes]) -> str:
         for member in members:
             # Reading to the end also proves, by its checksum, that the stated size is true.
             with archive.open(member) as content:
-                rows, columns = _extent(content)
+                rows, columns = (_ods_extent if member.filename == "content.xml" else _extent)(
+                    content
+                )
             if rows * columns > limits.SHEET_CELLS:
                 raise TiercnnError(
                     f"{name} has a sheet that spans {rows:,} rows and {columns:,} columns, over "
@@ -98,13 +105,42 @@ def _extent(content: IO[bytes]) -> tuple[int, int]:
     return last_row, last_column
 
 
-def _rows(name: str, book: Any, title: str) -> Iterator[Row]:
+def _ods_extent(content: IO[bytes]) -> tuple[int, int]:
+    """Empty rows and cells are stored as counts. Those after the last value do not matter."""
+    row = column = last_row = last_column = 0
+
+    def begin(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal row, column, last_row, last_column
+        if tag == "table:table":
+            row = 0
+        elif tag == "table:table-row":
+            row, column = row + int(attributes.get("table:number-rows-repeated", 1)), 0
+        elif tag.endswith("table-cell"):
+            column += int(attributes.get("table:number-columns-repeated", 1))
+            if "office:value-type" in attributes:
+                last_row, last_column = max(row, last_row), max(column, last_column)
+
+    (parser := expat.ParserCreate()).StartElementHandler = begin
+    parser.ParseFile(content)
+    return last_row, last_column
+
+
+def _rows(name: str, format: str, book: Any, title: str) -> Iterator[Row]:
     with _reading(name):
         sheet = book.get_sheet_by_name(title)
         if sheet.start is None:
             return
         # Rows come from the top of the sheet, but without the empty columns on its left.
+        merged = defaultdict[int, list[tuple[int, int]]](list)  # by first row: column, last row
+        ranges = None if format == "ods" else sheet.merged_cell_ranges  # the library lacks those
+        for (top, left), (bottom, _) in ranges or ():
+            merged[top].append((left - sheet.start[1], bottom))
+        held: dict[int, tuple[Any, int]] = {}  # by column: a merged cell's value and its last row
         for number, cells in enumerate(sheet.iter_rows(), 1):
+            for at, bottom in merged.get(number - 1, ()):
+                held |= {at: (cells[at], bottom + 1)} if 0 <= at < len(cells) else {}
+            for at, (value, last) in held.items():
+                cells[at] = value if number <= last else cells[at]
             if number > sheet.start[0]:
                 yield number, [_whole(cell) for cell in cells]
 
@@ -114,14 +150,10 @@ def _whole(cell: Any) -> Any:
     return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else cell
 
 
-def _rank(table: Table, request: Request) -> tuple[int, int]:
-    """Higher for a likelier sheet: by its header's names, then by having the shape of a table."""
-    if not table.sample:
-        return 0, 0
-    wanted = request.wanted_names
-    keys = {names.key(column) for column in table.columns} if table.named else set()
-    has_text = any(map(names.is_text, keys)) or any(names.key(name) in keys for name in wanted)
-    has_label = any(map(names.is_label, keys))
-    is_wide = len(table.columns) > 1
-    shape = 1 + is_wide + (is_wide and len(table.sample) >= 20)
-    return 2 * has_text + has_label, 3 if has_text and has_label else shape
+def _rank(table: Table, request: Request) -> tuple[bool, bool, int]:
+    """Higher for a likelier sheet: by the columns asked for, by usual names, and then by size."""
+    keys = {names.key(column) for column in table.columns if table.named and table.sample}
+    has_text = any(key in names.TEXT[0] | names.TEXT[1] for key in keys)
+    is_wanted = any(names.key(name) in keys for name in request.wanted_names)
+    size = len(table.sample) * (1 + SAMPLE_ROWS * (len(table.columns) > 1))
+    return is_wanted, has_text and any(map(names.is_label, keys)), size

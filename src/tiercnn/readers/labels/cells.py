@@ -26,6 +26,18 @@ _IS_OBJECT = (
 Labels = tuple[str, ...]
 
 
+class Marks(tuple[str, ...]):
+    """The labels that a row affirms. It denies the others that it states."""
+
+    stated: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, given: dict[str, Any]) -> "Marks":
+        marks = cls(label for label in given if given[label])
+        marks.stated = tuple(given)
+        return marks
+
+
 def read_cell(cell: Any, separator: str | None) -> Labels | dict[str, float] | None:
     """None for a missing label, which an empty list is not."""
     if isinstance(cell, str) and _SPACED_LIST.fullmatch(cell.strip()):
@@ -44,11 +56,13 @@ def read_cell(cell: Any, separator: str | None) -> Labels | dict[str, float] | N
         kinds = set(map(type, given.values()))
         if kinds == {str} and len(given) == 1 and is_label(*given):  # as a chat model answers
             return read_cell(given.popitem()[1], separator)
+        if given and kinds <= {int, float, bool} and {*given.values()} <= {0, 1}:
+            return Marks.of(given)
         if kinds <= {int, float}:
             return given or None
-        if kinds != {bool} and (kinds != {list} or len(given) > 1):
+        if kinds != {list} or len(given) > 1:
             raise TiercnnError(_IS_OBJECT)
-        cell = [x for x in given if given[x]] if kinds == {bool} else given.popitem()[1]
+        cell = given.popitem()[1]
     if isinstance(cell, list | tuple | set):
         ordered = sorted(cell, key=str) if isinstance(cell, set) else cell
         items = (cell_text(label) for item in ordered for label in _unwrapped(item))
@@ -85,7 +99,7 @@ def marked_labels(columns: list[str], cells: list[Any]) -> Labels | dict[str, fl
             given[name] = float(key.replace(",", ".")) if is_share else MARKS[key]
     if any(0 < share < 1 for share in given.values()):
         return given
-    return tuple(name for name in given if given[name]) if given else None
+    return Marks.of(given) if given else None
 
 
 def unbracketed(rows: list[Labels]) -> list[Labels] | None:

@@ -1,4 +1,4 @@
-"""Lists of class names: the file of `--classes`, and names for the class numbers of a file."""
+"""Names for the class numbers of a file."""
 
 import re
 from dataclasses import dataclass, field
@@ -17,21 +17,6 @@ class NameList:
     names: tuple[str, ...]
     first_number: int  # unless a 0 occurs
     origin: str = field(compare=False)
-
-
-def read_class_list(path: Path) -> dict[str, str]:
-    """A class a line: from its name to its description, which may follow a tab."""
-    classes: dict[str, tuple[str, str]] = {}
-    for number, line in enumerate(whole_text(str(path)).splitlines(), 1):
-        name, _, description = (part.strip() for part in line.partition("\t"))
-        if line.strip() and (not name or label_key(name) in classes):
-            fault = f"{name!r} is there twice" if name else "the name is missing"
-            raise TiercnnError(f"{path}, line {number}: {fault}. Give each class one line.")
-        if name:
-            classes[label_key(name)] = name, description
-    if not classes:
-        raise TiercnnError(f"{path} holds no classes. Write a name on each line of a text file.")
-    return dict(classes.values())
 
 
 def are_numbers(keys: set[str]) -> bool:

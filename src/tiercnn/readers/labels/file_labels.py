@@ -33,12 +33,16 @@ class CellReader:
             given = cells.marked_labels(marked_columns, cell)
         else:
             given = cells.read_cell(cell, self._separator)
-        if self._known and isinstance(given, tuple):
+        if self._known and type(given) is tuple:
             given = cells.split_into_known(given, self._known)
         if not (given and self._ignored and (met := self._ignored & {*map(label_key, given)})):
             return given
         self.met |= met
         kept = tuple(label for label in given if label_key(label) not in met)
+        if isinstance(given, cells.Marks) and kept:
+            return cells.Marks.of(
+                {x: x in kept for x in given.stated if label_key(x) not in self._ignored}
+            )
         if isinstance(given, tuple):
             return kept or None
         if max(given, key=given.__getitem__) not in kept:
@@ -52,7 +56,9 @@ class FileLabels:
     def __init__(self, origins: Origins | None) -> None:
         self._origins = origins
         self.distinct: list[Labels] = []
+        self.stated: list[Labels | None] = []  # for each of those that has marks of yes and no
         self.first_places: list[str] = []  # of those
+        self.last_row = "", ""  # its place and its text
         self.codes = array("I")  # each row's place in `distinct`
         self.soft: dict[int, dict[str, float]] = {}  # by row; `distinct` has the likeliest label
         self.name_list: NameList | None = None
@@ -74,8 +80,9 @@ class FileLabels:
         """`sinks` take the labelled texts, and any second one the others."""
         columns, at = [table.columns[at] for at in choice.labels], choice.labels[0]
         seen: dict[Hashable, Any] = {}
-        code_of: dict[Labels, int] = {}
+        code_of: dict[Hashable, int] = {}
         labels: Any
+        last = 0, ""
         if self._origins:
             self._origins.begin(table)
         for count, (number, row) in enumerate(table.rows, 1):
@@ -100,13 +107,17 @@ class FileLabels:
                 self.blank_texts.add(number)
             if type(labels) is dict:
                 self.soft[len(self.codes)], labels = labels, (max(labels, key=labels.__getitem__),)
-            if (code := code_of.setdefault(labels, len(code_of))) == len(self.distinct):
+            stated = None if type(labels) is tuple else labels.stated
+            if (code := code_of.setdefault((labels, stated), len(code_of))) == len(self.distinct):
+                self.stated.append(stated)
                 self.distinct.append(labels)
                 self.first_places.append(table.place(number))
             self.codes.append(code)
+            last = number, text
             sinks[0].append(text)
             if self._origins:
                 self._origins.add(count, number, row)
+        self.last_row = table.place(last[0]), last[1]
         self._finish(table, keeps_unlabelled=len(sinks) > 1)
 
     def _finish(self, table: Table, keeps_unlabelled: bool) -> None:

@@ -10,6 +10,7 @@ LARGEST_SCORE = 1e100  # so that squares stay finite
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?", re.IGNORECASE)
 _MOST_CLASSES = 10  # that are fractions, as half stars are
 
 
@@ -53,3 +54,12 @@ def scores_of(places: Mapping[str, str], has_decimal_commas: bool = False) -> di
                 "Write all the scores with a decimal point, and with no separator."
             )
     return scores
+
+
+def check_is_no_total(place: str, text: str, scores: list[float]) -> None:
+    """Refuse a last row that sums the others up, as under a spreadsheet's column."""
+    *others, last = scores
+    total, is_named = math.fsum(others), _TOTAL.fullmatch(text.strip())
+    is_sum = len(others) >= 5 and math.isclose(last, total, rel_tol=1e-3)
+    if is_named or (is_sum and abs(last) > max(map(abs, others)) and len(text.split()) <= 2):
+        raise TiercnnError(f"{place} looks like a total of the scores above it. Remove that row.")

@@ -22,13 +22,15 @@ def label_key(label: str) -> str:
     return " ".join(label.casefold().split())
 
 
-def merge_spellings(counts: Counter[str]) -> tuple[dict[str, str], dict[str, list[str]]]:
+def merge_spellings(
+    counts: Counter[str], exact: bool
+) -> tuple[dict[str, str], dict[str, list[str]]]:
     """Each spelling's class, and for each class the other spellings that it absorbed."""
     groups: dict[str, list[str]] = {}
     for spelling in counts:
-        groups.setdefault(label_key(spelling), []).append(spelling)
+        groups.setdefault(spelling.strip() if exact else label_key(spelling), []).append(spelling)
     # Among labels such as 0.5 and 1.5, a 1.0 stays as written.
-    all_whole = all(_WHOLE_NUMBER.fullmatch(key) for key in groups)
+    all_whole = not exact and all(_WHOLE_NUMBER.fullmatch(key) for key in groups)
     kept_for, merged = {}, {}
     for key, spellings in groups.items():
         trimmed = Counter[str]()
@@ -43,7 +45,10 @@ def merge_spellings(counts: Counter[str]) -> tuple[dict[str, str], dict[str, lis
         changed = sum(counts[other] for others in merged.values() for other in others)
         shown = [f"{listing(others, 3)} as {kept!r}" for kept, others in list(merged.items())[:4]]
         rest = f"; and {len(merged) - 4:,} more" if len(merged) > 4 else ""
-        warn(f"Respelled {counted(changed, 'label')}: read {'; '.join(shown)}{rest}.")
+        warn(
+            f"Respelled {counted(changed, 'label')}: read {'; '.join(shown)}{rest}. "
+            "To keep them apart, set --exact-labels."
+        )
     return kept_for, merged
 
 

@@ -19,7 +19,6 @@ NOT_DOCUMENTS = {
     *(".zst", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".doc", ".docx", ".db"),
 }
 _TABLE_SUFFIXES = ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".parq", ".pq"
-_SPLIT_KEYS = "split", "set", "subset", "partition", "fold"
 
 
 class Part(NamedTuple):
@@ -39,7 +38,7 @@ def parts(source: Location, of_one_split: bool = False) -> list[Part]:
         found.append(Part(str(path), partition))
         for depth, step in enumerate(steps, 1):
             key, is_partition, _ = step.partition("=")
-            if (split := names.split_in(step)) and (not is_partition or key in _SPLIT_KEYS):
+            if (split := names.split_in(step)) and (not is_partition or key in names.SPLIT_KEYS):
                 own = step if depth < len(steps) else f"*{split}*"
                 splits[split] = Path(name, *steps[: depth - 1], own)
                 break
@@ -108,8 +107,19 @@ def _within(path: Path, visited: set[Path]) -> Iterator[Path]:
     if not path.is_dir():
         yield path
     elif path.resolve() not in visited:  # a link may lead back up, or to the same files again
+        _check_holds_no_old_rows(path)
         visited.add(path.resolve())
         for entry in sorted(path.iterdir()):
             # _SUCCESS, _temporary and _delta_log are bookkeeping, but _day=1 is a partition.
             if not entry.name.startswith((".", "_")) or ("=" in entry.name and entry.is_dir()):
                 yield from _within(entry, visited)
+
+
+def _check_holds_no_old_rows(folder: Path) -> None:
+    """A table format keeps replaced files beside the live ones, and only its log tells which."""
+    for entry in folder.glob("_delta_log/*.*"):
+        if entry.suffix == ".parquet" or b'"remove":' in entry.read_bytes():
+            raise TiercnnError(
+                f"{folder} is a Delta Lake table that was updated, so its files hold old rows too. "
+                "Export it as plain Parquet."
+            )

@@ -1,7 +1,6 @@
 """A path, a pipe or standard input -> its bytes, unpacked, in the pieces in which they arrive."""
 
 import bz2
-import gzip
 import io
 import lzma
 import re
@@ -14,7 +13,7 @@ from contextlib import ExitStack
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path, PurePath
 from typing import IO, Any
 
@@ -38,12 +37,16 @@ _FAULTS = (
     *(zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile),
 )
 _MAGIC_BYTES, _PACKED_READ_BYTES, _USUAL_PACKING_RATIO = 10, 4096, 20
-_open_zstd = partial(zstd.open, options={zstd.DecompressionParameter.window_log_max: 31})  # --long
-_PACKINGS: list[tuple[str, bytes, Callable[[Any], Any]]] = [
-    ("gzip", rb"\x1f\x8b", gzip.open),
-    ("bz2", rb"BZh[1-9](1AY&SY|\x17rE8P)", bz2.open),
-    ("xz", rb"\xfd7zXZ\x00", lzma.open),
-    ("zstd", rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", _open_zstd),
+_LONG_WINDOW = {zstd.DecompressionParameter.window_log_max: 31}  # as `zstd --long` needs
+_PACKINGS: list[tuple[str, bytes, Callable[[], Any]]] = [
+    ("gzip", rb"\x1f\x8b", partial(zlib.decompressobj, 31)),
+    ("bz2", rb"BZh[1-9](1AY&SY|\x17rE8P)", bz2.BZ2Decompressor),
+    ("xz", rb"\xfd7zXZ\x00", lzma.LZMADecompressor),
+    (
+        "zstd",
+        rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
+        partial(zstd.ZstdDecompressor, options=_LONG_WINDOW),
+    ),
 ]
 
 
@@ -104,25 +107,36 @@ class ChunkFile(io.RawIOBase):
         return size
 
 
-class _ShortReads(io.BufferedReader):
-    """Newer Pythons' unpackers read 128 KB ahead, and a bomb's ratio would look lower for it.
-
-    gzip also reads once for each member, so members smaller than one read still let it run ahead.
-    """
-
-    def read(self, size: int | None = -1, /) -> bytes:
-        return super().read(size and min(size, _PACKED_READ_BYTES))
-
-
 def open_source(location: str, resources: ExitStack) -> Source:
     source = _open_stdin(resources) if location == "-" else _open_path(location, resources)
-    for compression, magic, opener in _PACKINGS:
+    for compression, magic, unpacker in _PACKINGS:
         if re.match(magic, source.start):
             packed = ChunkFile(source.chunks)
-            file = resources.enter_context(opener(_ShortReads(packed, _PACKED_READ_BYTES)))
-            chunks = _unpacked(file, source.name, compression, lambda: packed.taken)  # noqa: B023
+            streams = _streams(packed, unpacker, source.name)
+            chunks = _unpacked(streams, source.name, compression, lambda: packed.taken)  # noqa: B023
             return Source(source.name, source.suffix, chunks, resources, compression=compression)
     return _unzipped(source) if source.start.startswith(ZIP_MAGIC) else source
+
+
+def _streams(file: ChunkFile, unpacker: Callable[[], Any], name: str) -> Iterator[bytes]:
+    """What each stream unpacks to. `lzma.open` and `bz2.open` stop quietly at padding or damage."""
+    data, size, held = b"", 0, bytearray()
+    for number in count():
+        limits.check_streams(name, number, size + len(held))
+        while not (data := data.lstrip(b"\0")):
+            if not (data := file.read(_PACKED_READ_BYTES)):
+                yield bytes(held)
+                return
+        stream = unpacker()
+        while not stream.eof:
+            held += (out := stream.decompress(data, CHUNK_BYTES))
+            data = getattr(stream, "unconsumed_tail", b"")  # the others keep theirs
+            if len(held) >= CHUNK_BYTES:
+                yield bytes(held)
+                size, held = size + len(held), bytearray()
+            if not (out or data or stream.eof or (data := file.read(_PACKED_READ_BYTES))):
+                raise EOFError("it ends within a stream")
+        data = stream.unused_data
 
 
 def plain_suffix(name: str) -> str:
@@ -186,14 +200,17 @@ def _unzipped(source: Source) -> Source:
             f"{source.name} is an archive of several files ({listing(names, 4)}). "
             "Unpack it and name the ones to read."
         )
-    chunks = _unpacked(member, source.name, "zip", lambda: archive.getinfo(names[0]).compress_size)
+    pieces = iter(partial(member.read, CHUNK_BYTES), b"")
+    chunks = _unpacked(pieces, source.name, "zip", lambda: archive.getinfo(names[0]).compress_size)
     return Source(source.name, plain_suffix(names[0]), chunks, source.resources, compression="zip")
 
 
-def _unpacked(file: IO[bytes], name: str, kind: str, packed: Callable[[], int]) -> Iterator[bytes]:
+def _unpacked(
+    chunks: Iterator[bytes], name: str, kind: str, packed: Callable[[], int]
+) -> Iterator[bytes]:
     size, held = 0, []
     try:
-        while chunk := file.read(CHUNK_BYTES):
+        for chunk in filter(None, chunks):
             limits.check_packing(name, packed(), size := size + len(chunk))
             held.append(chunk)
             # Unpacking is far quicker than parsing, so what may be a bomb waits for its verdict.

@@ -11,10 +11,8 @@ from tiercnn.errors import TiercnnError, warn
 from tiercnn.readers import limits
 from tiercnn.readers.sources.streams import Source, open_source
 
-_HEAD_CHARACTERS, _HEAD_LINES, _MOST_HEAD_LINES = 200_000, 30, 5000
+_HEAD_CHARACTERS, _HEAD_LINES, MOST_HEAD_LINES = 200_000, 30, 5000
 _EVIDENCE_BYTES = 8000  # on each side of the first byte that is not ASCII
-# More would name no more encodings, and a later damaged byte would hide that a file is UTF-8.
-_ENOUGH = re.compile(rb"(?:[\0-\x7f]*[\x80-\xff]){64}[^\n]*|.*", re.DOTALL)
 _ENCODINGS = [  # not cp850, which the detector prefers for English with a few cp1252 accents
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
     *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
@@ -73,7 +71,13 @@ class TextStream:
 
         first = len(before) + len(re.split(rb"[\0\x80-\xff]", chunk, maxsplit=1)[0])
         evidence = (before + chunk)[max(0, first - _EVIDENCE_BYTES) : first + _EVIDENCE_BYTES]
-        evidence = _ENOUGH.findall(evidence)[0]
+        # The detector would take UTF-8 with a damaged byte for another encoding.
+        as_utf8 = (before + chunk)[first:].decode(errors="replace").removesuffix("\ufffd")
+        faults = as_utf8.count("\ufffd")
+        if b"\0" not in evidence and len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) >= max(
+            faults + faults**2, 1
+        ):
+            return
         found = chardet.detect(evidence, include_encodings=_ENCODINGS, compat_names=False)
         if found["encoding"] is None:
             raise TiercnnError(f"{self.name} is not text. Give a table or text, or set --encoding.")
@@ -99,7 +103,7 @@ class TextStream:
 
     def head_lines(self) -> list[str]:
         """The first whole lines, with their endings."""
-        return list(islice(self._lines(iter([self.head]), self.head_is_all), _MOST_HEAD_LINES))
+        return list(islice(self._lines(iter([self.head]), self.head_is_all), MOST_HEAD_LINES))
 
     def chunks(self) -> Iterator[str]:
         return chain([self.head], self._rest)

@@ -47,13 +47,16 @@ class Learner:
         soft = data.task.smoothed(marks, settings.label_smoothing, class_weights)
         targets, weights = ops.put(soft), ops.put(data.targets.weights[rows])
 
+        known = None if data.targets.unknown is None else ~data.targets.unknown[rows]
+
         def sentence_gradient(logits: Floats) -> Floats:
             """Each sentence should give its document's label. They share its weight."""
             counts = np.diff(batch.documents.document_offsets)
             shares = settings.sentence_loss * data.targets.weights[rows]
             shares = shares / (len(rows) * np.maximum(counts, 1))
             d_logits = self._loss(logits, ops.put(soft.repeat(counts, axis=0)))[1]
-            d_logits *= ops.put(shares.repeat(counts)[:, None])
+            shares = shares[:, None] if known is None else shares[:, None] * known
+            d_logits *= ops.put(shares.repeat(counts, axis=0))
             return d_logits
 
         has_sentence_loss = f"{SENTENCE_OUTPUT}.bias" in parameters
@@ -70,6 +73,8 @@ class Learner:
             logits, backward = self._network.forward(parameters, vectors, batch.documents, mode)
             losses, d_logits = self._loss(logits, targets)
             d_logits *= (weights / len(rows))[:, None]
+            if known is not None:
+                d_logits *= ops.put(known)
             gradients: Parameters = {}
             gradients[WORDS] = backward(d_logits, gradients)
             return (losses * weights).sum(), gradients
