@@ -1,4 +1,4 @@
-"""The papers' comparison systems beside tiercnn's recipes. Fills docs/comparison.md's tables."""
+"""The papers' comparison systems beside tiercnn's recipes. Fills docs/papers.md's tables."""
 
 import gzip
 import os
@@ -40,7 +40,7 @@ from rivals.thesaurus import Thesaurus
 from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
 
-PAGE = Path(__file__).parent.parent / "docs/comparison.md"
+PAGE = Path(__file__).parent.parent / "docs/papers.md"
 TITLES = {
     "amazon": "Amazon",
     "dbpedia": "DBpedia",

@@ -23,7 +23,7 @@ RESULTS = Path(os.environ.get("TIERCNN_RESULTS", Path(__file__).parent / "result
 
 def data(name: str) -> Path:
     if "TIERCNN_DATA" not in os.environ:
-        raise SystemExit("Set TIERCNN_DATA to the folder of data sets: see docs/data-sets.md.")
+        raise SystemExit("Set TIERCNN_DATA to the folder of data sets: see docs/accuracy.md.")
     return Path(os.environ["TIERCNN_DATA"]) / name
 
 

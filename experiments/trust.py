@@ -37,11 +37,19 @@ def float_probabilities(path: Path, texts: list[str]) -> np.ndarray:
 
 def onnx_probabilities(path: Path, texts: list[str]) -> np.ndarray:
     """By the snippet in the manual."""
-    tiercnn("export", path, "-o", graph := path.with_suffix(".onnx"), "--format", "onnx")
+    tiercnn(
+        "export",
+        path,
+        "-o",
+        graph := path.with_name(f"{path.stem}-onnx"),
+        "--format",
+        "onnx",
+        "--overwrite",
+    )
     page = (Path(__file__).parent.parent / "docs/deployment.md").read_text(encoding="utf-8")
-    snippet = re.search(r"```python\n(.*?)\nprint", page, re.DOTALL)[1]
+    snippet = re.search(r"```python\n(import json.*?)\nprint", page, re.DOTALL)[1]
     names: dict[str, Any] = {}
-    exec(snippet.replace('"reviews.onnx"', repr(str(graph))), names)
+    exec(snippet.replace('"reviews-onnx"', repr(str(graph))), names)
     return np.concatenate([names["predict_proba"](chunk) for chunk in chunks(texts, 16, 10_000)])
 
 

@@ -79,7 +79,7 @@ def test_all_three_give_the_same_probabilities(vectors, recipe, activation, tmp_
         kim = small_classifier(settings | {"tiers": 1}, recipe="kim", vectors=vectors, epochs=2)
         kim.fit(*data).save(tmp_path / "tier")
         settings["sentence_tier"] = tmp_path / "tier"
-    fitted = small_classifier(settings, recipe=recipe, vectors=vectors, epochs=4).fit(*data)
+    fitted = small_classifier(settings, recipe=recipe, vectors=vectors, epochs=6).fit(*data)
     stored = fitted._stored
     assert len(stored.manifest.tiers) == (1 if recipe == "kim" else 2)
     expected = stored.task.output(float_logits(stored, TEXTS) / stored.manifest.temperature)

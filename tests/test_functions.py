@@ -131,7 +131,7 @@ def test_files_are_checked_labelled_and_a_model_exported(model, tiercnn, english
     printed = tiercnn("check", data, "--json").out
     assert json.loads(json.dumps(library.check(data).to_dict())) == json.loads(printed)
     small = library.export(model, tmp_path / "small.tiercnn")
-    assert library.info(small)["features"] == ["int8-vectors"]
+    assert library.info(small)["features"] == ["int8-vectors", "compressed"]
     assert library.predict(small, data, tmp_path / "out.csv") == 60
     assert pd.read_csv(tmp_path / "out.csv").predicted_label.tolist() == model.predict(TEST[0])
 

@@ -27,7 +27,8 @@ STARS = [1, 3, 5] * 50
 
 # Two files of the same rows, which between them take every reading flag.
 READINGS = [
-    "odd.dat --format csv --delimiter ; --encoding cp1252 --no-header --text 3 --label 1",
+    "odd.dat --format csv --delimiter ; --quote double --encoding cp1252 "
+    "--no-header --text 3 --label 1",
     "book.xlsx --sheet rows --header --text said --label kinds --label-separator +",
 ]
 RUN = "--threads 1 --vectors random --language en --seed 1 --device cpu --config small.toml"
@@ -80,8 +81,8 @@ COMMANDS = [
         "Wrote 2 of 9",
     ),
     (
-        "suggest model new.txt --output s.csv --text 1 --label none --format csv --delimiter ; "
-        "--encoding utf-8 --no-header",
+        "suggest model new.txt --output s.csv --text 1 --label none --format csv "
+        "--delimiter ; --quote none --encoding utf-8 --no-header",
         "Wrote 9 of 9",
     ),
     ("suggest model new.xlsx -o s.csv --header --sheet 1 --label-separator +", "Wrote 9 of 9"),
@@ -109,10 +110,26 @@ COMMANDS = [
     ("predict model rows.csv --keep text", '{"text": '),
     (
         "explain model --data odd.dat --keep 2 --format csv --delimiter ; --encoding cp1252 "
-        "--no-header --text 3",
+        "--no-header --text 3 --quote double",
         '{"row": 150, "column_2": ',
     ),
     ("explain model --data book.xlsx --sheet rows --header", '{"row": 150, '),
+    ("train rows.csv -o m --config small.toml --class-shares pear=0.1", "Saved"),
+    ("tune rows.csv -o m --config small.toml --minutes 1e-6 --class-shares pear=0.1", "Saved"),
+    ("evaluate model rows.csv --positive pear --target-recall 0.9", "use --threshold pear="),
+    ("evaluate model rows.csv --positive pear --target-precision 0.9 --threshold pear=1", "use --"),
+    ("predict model rows.csv --threshold pear=0", '{"label": "pear"'),
+    ("filter model rows.csv -o k.csv --threshold pear=0 --overwrite", "Kept 150"),
+    ("suggest model new.txt -n 2 -o s.xlsx --find pear", "Wrote 2 of 9"),
+    ("estimate model DATA --json --threads 1", '"rows": 150'),
+    ("estimate model rows.csv --sample other.csv", "share of 150 texts"),
+    ("export model -o folder --format onnx --overwrite", "Wrote folder"),
+    *((f"{x} rows.csv --split train --exact-labels", "") for x in ("check", "evaluate model")),
+    *(
+        (f"{x} rows.csv -o m --config small.toml --split train --exact-labels", "Saved")
+        for x in ("train", "tune --minutes 1e-6")
+    ),
+    ("audit rows.csv -o a.csv --config small.toml --split train --exact-labels", "Wrote 150 rows"),
     ("info model --json", '"task": "single-label"'),
     ("export model -o small --format int8", "Wrote small"),
     ("export model --output m.onnx --format onnx", "Wrote m.onnx"),
@@ -127,7 +144,10 @@ COMMANDS = [
 ]
 # These get as far as the port, which is held here. `tests/integrations` has real ones.
 ON_A_PORT = [
-    ("serve model --host 127.0.0.1 --port PORT --threads 1", "Cannot listen on 127.0.0.1"),
+    (
+        "serve model --host 127.0.0.1 --port PORT --threads 1 --threshold pear=1",
+        "Cannot listen on 127.0.0.1",
+    ),
     ("train rows.csv -o m --ray 127.0.0.1:PORT --workers 2", "Cannot reach a Ray cluster"),
     ("predict model rows.csv -o all.csv --ray 127.0.0.1:PORT --workers 2", "Cannot reach a Ray"),
     ("filter model rows.csv -o all --only pear --ray 127.0.0.1:PORT --workers 2", "Cannot reach"),
@@ -141,6 +161,7 @@ EVERY_SETTING = {
     "dimensions": 8,
     "boundaries": "rule",
     "noise": False,
+    "class_shares": {"pear": 0.3},
     "lowercase": False,
     "variant": "extended",
     "extra_dimensions": 2,

@@ -133,7 +133,7 @@ def test_a_frames_columns_come_back_in_its_order():
     texts, labels = mixed_fruit(400)
     frame = pd.DataFrame({x: [int(x in row) for row in labels] for x in ("pear", "plum", "apple")})
     first = small_classifier(epochs=20).fit(texts, frame[["plum", "pear"]])
-    further = TextClassifier(start_from=first).fit(texts, frame.iloc[:, ::-1])
+    further = TextClassifier(start_from=first, epochs=12).fit(texts, frame.iloc[:, ::-1])
     assert get_scorer("roc_auc")(further, texts, frame.iloc[:, ::-1]) > 0.9
 
 

@@ -189,9 +189,7 @@ def test_thresholds_keep_what_predict_and_the_summary_say(tiercnn, keep):
         == load(MODEL).predict_proba(TEXTS)[:, load(MODEL).labels.index("pear")].tolist()
     )
     tiercnn("predict", MODEL, "in/b.jsonl.gz", "--probability-of", "pear", "-o", "p.parquet")
-    assert pq.read_table("p.parquet")["predicted_probabilities"].to_pylist() == [
-        {"pear": x} for x in probabilities
-    ]
+    assert pq.read_table("p.parquet")["predicted_probability_of_pear"].to_pylist() == probabilities
     for model, rule, values in [
         (MODEL, ["--only", "pear", "--min-probability"], probabilities),
         (SCORER, ["--min-score"], load(SCORER).predict(TEXTS)),

@@ -78,10 +78,10 @@ def remembering(tiercnn):
     return "m"
 
 
-def test_printed_answers_give_way_to_a_reviewers_or_are_warned_of(tiercnn, remembering, tmp_path):
+def test_printed_answers_give_way_to_a_reviewers_or_are_refused(tiercnn, remembering, tmp_path):
     printed = tiercnn("predict", remembering, "test.csv", "--keep", "text", "--top-k", 2).out
     (path := tmp_path / "o.jsonl").write_text(printed)
-    assert "labels are guesses" in tiercnn("evaluate", remembering, path).err
+    assert "labels are guesses" in tiercnn("evaluate", remembering, path, status=2).err
     table = pd.read_json(path, lines=True).assign(corrected=LABELS)
     table.to_json(path, orient="records", lines=True)
     assert "label from 'corrected'" in tiercnn("evaluate", remembering, path).err
@@ -91,7 +91,7 @@ def test_corrections_beside_earlier_labels_are_not_lost_in_silence(tiercnn, reme
     tiercnn("predict", remembering, "test.csv", "-o", "routed.csv")
     assert "Warning" not in tiercnn("evaluate", remembering, "routed.csv").err
     (table := pd.read_csv("routed.csv").assign(corrected_label=LABELS)).to_csv("a.csv", index=False)
-    assert "If 'corrected_label' holds" in tiercnn("evaluate", remembering, "a.csv").err
+    assert "'label', 'corrected_label'" in tiercnn("evaluate", remembering, "a.csv", status=2).err
     table.assign(label="").to_csv("b.csv", index=False)
     assert "label from 'corrected_label'" in tiercnn("evaluate", remembering, "b.csv").err
 
@@ -265,10 +265,10 @@ def test_an_ignored_label_is_no_label_for_good(tiercnn, tmp_path):
     assert report_of(tiercnn, "m", "a.csv")["rows"] == 60
     assert "Wrote 30 of 90" in tiercnn("suggest", "m", "a.csv", "-o", "s.csv").err
 
-    rows = [["a", "Misc"], ["Misc"], [], ["b"]]
+    rows = [["a", "Misc"], ["Misc"], [], ["a", "b"]]
     pd.DataFrame({"text": TEXTS[:4], "labels": rows}).to_json("b.json", orient="records")
     found = json.loads(tiercnn("check", "b.json", "--ignore-label", "misc", "--json").out)
-    assert (found["rows"], found["labels"], found["unlabelled_rows"]) == (3, {"a": 1, "b": 1}, 1)
+    assert (found["rows"], found["labels"], found["unlabelled_rows"]) == (3, {"a": 2, "b": 1}, 1)
 
 
 @pytest.mark.parametrize("mark", [",", ", ", ";", "|"])

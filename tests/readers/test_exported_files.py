@@ -298,3 +298,18 @@ def test_unstated_labels_in_python_are_unknown_too():
     marks = [{(name := sorted(CUES)[i % 4]): float(name in own)} for i, own in enumerate(truth)]
     model: TextClassifier = small_classifier({"task": "multi-label"}, epochs=15).fit(texts, marks)
     assert evaluate(model, *mixed_fruit(200, 1)).micro_f1 > 0.85
+
+
+def test_a_list_of_classes_settles_their_spelling_and_catches_a_slip(write, tmp_path):
+    options = {"classes": write("Pear\napple\nmango\n", "c.txt"), "vectors": "random", "epochs": 1}
+    path = write_csv(tmp_path / "a.csv", ["text", "label"], TEXTS, LABELS)
+    assert train(path, **options).labels == ["Pear", "apple", "mango"]
+    with pytest.raises(TiercnnError, match=r"'aple' .* a slip for 'apple'"):
+        train(write_csv(path, ["text", "label"], TEXTS, ["aple", *LABELS[1:]]), **options)
+
+
+def test_a_signature_that_recurs_inside_quoted_cells_is_no_row(tmp_path):
+    texts = [f"Order {x} is late, again\nThanks, Bob, Sales" for x in range(20)]
+    labels = ["late", "lost"] * 10
+    path = write_csv(tmp_path / "a.csv", ["id", "text", "label"], range(20), texts, labels)
+    assert read(path) == (texts, labels)

@@ -35,7 +35,7 @@ def test_the_report_has_every_part_and_keeps_markup_as_text(
     assert page.locator("#map circle").count() == 90
     cells = page.locator("#matrix g g text").all_text_contents()
     assert sorted(map(int, cells)) == [1, 1, 29, 29, 30]
-    assert page.locator("svg:has(polyline)").count() == 4
+    assert page.locator("svg:has(polyline)").count() == 4 + 3  # and a curve for each label
     assert str(tmp_path) not in report.read_text()
 
 

@@ -68,7 +68,7 @@ def test_self_training_learns_words_that_no_labelled_row_holds():
     first = Head(problem(), [Vectors(vectors, vectors)]).scores()
     given = problem()
     refit = SelfTraining(
-        vectors, ridge.word_counts(given.texts[:LABELLED] + texts[LABELLED:]), given.pool, 3
+        vectors, ridge.word_counts(given.texts[:LABELLED] + texts[LABELLED:]), given
     )
     better = refit.scores(first, np.arange(LABELLED), given.targets)
     assert accuracy(better) > accuracy(first) + 0.1
@@ -79,7 +79,9 @@ def test_naive_bayes_scores_a_text_without_its_own_words(seed):
     rng = np.random.default_rng(seed)
     words, guesses = rng.random((12, 7), np.float32), rng.integers(3, size=12)
     marks = np.eye(3, dtype="f4")[guesses]
-    refit = SelfTraining(words, sparse.csr_array(words), slice(2, 12), 3)
+    refit = SelfTraining(
+        words, sparse.csr_array(words), replace(problem(), targets=marks[:2], unlabelled=10)
+    )
     found = refit._naive_bayes(refit._words, sparse.csr_array(marks.T @ words), guesses[2:])
     for row in range(12):
         others = (np.arange(12) != row) | (row < 2)

@@ -30,7 +30,7 @@ def with_lists():
 
 
 def test_rows_of_a_new_label_alone_leave_the_old_ones(model_path):
-    further = TextClassifier(start_from=model_path).fit(*fruit(40, names=["plum"]))
+    further = TextClassifier(start_from=model_path).fit(*fruit(80, names=["plum"]))
     assert further.classes_.tolist() == ["apple", "mango", "pear", "plum"]
     assert further.score(*TEST) > 0.95
     assert further.score(*fruit(50, seed=2, names=["plum"])) > 0.9

@@ -44,8 +44,8 @@ def test_every_way_to_save_them_trains_the_same_model(tiercnn, tmp_path, monkeyp
     pairs = pa.array([list(x.items()) for x in SOFT], pa.map_(pa.string(), pa.float64()))
     pq.write_table(pa.table({"text": TEXTS, "label": pairs}), "d.parquet")
     write_csv(tmp_path / "e.csv", ["text", "label"], TEXTS, map(json.dumps, SOFT))
-    config = write_small_config(tmp_path / "small.toml", epochs=3)
-    expected = small_classifier(epochs=3).fit(TEXTS, SOFT).predict_proba(TEXTS)
+    config = write_small_config(tmp_path / "small.toml", epochs=12)
+    expected = small_classifier(epochs=12).fit(TEXTS, SOFT).predict_proba(TEXTS)
     for name in ("a.jsonl", "b.csv", "c.parquet", "d.parquet", "e.csv"):
         assert read(name) == (TEXTS, SOFT)
         tiercnn("train", name, "-o", "model", "--config", config)

@@ -23,6 +23,7 @@ from tiercnn.training.pipeline import train
 
 NO_NOISE = dict.fromkeys(["dropout", "sentence_dropout", "token_dropout", "label_smoothing"], 0)
 PLAIN = SMALL | NO_NOISE | {"vectors": "random", "precision": "float32", "sentence_loss": 0}
+PLAIN["noise"] = False
 ROWS = np.arange(12)
 
 

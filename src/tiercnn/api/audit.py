@@ -144,7 +144,8 @@ def _for_folds(settings: Settings, rows: int) -> Settings:
         step = settings.adversarial_step or 0.0
         tiers = 1 if settings.tiers == "auto" else settings.tiers
         settings = replace(settings, epochs=epochs, adversarial_step=step, tiers=tiers)
-    return replace(settings, teacher="none", validation_share=0.0)
+    # No noise, since these models judge only texts like those that they train on.
+    return replace(settings, teacher="none", validation_share=0.0, noise=False)
 
 
 def _teachers_vectors(

@@ -31,7 +31,7 @@ _CURVES = 12  # on a page
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluation:
-    """docs/predicting.md describes the fields. Those that do not apply are None."""
+    """docs/outputs.md describes the fields. Those that do not apply are None."""
 
     task: str
     rows: int

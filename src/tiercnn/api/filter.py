@@ -120,7 +120,7 @@ def filter_corpus(
     kept = f"{output} stays as it was until all are done. " * destination.all_wait
     error = PartlyFilteredError(
         f"{counted(len(failed), 'file')} failed, and gave no output: {listing(sorted(failed))}. "
-        f"{kept}Mend that, and repeat the command with --resume."
+        f"{kept}Fix that, and repeat the command with --resume."
     )
     error.filtered = done if finished and not destination.all_wait else None
     raise error

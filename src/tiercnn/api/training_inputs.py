@@ -1,8 +1,9 @@
 """From a caller's data, in files or in columns, to the inputs of a training run."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -69,18 +70,16 @@ def training_inputs(
         rows = Rows([], [], bool(are_scores), Layout(columns))
     else:
         data, weights = Files(x for x in files if x not in bare) or data, more.get("sample_weight")
-        rows = reader.rows(data, labels, are_scores, known, layout, sink=sink, weights=weights)
+        listed_too = [*described, *known] if files and files_in(more.get("classes")) else known
+        rows = reader.rows(data, labels, are_scores, listed_too, layout, sink=sink, weights=weights)
     if reader.options.label_separator and not rows.column:
         raise TiercnnError("Several labels a text need labelled rows: names alone will not do.")
     own = list(dict.fromkeys([*known, *sorted_labels(rows.labels())]))
     respelled = respeller(own, {})  # a file's labels are strings, which may stand for numbers
     if files or files_in(more.get("classes")):
         described = {respelled(str(name)): text for name, text in described.items()}
-        if files_in(more.get("classes")) and rows.column and described.keys().isdisjoint(own):
-            raise TiercnnError(
-                f"--classes lists {listing(described, 3)}, and none of the data's labels, such as "
-                f"{listing(own, 3)}. Give each class a line: its name, a tab and its description."
-            )
+        if files_in(more.get("classes")) and rows.column:
+            _check_listed(rows, known, described)
     else:
         _check_types(rows, known, described)
 
@@ -121,6 +120,25 @@ def _described(classes: Any) -> dict[Label, str | None]:
     if not all(isinstance(description, str | None) for description in classes.values()):
         raise TiercnnError("classes must be a list of labels, or map each to a description.")
     return {plain_label(label): description for label, description in classes.items()}
+
+
+def _check_listed(rows: Rows, known: list[Label], described: Mapping[Label, Any]) -> None:
+    """A list may leave classes out, but one that fits no label, or only nearly, is a mistake."""
+    counts = Counter(
+        label for entry in rows.column if not isinstance(entry, Mapping) for label in listed(entry)
+    )
+    if described.keys().isdisjoint([*known, *rows.labels()]):
+        raise TiercnnError(
+            f"--classes lists {listing(described, 3)}, and none of the data's labels, such as "
+            f"{listing(rows.labels(), 3)}. "
+            "Give each class a line: its name, a tab and its description."
+        )
+    for label in (x for x in counts if counts[x] <= 2 and x not in described and x not in known):
+        if close := get_close_matches(str(label), list(map(str, described)), 1, 0.8):
+            raise TiercnnError(
+                f"The label {label!r} is not in --classes, and looks like a slip for {close[0]!r}. "
+                "Correct it, or add it to the list."
+            )
 
 
 def _check_types(rows: Rows, known: list[Label], described: Mapping[Label, Any]) -> None:

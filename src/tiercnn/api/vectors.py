@@ -34,7 +34,7 @@ def train_vectors(
     """Train word2vec vectors on the raw text of `source`, and return the path of `output`.
 
     `method`, `dimensions`, `window`, `min_count`, `epochs`, `lowercase` and `seed` are described in
-    docs/vectors.md. Only one of `threads` repeats a result. `reading` says how the files are read.
+    docs/settings.md. Only one of `threads` repeats a result. `reading` says how the files are read.
     """
     files, options = file_names(source), read_options(**reading)
     check_suffix(Path(output), (".bin", ".vec", ".txt"))

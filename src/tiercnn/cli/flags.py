@@ -86,9 +86,13 @@ MODEL_OUTPUT = output("MODEL", "The file to write.")
 TABLE_OUTPUT = output("FILE", "A .csv, .tsv, .jsonl or .parquet.")
 AS_JSON = switch("Print one JSON object.", "--json")
 KEEP = option(list[str], "COLUMN", "Copy this column. Repeatable.")
-MIN_FAMILIARITY = share("F", "Refuse unfamiliar texts, and this share of familiar ones.")
-THRESHOLD = option(list[str], "LABEL=P", "Give this label just where it reaches P. Repeatable.")
-OVERWRITE = switch("Replace the output even if it shows someone's work.", "--overwrite")
+MIN_FAMILIARITY = share(
+    "F", "Refuse unfamiliar texts. About this share of your own is refused too."
+)
+THRESHOLD = option(
+    list[str], "LABEL=P", "Give this label wherever its probability reaches P. Repeatable."
+)
+OVERWRITE = switch("Replace the output even if someone has edited it.", "--overwrite")
 THREADS = count("N", "Threads to use (default: all available).")
 
 _on_ray: dict[str, Any] = {"rich_help_panel": "On a cluster"}
@@ -112,7 +116,7 @@ READ_LABELS = {
     "encoding": _read(str, "NAME", "Such as utf-8 or cp1252."),
     "sheet": _read(str, "NAME", "The sheet of a workbook, or the split of a JSON file."),
     "label_separator": _read(str, "TEXT", "What separates several labels in one cell."),
-    "ignore_label": _read(list[str], "LABEL", "Treat it as no label. Repeatable."),
+    "ignore_label": _read(list[str], "LABEL", "Treat this label as no label. Repeatable."),
     "exact_labels": _read(bool, None, "Keep labels such as IT and it apart.", "--exact-labels"),
     "split": _read(str, "NAME", "Read only these rows, where a column says train or test."),
 }
@@ -121,20 +125,20 @@ _setting = functools.partial(option, rich_help_panel="Settings")
 SETTINGS = {
     "task": _setting(str, "NAME", "auto, classification, multi-label or regression."),
     "recipe": _setting(str, "default|kim|chen", "The settings to start from."),
-    "tiers": _setting(str, "auto|1|2", "2 reads sentence by sentence."),
+    "tiers": _setting(str, "auto|1|2", "With 2, a text is read sentence by sentence."),
     "vectors": _setting(
         str, "SOURCE", "auto, a hub model id, a file or folder, a model, or random."
     ),
     "variant": _setting(str, "NAME", "non-static, static, rand, multichannel and more."),
-    "sentence_tier": _setting(Path, "MODEL", "Build on its first tier."),
+    "sentence_tier": _setting(Path, "MODEL", "Build on this model's first tier."),
     "teacher": _setting(str, "auto|none|SOURCE", "A larger model that labels text for training."),
-    "language": _setting(str, "CODE", "For finding sentences (default: en)."),
-    "epochs": _setting(int, "N", "Default: follows the size of the data."),
+    "language": _setting(str, "CODE", "Find sentences with sentencex, in this language."),
+    "epochs": _setting(int, "N", "By default it depends on the number of rows."),
     "class_weight": _setting(str, "balanced", "Make small classes count as much as large ones."),
     "class_shares": _setting(
         list[str], "LABEL=SHARE", "How common a class is in the texts to come. Repeatable."
     ),
     "seed": _setting(int, "N", "Default: 0."),
     "device": _setting(str, "cpu|cuda|mps|torch-cpu", "Where to train (default: cpu)."),
-    "config": _setting(Path, "FILE.toml", "Any settings. Flags beat it."),
+    "config": _setting(Path, "FILE.toml", "A file of any settings. Flags override it."),
 }

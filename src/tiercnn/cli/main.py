@@ -88,7 +88,7 @@ def run(arguments: list[str]) -> int:
         if _is_closed_pipe(error):
             return 0
         place = f" ({error.filename})" if error.filename else ""
-        notify(f"Error: {error.strerror or error}{place}. Mend that, and run the command again.")
+        notify(f"Error: {error.strerror or error}{place}. Fix that, and run the command again.")
         return 2
     except MemoryError:
         notify("Error: there is not enough memory. Free some, or use smaller settings.")

@@ -21,7 +21,7 @@ from tiercnn.errors import TiercnnError, announce
     source=argument(Files, "DATA", "Files, folders or patterns (default: standard input).", None),
     output=flags.TABLE_OUTPUT._replace(default=None),
     top_k=count("K", "List the K likeliest labels.", default=1),
-    min_probability=share("P", "Give no label below this.", 0.0),
+    min_probability=share("P", "Give no label if its probability is below P.", 0.0),
     threshold=flags.THRESHOLD,
     probability_of=option(list[str], "LABEL", "Add this label's probability. Repeatable."),
     min_familiarity=flags.MIN_FAMILIARITY,
@@ -58,7 +58,10 @@ def predict(model: Any, source: Any = "-", **options: Any) -> None:
     source=argument(str, "DATA", "Texts; - is standard input."),
     output=output("FILE", "A .npy or .parquet file."),
     level=option(
-        Literal["document", "sentence"], None, "One vector for each of these.", default="document"
+        Literal["document", "sentence"],
+        None,
+        "Whether each text or each sentence gets a vector.",
+        default="document",
     ),
     keep=KEEP,
     normalize=flags.switch("Scale to length 1.", "--normalize"),
@@ -76,7 +79,7 @@ def embed(**options: Any) -> None:
     inputs=flags.SOURCES,
     output=output("OUT", "A folder; or a file, for one input."),
     only=option(list[str], "LABEL", "Keep records that get this label. Repeatable."),
-    min_probability=share("P", "Instead, those where it reaches P."),
+    min_probability=share("P", "Keep the records where a label of --only reaches P."),
     threshold=flags.THRESHOLD,
     min_score=option(float, "S", "Keep records that score at least S."),
     min_familiarity=flags.MIN_FAMILIARITY,
@@ -104,7 +107,7 @@ def filter(output: Path, **options: Any) -> None:
     keep=KEEP,
     label=option(str, "NAME", "The label (default: the likeliest).", "--label"),
     as_json=flags.switch("Print JSON: an object a text.", "--json"),
-    html=option(Path, "FILE", "Write a page too."),
+    html=option(Path, "FILE", "Also write the explanation as a web page."),
     **flags.without(READ, "label", "label_separator"),
 )
 def explain(as_json: bool, words: str | None = None, data: Any = None, **options: Any) -> None:
@@ -149,7 +152,7 @@ def _standard_input() -> str:
     n=count("N", "How many to choose.", "-n", default=100),
     find=option(str, "LABEL", "Choose texts that are likely to have this label."),
     output=output("FILE", "An .xlsx, .csv, .tsv, .jsonl or .parquet file."),
-    exclude=option(Files, "LABELLED", "Leave out its labelled texts. Repeatable."),
+    exclude=option(Files, "LABELLED", "Leave out the labelled texts of this file. Repeatable."),
     overwrite=flags.OVERWRITE,
     threads=flags.THREADS,
     **READ,

@@ -28,12 +28,14 @@ _WORK = {
     data=flags.LABELLED,
     output=flags.MODEL_OUTPUT._replace(default=None),
     valid=_VALID,
-    cv=option(int, "K", "Cross-validate first; -o is optional.", min=2),
+    cv=option(int, "K", "Cross-validate on K folds first. -o is then optional.", min=2),
     unlabeled=option(
         Files, "FILE", "Texts without labels. Repeatable.", "--unlabeled", "--unlabelled"
     ),
-    classes=option(Path, "FILE", "A class a line: its name, then a tab and a description, if any."),
-    start_from=option(str, "MODEL", "Train it further.", "--from", **_earlier),
+    classes=option(
+        Path, "FILE", "The classes, one a line, each with an optional description after a tab."
+    ),
+    start_from=option(str, "MODEL", "Train this model further.", "--from", **_earlier),
     **_WORK | SETTINGS | flags.PLACE | flags.READ_LABELS,
 )
 def train(data: Files, **options: Any) -> None:

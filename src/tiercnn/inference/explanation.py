@@ -15,7 +15,7 @@ _FAINTEST = 0.05  # of the largest share
 
 
 class Explanation(dict[str, Any]):
-    """The record that docs/explaining.md describes. A notebook shows it as coloured text."""
+    """The record that docs/outputs.md describes. A notebook shows it as coloured text."""
 
     def __init__(self, record: dict[str, Any], text: str) -> None:
         super().__init__(record)

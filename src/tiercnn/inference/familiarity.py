@@ -1,4 +1,4 @@
-"""How like a model's training texts a text is. docs/labelling.md has the method."""
+"""How like a model's training texts a text is. docs/service.md has the method."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -56,7 +56,8 @@ def place_line(place: Report) -> str:
 
 def teacher_line(record: Report) -> str:
     """What a model's teacher was, what it read, and the steps that were kept."""
-    texts = [counted(record[key], f"{key} text") for key in ("unlabelled", "made") if record[key]]
+    kinds = {"unlabelled": "unlabelled text", "made": "synthetic text"}
+    texts = [counted(record[key], kind) for key, kind in kinds.items() if record[key]]
     steps = ", ".join(record["steps"]) or "no other step"
     return (
         f"Taught by {record['source']} ({record['level']}) on {' and '.join(texts)}, with {steps}."

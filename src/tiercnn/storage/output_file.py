@@ -14,7 +14,7 @@ PARTIAL_SUFFIX = ".partial"
 
 
 def _refusal(path: Path, reason: object) -> TiercnnError:
-    return TiercnnError(f"Cannot write {path}: {reason}. Mend that, or choose another path.")
+    return TiercnnError(f"Cannot write {path}: {reason}. Fix that, or choose another path.")
 
 
 def _beside(target: Path, asked: Path) -> Path:
@@ -98,7 +98,7 @@ def held_folder(path: Path, remedy: str, remove_if_empty: bool = True) -> Iterat
         raise TiercnnError(f"Another run is using {path}. Wait for it, or {remedy}.") from None
     except OSError as error:
         raise TiercnnError(
-            f"Cannot use {path} as the work folder: {error.strerror}. Mend that, or {remedy}."
+            f"Cannot use {path} as the work folder: {error.strerror}. Fix that, or {remedy}."
         ) from error
     try:
         yield

@@ -32,7 +32,7 @@ class Validation(NamedTuple):
     unknown: Array | None = None  # (rows, labels): where a row does not say
 
     def known(self, logits: Floats) -> Floats:
-        """The logits, with a sure no wherever the truth is unknown, so that it counts for nothing."""
+        """The logits, with a sure no where the truth is unknown, which then adds no loss."""
         return logits if self.unknown is None else np.where(self.unknown, np.float32(-80), logits)
 
     @property

@@ -1,1 +1,1 @@
-"""A larger model gives targets for unlabelled text. Only training uses it. See docs/teachers.md."""
+"""In training, a larger model gives targets for unlabelled text. See docs/few-labels.md."""

@@ -120,11 +120,6 @@ class Pretrained(Teacher):
             shares=self.pool_shares(),
         )
         adapted = adapt(teacher, problem, rng, progress)
-        if adapted.would_tune and not teacher.fine_tune:
-            announce(
-                "The teacher was frozen. Fine-tuning it helps where classes, like these, are not "
-                'topics: pip install "tiercnn[teacher]"'
-            )
         level = "fine-tuned" if adapted.would_tune and teacher.fine_tune else "frozen"
         record |= {"level": level, "steps": adapted.steps}
         return self._lessons(unlabelled, adapted.probabilities, record)

@@ -32,7 +32,8 @@ def choose_columns(table: Table, request: Request) -> Choice:
     try:
         choice = _Chooser(table, request, fields).choose()
     except TiercnnError as error:
-        others = f" That is the sheet {table.sheet!r}. --sheet chooses among {listing(table.other_sheets)} too."
+        sheets = listing(table.other_sheets)
+        others = f" That is the sheet {table.sheet!r}. --sheet chooses among {sheets} too."
         raise type(error)(f"{error}{fields.offer}{others if table.other_sheets else ''}") from None
     if (request.needs_labels or request.for_copying) and not table.nested_columns:
         table.unused = {*table.columns} - {table.columns[at] for at in choice.text + choice.labels}

@@ -84,7 +84,8 @@ def _quoted(
     if len(firsts) > 1 and all(x[0] == x[-1] == "'" and f"'{delimiter}'" in x for x in firsts):
         asked = asked or "single"
     bare = list(dialect._replace(quote="none").rows("", lines[:SAMPLE_ROWS]))
-    dialect = dialect._replace(usual=usual_values(cells for _, cells in bare[:200]))
+    whole = _sampled(dialect, lines[:200], is_all=False)[0]
+    dialect = dialect._replace(usual=usual_values(bare[:200], whole))
 
     usual = dialect._replace(quote=asked or "double")
     rows, faults = _sampled(usual, lines, is_all)
@@ -96,7 +97,7 @@ def _quoted(
         )
         if not escaped_faults and _is_even(escaped):
             return other, escaped
-    # Quotes are text if no cell needs them, and some stand where no writer of quotes would put them.
+    # Quotes are text if no cell needs them, and some stand where no CSV writer would put them.
     # One that is left open in CSV may be a cut-off file, and stays an error.
     needs_quotes = any(re.search(f"[\n{re.escape(delimiter)}]", x) for _, row in rows for x in row)
     needs_quotes |= any(x[:1] == x[-1:] == '"' and '""' in x[1:-1] for _, row in bare for x in row)

@@ -59,7 +59,8 @@ class Dialect(NamedTuple):
         except csv.Error as error:
             fault = "is never closed, or has a bare quote inside it"
             if "limit" in str(error):
-                fault = f"is never closed, or is over the limit of {limits.RECORD_CHARACTERS:,} characters"
+                most = limits.RECORD_CHARACTERS
+                fault = f"is never closed, or is over the limit of {most:,} characters"
             said = f"{name}, line {end + 1}: a quoted cell {fault}. {_REMEDY}"
             raise RowError(said, end + 1, "end of data" in str(error)) from None
 
@@ -67,7 +68,7 @@ class Dialect(NamedTuple):
         return [cell.strip(" ") for cell in cells] if self.padded else cells
 
     def _holds_rows(self, cells: list[str]) -> bool:
-        """Whether the lines of one cell are rows, by their cells and by a value of another column."""
+        """Whether one cell's lines are rows, judged by their cells and another column's value."""
         if len(cells) < 2 or not any(self.delimiter in cell and "\n" in cell for cell in cells):
             return False
         at = max(range(len(cells)), key=lambda at: cells[at].count("\n"))
@@ -95,6 +96,10 @@ def shape(cell: str) -> str:
     return re.sub(r"\d+", "0", cell.strip())
 
 
-def usual_values(rows: Iterable[list[str]]) -> frozenset[tuple[int, str]]:
-    counts = Counter((at, shape(x)) for cells in rows for at, x in enumerate(cells) if len(x) < 60)
-    return frozenset(value for value, count in counts.items() if count > 1 and value[1])
+def usual_values(lines: list[Row], rows: list[Row]) -> frozenset[tuple[int, str]]:
+    """The values that recur in the `lines`, but for those that only occur inside quoted cells."""
+    in_lines, in_rows = (
+        Counter((at, shape(x)) for _, cells in each for at, x in enumerate(cells) if len(x) < 60)
+        for each in (lines, rows)
+    )
+    return frozenset(value for value in in_rows if in_lines[value] > 1 and value[1])

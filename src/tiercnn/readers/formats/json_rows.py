@@ -97,7 +97,7 @@ def _invalid(stream: TextStream, line: int, parsed: str, cause: str) -> TiercnnE
     line += 0 if lines == 1 and cause.startswith("Expecting") else lines
     return TiercnnError(
         f"{stream.name}, line {line} is not valid JSON, or is cut off "
-        f"({cause.removesuffix(' at')}). Mend it, or set --format if the file is not JSON."
+        f"({cause.removesuffix(' at')}). Correct it, or set --format if the file is not JSON."
     )
 
 

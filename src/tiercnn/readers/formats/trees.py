@@ -45,7 +45,7 @@ def _phrases(stream: TextStream, every_one: bool) -> Iterator[tuple[int, str, st
         if (tree := _parse(line)) is None:
             raise TiercnnError(
                 f"{stream.name}, line {number} is not one whole tree with labels from 0 to 4, "
-                "such as (3 (2 It) (4 shines)). Mend it, or set --format."
+                "such as (3 (2 It) (4 shines)). Correct it, or set --format."
             )
         leaves, nodes = tree
         for label, start, end in reversed(nodes if every_one else nodes[-1:]):

@@ -19,7 +19,7 @@ _SPACED_LIST = re.compile(rf"\[\s*(?:(?:{_ITEM})(?:\s+(?:{_ITEM}))*\s*)?\]")  # 
 _BRACKETED = re.compile(r"\[([^][]*)\]|\{([^{}:]*)\}|c\((.*)\)|<([^,]*)>")  # SQL, R, Stack Exchange
 
 _IS_OBJECT = (
-    "the label is an object, and not a number for each label. Mend it, or choose another column "
+    "the label is an object, and not a number for each label. Correct it, or choose another column "
     "or a path into this one with --label, such as tags.name or tags[].name."
 )
 

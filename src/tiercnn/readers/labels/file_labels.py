@@ -123,7 +123,9 @@ class FileLabels:
     def _finish(self, table: Table, keeps_unlabelled: bool) -> None:
         name, unit = table.name, table.unit
         if self.soft and (odd := [x for row in self.distinct for x in row if x.startswith("{")]):
-            raise TiercnnError(f"{name}: {odd[0][:200]} is not a number for each label. Mend it.")
+            raise TiercnnError(
+                f"{name}: {odd[0][:200]} is not a number for each label. Correct it."
+            )
         self.distinct = cells.unbracketed(self.distinct) or self.distinct
         if marked := cells.positions_of_ones(self.distinct):
             announce(f"{name}: the labels are lists of 0 and 1, so each 1's position is a label.")

@@ -37,7 +37,8 @@ _FAULTS = (
     *(zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile),
 )
 _MAGIC_BYTES, _PACKED_READ_BYTES, _USUAL_PACKING_RATIO = 10, 4096, 20
-_LONG_WINDOW = {zstd.DecompressionParameter.window_log_max: 31}  # as `zstd --long` needs
+# As `zstd --long` needs.
+_LONG_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
 _PACKINGS: list[tuple[str, bytes, Callable[[], Any]]] = [
     ("gzip", rb"\x1f\x8b", partial(zlib.decompressobj, 31)),
     ("bz2", rb"BZh[1-9](1AY&SY|\x17rE8P)", bz2.BZ2Decompressor),

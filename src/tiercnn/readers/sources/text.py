@@ -63,7 +63,7 @@ class TextStream:
                 line += error.object[: error.start].count(b"\n")
             raise TiercnnError(
                 f"{self.name}, line {line}: these bytes are not {self.encoding}, or the file is "
-                "cut off. Mend that line, or set --encoding to the file's own, such as cp1252."
+                "cut off. Fix that line, or set --encoding to the file's own, such as cp1252."
             ) from None
 
     def _detect(self, before: bytes, chunk: bytes) -> None:

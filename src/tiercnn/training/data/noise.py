@@ -44,6 +44,8 @@ class Noise:
     ) -> "Noise":
         """`counts` are those of the tokens in the training texts, and so many `labels` compete."""
         spelled, common = spellings(definition), _COMMON * counts.sum()
+        if counts[counts > common].sum() > 0.9 * counts.sum():
+            common = math.inf  # with so few other words, the common ones tell the classes
         # A vocabulary lists its commonest tokens first, but for special ones and lone letters.
         fillers = [
             number
