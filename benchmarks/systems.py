@@ -97,7 +97,10 @@ class TunedFastText(FastText):
         held = len(texts) // 10
 
         def right(recipe: dict[str, Any]) -> int:
-            model = self.fitted(texts[held:], labels[held:], folder, **recipe)
+            try:
+                model = self.fitted(texts[held:], labels[held:], folder, **recipe)
+            except RuntimeError:  # it diverged
+                return 0
             answers = model.predict(list(map(self.normalised, texts[:held])))[0]
             return sum(x[0] == f"__label__{y}" for x, y in zip(answers, labels, strict=False))
 

@@ -3,6 +3,7 @@ import io
 import json
 import pkgutil
 import re
+import runpy
 import shlex
 import shutil
 import statistics
@@ -20,6 +21,7 @@ import typer
 from check_accuracy import STORED, has_fallen
 from support import CUES, FILLER, FIXTURES, ROOT, fruit, serving
 
+from tiercnn import load
 from tiercnn.cli.main import application
 from tiercnn.settings.schema import Settings, read_config
 from tiercnn.storage.model_file import read_model
@@ -53,6 +55,11 @@ def write_stand_ins(folder):
     for name in ("reviews", "test", "march"):
         table.to_csv(folder / f"{name}.csv", index=False)
     pd.DataFrame({"id": range(60), "text": fruit(60, 1)[0]}).to_csv(folder / "new.csv", index=False)
+    few = ["abuse" if x == "negative" else "other" for x in labels]
+    table.assign(label=few[:16] + [""] * 44).to_csv(folder / "comments.csv", index=False)
+    table.assign(text=fruit(60, 7, ("pear", "plum"))[0], label=few).to_csv(
+        folder / "sample.csv", index=False
+    )
     stars = [5 if label == "positive" else 1 for label in labels]
     table.assign(label=stars).to_csv(folder / "stars.csv", index=False)
     table.assign(label=stars - table.id / 100).to_csv(folder / "rated.csv", index=False)
@@ -152,21 +159,26 @@ def test_the_commands_and_snippets_run(page, tiercnn, readers_folder, tmp_path, 
         printed.append(tiercnn(*(next(Path().glob(x)) if "*" in x else x for x in words)).out)
     names = {}
     for snippet in blocks(page, "python"):
-        exec(snippet, names)
+        if not snippet.startswith("import mlflow"):  # test_clients.py runs that one
+            exec(snippet, names)
     for snippet in blocks(page, "toml"):
         Path("settings.toml").write_text(snippet)
         assert read_config(Path("settings.toml"))
     if page.name == "README.md":
-        assert float(re.match(r"accuracy ([\d.]+)%", printed[1])[1]) >= 90
-        scores, answer = blocks(page, "text")[:2]  # the figures vary a little with the processor
-        assert printed[1].split("\n")[2] == scores.split("\n")[2]
-        assert json.loads(printed[2]) == pytest.approx(json.loads(answer), abs=0.15)
-    if page.name == "teachers.md":
+        assert float(re.match(r"accuracy ([\d.]+)%", printed[2])[1]) >= 90
+        answer, scores = blocks(page, "text")[:2]  # the figures vary a little with the processor
+        assert printed[2].split("\n")[2] == scores.split("\n")[2]
+        assert json.loads(printed[1]) == pytest.approx(json.loads(answer), abs=0.15)
+    if page.name == "few-labels.md":
         assert float(re.match(r"accuracy ([\d.]+)%", printed[1])[1]) >= 70
+    if page.name == "deployment.md":
+        texts = ["Ripe and juicy. We had some!", "Tart", ""]
+        expected = load("small.tiercnn").predict_proba(texts)
+        assert names["predict_proba"](texts) == pytest.approx(expected, abs=0.005)
     if page.name == "python.md":
         assert names["result"].accuracy >= 0.85
         assert [answer["label"] for answer in names["routed"]] == ["billing", None]
-    if page.name in ("README.md", "python.md", "teachers.md"):
+    if page.name in ("README.md", "python.md", "few-labels.md"):
         assert names["classifier"].predict(["I was charged twice for one order."]) == ["billing"]
 
 
@@ -182,6 +194,11 @@ def test_every_command_has_an_example_and_every_flag_a_mention():
                 assert any(spelling in manual for spelling in flag.opts), flag.opts
 
 
+def test_the_reference_is_current():
+    written = runpy.run_path(ROOT / "docs/write_reference.py")["reference"]()
+    assert manual_page("reference") == written, "run python docs/write_reference.py"
+
+
 def test_every_setting_is_described():
     rows = re.findall(r"^\| `(\w+)`[ *]*\| \S[^|]", manual_page("settings"), re.MULTILINE)
     assert sorted(rows) == sorted(setting.name for setting in fields(Settings))
@@ -190,9 +207,12 @@ def test_every_setting_is_described():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_scripts_lead_somewhere(page):
     content = page.read_text("utf-8")
-    for target, anchor in re.findall(r"\]\(([\w./-]+)(?:#([\w-]+))?\)", content):
+    for target, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", content):
+        target = target or page.name
         headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text("utf-8"), re.MULTILINE)
-        assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+        ]
     for path in re.findall(r"\b(?:benchmarks|experiments)/[\w-]+\.py", content):
         assert (ROOT / path).exists(), path
 
@@ -226,20 +246,23 @@ def test_the_architecture_page_has_the_enforced_layers_and_names_real_things():
 
 def test_the_format_page_names_every_tensor_and_key():
     page, model = manual_page("model-format"), read_model(FIXTURES / "v1-0.3.tiercnn")
-    small = read_model(FIXTURES / "v1-int8.tiercnn")
+    small = read_model(FIXTURES / "v2-small.tiercnn")
     for name in [*model.tensors, *small.tensors, *asdict(model.manifest), *model.manifest.training]:
         assert f"`{name}`" in page
 
 
 def test_the_data_sets_page_names_files_that_exist(data_dir):
-    for path in re.findall(r"`(\w+/[\w.*{},]+)`", manual_page("data-sets").partition("\n## ")[0]):
+    for path in re.findall(
+        r"`(\w+/[\w.*{},]+)`",
+        manual_page("accuracy").partition("## The data sets")[2].partition("\n### ")[0],
+    ):
         assert list(data_dir.glob(re.sub("{.*}", "*", path))), path
 
 
 def test_the_comparison_page_has_a_row_for_each_system_on_each_set():
     from compare import SYSTEMS
 
-    tables = dict(re.findall(r"<!-- (\w+) -->\n((?:\|.*\n)*)", manual_page("comparison")))
+    tables = dict(re.findall(r"<!-- (\w+) -->\n((?:\|.*\n)*)", manual_page("papers")))
     for title, (names, _) in SYSTEMS.items():
         assert all(f"| {title} |" in tables[name] for name in names), title
 

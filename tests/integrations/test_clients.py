@@ -115,3 +115,11 @@ def test_mlflow(english_vectors, tmp_path, monkeypatch):
     exec(re.search(r"(?s)```python\n(import mlflow.*?)```", page)[1], names)
     texts = read("examples/tickets-test.csv")[0]
     assert_allclose(*(names[x].predict_proba(texts) for x in ("reloaded", "classifier")))
+
+
+def test_node_reads_unknown_words_with_a_vocabulary_of_words(node_folder, model_path, tmp_path):
+    text, folder = "A ripe quince. Orchards are green.", export(model_path, tmp_path / "a", "onnx")
+    command = ["node", "classify.mjs", folder]
+    printed = subprocess.check_output(command, cwd=node_folder, input=json.dumps(text), text=True)
+    expected = load(model_path).predict_proba([text])[0]
+    assert_allclose(json.loads(printed)["probabilities"], expected, atol=0.005)

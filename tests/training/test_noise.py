@@ -59,7 +59,7 @@ def test_it_is_drawn_anew_and_no_filler_may_tell_a_class(parts, english_vectors)
     assert drawn[0] == drawn[1] != drawn[2] != sentences(clean)
     assert tokenizer.encode(["telephone"])[0][0] not in noise.fillers
     spelled = spellings(english_vectors.tokenizer_definition)
-    words = {"house", "<", "very", "red"}
+    words = {"house", "<", "very", "golden"}
     assert words & {spelled[x][0] for x in noise.fillers.tolist()} == {"house", "<"}
     counts = np.ones(tokenizer.size, int)  # among many rare words, a common one tells nothing
     counts[very := tokenizer.encode(["very"])[0]] = 1000

@@ -30,6 +30,11 @@ def client_tokenizer(model: StoredModel) -> dict[str, Any]:
     first = (
         min(vocabulary.items(), key=itemgetter(1)) if type(vocabulary) is dict else vocabulary[0]
     )
+    if definition["model"]["type"] == "WordLevel":
+        # JavaScript's gives an unknown word no id. WordPiece with no later pieces is the same.
+        longest = 2 * max(map(len, vocabulary))  # in UTF-16
+        pieces = {"continuing_subword_prefix": " ", "max_input_chars_per_word": longest}
+        definition["model"] |= {"type": "WordPiece", **pieces}
     steps: list[Any] = [{"type": "Strip", "strip_left": True, "strip_right": True}]
     if len(model.manifest.tiers) > 1:
         flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "special"], False)
