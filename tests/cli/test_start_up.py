@@ -18,7 +18,7 @@ def test_help_imports_no_array_library():
     assert python(code).splitlines()[-1] == "[]"
 
 
-NOTICE = "Compiling for this processor. That takes a few seconds, the first time only.\n"
+NOTICE = "Compiling for this processor. That takes a few seconds, once for each kind of work.\n"
 MODEL = FIXTURES / "v1-two-tiers.tiercnn"
 
 

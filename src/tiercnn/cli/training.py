@@ -111,6 +111,6 @@ def audit(data: Files, output: Path, **options: Any) -> None:
     rows = tiercnn.audit(data, output=output, **options)
     suspects = sum(x.probability < _SUSPECT and x.is_disputed for x in rows)
     print(printable(f"Wrote {counted(len(rows), 'row')} to {output}, the most suspect first."))
-    print(f"The label has a probability under {_SUSPECT:.0%} in {counted(suspects, 'row')}.")
+    print(f"Rows whose label has a probability under {_SUSPECT:.0%}: {suspects:,}.")
     if conflicts := {x.copies[0] for x in rows if x.copies}:
         print(f"Copies of {counted(len(conflicts), 'text')} disagree: see 'other_labels'.")

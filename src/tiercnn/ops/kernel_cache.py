@@ -67,7 +67,7 @@ def keep(name: str, code: bytes) -> Path | None:
 
 @cache
 def say_once() -> None:
-    announce("Compiling for this processor. That takes a few seconds, the first time only.")
+    announce("Compiling for this processor. That takes a few seconds, once for each kind of work.")
 
 
 def object_code(function: Callable[..., Any], instructions: InstructionSet) -> bytes:
