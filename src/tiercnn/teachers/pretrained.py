@@ -100,8 +100,8 @@ class Pretrained(Teacher):
         made = self._made(known, [*soft.argmax(axis=1).tolist(), *named], words, rng)
         record = {"source": teacher.source, "unlabelled": len(self.pool), "made": len(made)}
         unlabelled = self.pool + made
-        texts = counted(len(self.pool), "text") + f" and {len(made):,} synthetic ones" * bool(made)
-        announce(f"Reading {texts} with the teacher, {teacher.source}.")
+        read = counted(len(self.pool), "text") + f" and {len(made):,} synthetic ones" * bool(made)
+        announce(f"Reading {read} with the teacher, {teacher.source}.")
         if isinstance(teacher, Classifier):
             logits = teacher.logits(unlabelled, progress)[:, _columns(teacher, self.labels)]
             probabilities = examples.task.output(logits).astype(np.float32)
