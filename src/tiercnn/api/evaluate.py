@@ -5,11 +5,11 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple, Unpack
 
 from tiercnn.api.curves import by_class
-from tiercnn.api.models import AnyModel, label_columns, opened, with_thresholds
+from tiercnn.api.models import AnyModel, opened, with_thresholds
 from tiercnn.api.options import ByLabel, Data, Reading, checked_output, name_of, read_options
 from tiercnn.api.rows import Reader, Rows
 from tiercnn.errors import TiercnnError, announce, check_share, listing, silently, warn
-from tiercnn.inference.model import Model, check_has_labels, stored_of
+from tiercnn.inference.model import Model, check_has_labels, label_columns, stored_of
 from tiercnn.inference.model import evaluate as scored_by
 from tiercnn.readers import Layout, Origins, label_key
 from tiercnn.readers.labels.cells import split_into_known

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
-from tiercnn.api.models import AnyModel, label_columns, opened, with_thresholds
+from tiercnn.api.models import AnyModel, opened, with_thresholds
 from tiercnn.api.options import (
     ByLabel,
     Reading,
@@ -27,7 +27,7 @@ from tiercnn.filtering.processes import in_processes
 from tiercnn.filtering.rule import Rule, Tally
 from tiercnn.filtering.shard import Outcome, sift
 from tiercnn.inference.familiarity import check_has_familiarity
-from tiercnn.inference.model import Model, stored_of
+from tiercnn.inference.model import Model, label_columns, stored_of
 from tiercnn.integrations.ray_cluster import Placement
 from tiercnn.integrations.ray_files import on_cluster
 from tiercnn.ops.threads import thread_count

@@ -1,17 +1,14 @@
 """The model that a job is given: a path, a loaded model or a fitted estimator."""
 
 import os
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Protocol
 
 from tiercnn.api.load import Stored, fetched
 from tiercnn.api.options import ByLabel, by_label
 from tiercnn.errors import TiercnnError
-from tiercnn.inference.model import Model, calibration_with, column_of, stored_of
-from tiercnn.readers.labels.spellings import respeller
+from tiercnn.inference.model import Model, calibration_with, stored_of
 from tiercnn.storage.model_file import read_model
-from tiercnn.tasks.targets import Label
 
 
 class Estimator(Protocol):
@@ -37,9 +34,3 @@ def with_thresholds(model: Model, threshold: ByLabel | None) -> Model:
     thresholds, stored = calibration_with(model, given).thresholds, stored_of(model)
     manifest = replace(stored.manifest, thresholds=thresholds)
     return Model(replace(stored, manifest=manifest), model._threads)
-
-
-def label_columns(model: Model, typed: Label | Iterable[Label]) -> list[int]:
-    """Where the labels that a user means stand among a model's outputs."""
-    respelled, labels = respeller(model.labels, {}), [typed] if isinstance(typed, Label) else typed
-    return list(dict.fromkeys(column_of(stored_of(model), respelled(str(x))) for x in labels))

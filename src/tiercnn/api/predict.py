@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
-from tiercnn.api.models import AnyModel, label_columns, opened, with_thresholds
+from tiercnn.api.models import AnyModel, opened, with_thresholds
 from tiercnn.api.options import (
     ByLabel,
     Reading,
@@ -18,7 +18,7 @@ from tiercnn.api.options import (
 from tiercnn.errors import TiercnnError, announce, check_count, check_share, counted
 from tiercnn.inference import predictor
 from tiercnn.inference.familiarity import check_has_familiarity
-from tiercnn.inference.model import Model, check_has_labels, stored_of
+from tiercnn.inference.model import Model, check_has_labels, label_columns, stored_of
 from tiercnn.integrations.ray_cluster import Placement
 from tiercnn.ops.second_compiler import compiling
 from tiercnn.readers import Layout, ReadOptions, RecordStream, as_they_arrive, open_records

@@ -10,7 +10,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from tiercnn.api.models import AnyModel, label_columns, opened
+from tiercnn.api.models import AnyModel, opened
 from tiercnn.api.options import Data, Reading, checked_output, files_in, read_options
 from tiercnn.arrays import Array, Floats, unit_length
 from tiercnn.errors import (
@@ -23,7 +23,7 @@ from tiercnn.errors import (
     progress_bar,
     warn,
 )
-from tiercnn.inference.model import Model, affordable, margins, stored_of
+from tiercnn.inference.model import Model, affordable, label_columns, margins, stored_of
 from tiercnn.readers import Layout, ReadOptions, Record, full_batches, open_records
 from tiercnn.readers.sources.shards import Location
 from tiercnn.storage.overwriting import Guard

@@ -196,17 +196,22 @@ def column_of(stored: StoredModel, label: Label) -> int:
     return labels.index(label)
 
 
+def label_columns(model: Model, typed: Label | Iterable[Label]) -> list[int]:
+    """Where the labels that a user means stand among a model's outputs."""
+    from tiercnn.readers.labels.spellings import respeller
+
+    respelled, labels = respeller(model.labels, {}), [typed] if isinstance(typed, Label) else typed
+    return list(dict.fromkeys(column_of(model._stored, respelled(str(x))) for x in labels))
+
+
 def calibration_with(model: Model, threshold: Mapping[Any, float]) -> Calibration:
     """With these labels' thresholds. Where labels compete, the others' are NaN."""
     if not isinstance(threshold, Mapping):
         raise TiercnnError("--threshold must be a dictionary from a label to a probability.")
     if not threshold:
         return model._calibration
-    from tiercnn.readers.labels.spellings import respeller
-
-    respelled, fitted = respeller(model.labels, {}), model._calibration
-    columns = [column_of(model._stored, respelled(str(label))) for label in threshold]
-    if len(set(columns)) < len(columns):
+    columns, fitted = label_columns(model, threshold), model._calibration
+    if len(columns) < len(threshold):
         raise TiercnnError(f"--threshold names one label twice, among {listing(threshold)}.")
     thresholds = list(fitted.thresholds or [np.nan] * len(model.labels))
     for column, least in zip(columns, threshold.values(), strict=True):

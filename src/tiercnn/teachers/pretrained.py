@@ -125,7 +125,7 @@ class Pretrained(Teacher):
         record |= {"level": level, "steps": adapted.steps}
         return self._lessons(unlabelled, adapted.probabilities, record)
 
-    def _lessons(self, texts: list[str], probabilities: Floats, record: dict[str, Any]) -> Lessons:
+    def _lessons(self, read: list[str], probabilities: Floats, record: dict[str, Any]) -> Lessons:
         """With the stated shares, and a record of where the pool went."""
         task, pool = self.examples.task, slice(len(self.pool))
         if (shares := self.pool_shares()) is not None:
@@ -137,7 +137,7 @@ class Pretrained(Teacher):
             given = own == own.max(axis=1, keepdims=True) if task.exclusive else own >= 0.5
             found = zip(self.labels, given.mean(axis=0).tolist(), strict=True)
             record = record | {"pool_shares": list(map(list, found))}
-        return Lessons(texts, probabilities, record)
+        return Lessons(read, probabilities, record)
 
     def _made(
         self, known: list[str], kinds: list[int], words: WordTier, rng: np.random.Generator

@@ -106,12 +106,11 @@ class Encoder:
         from tiercnn.text.alignment import words_of
 
         position, [plain] = len(text) - len(text.lstrip()), _stripped([text])
-        pieces = _parts(plain)
-        if tiers > 1 and self.kinds is None:
-            pieces = each_sentence(plain, self.language)
-        elif tiers > 1:
+        pieces, has_breaks = _parts(plain), tiers > 1 and self.kinds is not None
+        if has_breaks:
             pieces = (x for part in pieces for x in re.split(f"({BLANK_LINE.pattern})", part))
-        has_breaks = tiers > 1 and self.kinds is not None
+        elif tiers > 1:
+            pieces = each_sentence(plain, self.language)
         for piece in pieces:
             if not (has_breaks and BLANK_LINE.fullmatch(piece)):
                 ids = self.tokenizer.encode([piece])[0]
