@@ -99,7 +99,7 @@ def test_a_table_keeps_its_cells_and_its_dialect(
     source = tmp_path_factory.getbasetemp() / "table.csv"
     cells = [(f"00{number}", f"=1+1 ripe\npear {text}") for number, (text, _) in enumerate(rows)]
     source.write_bytes(table(cells))
-    with open_records(source, for_copying=True) as stream:
+    with open_records(source, keeps_bytes=True) as stream:
         verdicts = ((x.number, kept) for x, (_, kept) in zip(stream, rows, strict=True))
         copy_kept(source, stream.table, verdicts, target := source.with_name("kept.csv"))
     assert target.read_bytes() == table(

@@ -81,7 +81,7 @@ def remembering(tiercnn):
 def test_printed_answers_give_way_to_a_reviewers_or_are_refused(tiercnn, remembering, tmp_path):
     printed = tiercnn("predict", remembering, "test.csv", "--keep", "text", "--top-k", 2).out
     (path := tmp_path / "o.jsonl").write_text(printed)
-    assert "labels are guesses" in tiercnn("evaluate", remembering, path, status=2).err
+    assert "'label' holds a model's" in tiercnn("evaluate", remembering, path, status=2).err
     table = pd.read_json(path, lines=True).assign(corrected=LABELS)
     table.to_json(path, orient="records", lines=True)
     assert "label from 'corrected'" in tiercnn("evaluate", remembering, path).err
@@ -113,7 +113,7 @@ def test_other_columns_of_that_name_are_ordinary(tmp_path):
 def test_any_cell_comes_back_and_none_is_a_formula(cell):
     written = formulas.escaped(cell)
     assert not written.lstrip().startswith(("@", "=", "-"))
-    assert (formulas._unescaped(written) if written.startswith("'") else written) == cell
+    assert list(formulas.unescaped("", [(1, [written])], [])) == [(1, [cell])]
 
 
 def test_a_quotation_is_not_taken_for_an_escaped_formula(tmp_path):

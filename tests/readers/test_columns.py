@@ -144,7 +144,10 @@ def test_several_files_of_different_formats(write):
     data = read_labelled(paths, texts=sink)
     assert (sink, data.labels) == (["fine", "poor"], ["a", "b"])
     assert data.texts is sink
-    assert [(file.layout.format, file.rows) for file in data.files] == [("csv", 1), ("jsonl", 1)]
+    assert [(file.layout.format, len(file.codes)) for file in data.files] == [
+        ("csv", 1),
+        ("jsonl", 1),
+    ]
 
 
 def test_layout_survives_json():

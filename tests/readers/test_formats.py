@@ -120,7 +120,7 @@ def test_trees(write, warned):
     assert read(path) == (["It ( shines", "It and/or", "It stinks"], ["3", "2", "0"])
     assert read(path, format="sst1") == read(path)
     assert read(path, format="sst2") == (["It ( shines", "It stinks"], ["positive", "negative"])
-    assert "1 neutral row" in warned()
+    assert "1 row as neutral" in warned()
     phrases, _ = read(path, format="sst1-phrases")
     assert len(phrases) == len(set(phrases)) == 9
     polar, _ = read(path, format="sst2-phrases")
@@ -263,7 +263,7 @@ def test_a_folder_per_class(tmp_path, write, warned, texts_of):
     write(b"\x00\x00\x00\x01", "b/.DS_Store")
     write(b"\x89PNG", "b/photo.png")
     assert read(tmp_path) == EXPECTED
-    assert "1 non-text file" in warned()
+    assert "1 stray or non-text file" in warned()
     assert texts_of(tmp_path) == EXPECTED[0]
     with pytest.raises(TiercnnError, match="no class folders"):
         read(tmp_path / "a")

@@ -109,7 +109,13 @@ def test_columns_of_0_and_1_are_one_target(write, warned):
     assert read(path, label=["wet", 5])[1] == [["wet"], [], [], ["wet", "rain_time"]]
     later = write("wet,body,hot\nyes,Drizzle again,no\n", "later.csv")
     stored = {"text_columns": ["body"], "label_columns": ["hot", "wet", "rain_time"]}
-    form = {"format": "csv", "encoding": "utf-8", "quote": "double", "header_rows": 1}
+    form = {
+        "format": "csv",
+        "delimiter": ",",
+        "encoding": "utf-8",
+        "quote": "double",
+        "header_rows": 1,
+    }
     assert data.layout.to_json() == stored | form
     assert read_labelled([later], remembered=Layout.from_json(stored)).labels == ["wet"]
     assert "lacks the label column 'rain_time'" in warned()

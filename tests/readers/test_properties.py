@@ -163,7 +163,7 @@ def test_json_arrives_whole_however_it_is_cut(folder, values, size, indent):
 @given(st.lists(st.text("ab #,'\"\\é[]", min_size=1).filter(str.strip), min_size=2, max_size=3))
 def test_written_lists_of_labels_come_back(labels):
     for written in (json.dumps(labels), repr(labels), repr(tuple(labels))):
-        assert read_cell(written, None) == tuple(labels)
+        assert read_cell(written, None).labels == tuple(labels)
 
 
 def _written(form, path, rows):

@@ -10,7 +10,7 @@ from tiercnn.api import Files
 from tiercnn.errors import TiercnnError, listing, silently
 from tiercnn.inference.model import Texts
 from tiercnn.readers import ReadOptions
-from tiercnn.readers.options import Column, as_columns
+from tiercnn.readers.layout import Column, as_columns
 from tiercnn.readers.sources.shards import Location, holds_shards, shards
 from tiercnn.settings.schema import check_settings, read_config
 from tiercnn.storage.output_file import check_writable

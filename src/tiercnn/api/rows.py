@@ -132,7 +132,7 @@ def _from_columns(
     own, column = [texts[row] or "" for row in kept], [column[row] for row in kept]
     if blank := sum(not text.strip() for text in own):
         warn(f"Kept {counted(blank, 'row')} with a blank text.")
-    origins = Origins.of_positions(kept)
+    origins = Origins(positions=kept)
     rows = Rows(own, column, bool(has_scores), layout, origins, None, weights, names)
     if len({isinstance(label, str) for label in rows.labels()}) > 1:
         raise TiercnnError("The labels mix strings and numbers. Convert them to one type.")

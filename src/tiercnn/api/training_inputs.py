@@ -18,10 +18,10 @@ from tiercnn.inference.model import Texts
 from tiercnn.readers import Layout, ReadOptions, label_key, open_records, raw_texts, read_labelled
 from tiercnn.readers.class_list import read_class_list
 from tiercnn.readers.labels.spellings import respeller
+from tiercnn.readers.layout import NoLabelsError
 from tiercnn.readers.names import is_label
 from tiercnn.readers.sources.shards import Location
 from tiercnn.readers.sources.streams import open_source
-from tiercnn.readers.table import NoLabelsError
 from tiercnn.settings.schema import Settings
 from tiercnn.storage.model_file import StoredModel
 from tiercnn.tasks import CLASSIFICATION
@@ -217,7 +217,7 @@ def _has_labels(name: str, reading: ReadOptions, expected: list[str]) -> bool:
             found = read_labelled([name], reading, None, nowhere, nowhere)
         except NoLabelsError:
             return False
-    column = found.files[0].label_column
+    column = " + ".join(found.layout.label_names)
     given = {label_key(label) for row in found.labels for label in listed(row)}
     has_a_class = not given.isdisjoint(map(label_key, expected))
     if is_label(column) or found.layout.label_columns or has_a_class:

@@ -48,32 +48,30 @@ _PACKERS: dict[str, Callable[[BinaryIO], Any]] = {
 
 def copy_kept(path: Path, table: Table, verdicts: Verdicts, target: Path) -> None:
     """`table` is the file as it was understood. The target's name decides its packing."""
-    is_by_line = table.format in _LINE_FORMATS and table.unit == "line"
-    if not (is_by_line or table.format == "parquet") or target.suffix.lower() == ".zip":
+    is_by_line = table.layout.format in _LINE_FORMATS and table.unit == "line"
+    if not (is_by_line or table.layout.format == "parquet") or target.suffix.lower() == ".zip":
         raise TiercnnError(
             f"{path} cannot be written in the form that it came in. Convert it to JSON Lines of "
             "objects, CSV, TSV or Parquet."
         )
     with ExitStack() as stack:
-        assert table.raw
-        source, out = table.raw, stack.enter_context(replacing(target))
+        source, out = table.source, stack.enter_context(replacing(target))
         # x.parquet.gzip is usually plain Parquet, which is packed inside.
         if (packer := _PACKERS.get(target.suffix.lower())) and (is_by_line or source.compression):
             out = stack.enter_context(packer(out))
         if is_by_line:
-            _copy_lines(source, table, verdicts, out)
+            _copy_lines(table, verdicts, out)
         else:
             _copy_rows(source, (kept for _, kept in verdicts), out)
 
 
-def _copy_lines(source: Source, table: Table, verdicts: Verdicts, out: BinaryIO) -> None:
+def _copy_lines(table: Table, verdicts: Verdicts, out: BinaryIO) -> None:
     """A record reaches up to the next one. What stands before the first is the header."""
-    assert table.stream
-    is_wide = b"\0" in "\n".encode(table.stream.encoding)
-    encoding = table.stream.encoding if is_wide else "latin-1"  # which gives every byte back
-    is_json = table.format == "jsonl"
-    raw = io.BufferedReader(ChunkFile(source.chunks), CHUNK_BYTES)
-    lines = io.TextIOWrapper(raw, encoding, newline="\n" if is_json else table.stream.newline)
+    is_wide = b"\0" in "\n".encode(table.text.encoding)
+    encoding = table.text.encoding if is_wide else "latin-1"  # which gives every byte back
+    is_json = table.layout.format == "jsonl"
+    raw = io.BufferedReader(ChunkFile(table.raw), CHUNK_BYTES)
+    lines = io.TextIOWrapper(raw, encoding, newline="\n" if is_json else table.text.newline)
     encode = codecs.getincrementalencoder(encoding)().encode
 
     def take(count: int | None, kept: bool) -> None:

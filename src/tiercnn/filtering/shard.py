@@ -36,7 +36,7 @@ def sift(rule: Rule, reading: ReadOptions, model: Model, shard: Shard) -> Outcom
     outcome, name, layout = Outcome(shard), str(shard.source), Layout.of(stored_of(model).manifest)
     with quietly(on_warning=outcome.warnings.append, spell=str):  # the job spells them
         try:
-            with open_records(name, reading, layout, for_copying=True) as stream:
+            with open_records(name, reading, layout, keeps_bytes=True) as stream:
                 _check_is_as_named(shard.source, stream, reading)
                 verdicts = _verdicts(rule, model, stream, outcome.tally)
                 copy_kept(shard.source, stream.table, verdicts, shard.target)
@@ -50,7 +50,7 @@ def _check_is_as_named(path: Path, stream: RecordStream, reading: ReadOptions) -
     """A shard with a ruined start would else pass for plain text, and a lost one for empty."""
     if path.suffix.lower() in (*PACKED_SUFFIXES, ".parquet") and not path.stat().st_size:
         raise TiercnnError(f"{path} is cut off: it has no bytes. Copy it again.")
-    expected, found = _FORMAT_OF.get(plain_suffix(path.name)), stream.table.format
+    expected, found = _FORMAT_OF.get(plain_suffix(path.name)), stream.table.layout.format
     is_odd = expected and found not in (expected, "json") and not reading.format
     if is_odd and any(record.text.strip() for record in stream):
         raise TiercnnError(

@@ -3,11 +3,9 @@
 from tiercnn.readers.batches import as_they_arrive, full_batches
 from tiercnn.readers.labelled import LabelledData, read, read_labelled
 from tiercnn.readers.labels.spellings import label_key
-from tiercnn.readers.layout import Layout
-from tiercnn.readers.options import FORMATS, ReadOptions
+from tiercnn.readers.layout import FORMATS, Layout, ReadOptions
 from tiercnn.readers.origins import Origins
-from tiercnn.readers.raw_text import raw_texts, wordnet_files
-from tiercnn.readers.records import Record, RecordStream, open_records
+from tiercnn.readers.records import Record, RecordStream, open_records, raw_texts, wordnet_files
 
 __all__ = [
     "FORMATS",

@@ -3,18 +3,18 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from tiercnn.errors import TiercnnError
 from tiercnn.readers import names
-from tiercnn.readers.formats.detection import open_table
-from tiercnn.readers.formats.dialect import Dialect
+from tiercnn.readers.formats.delimited import delimited_rows
 from tiercnn.readers.labels.spellings import label_key
-from tiercnn.readers.layout import Layout
-from tiercnn.readers.options import WORKBOOK_FORMATS, ReadOptions
+from tiercnn.readers.layout import WORKBOOK_FORMATS, Layout, ReadOptions, Request
+from tiercnn.readers.opening import open_table
 from tiercnn.readers.sources.shards import Part
 from tiercnn.readers.sources.streams import plain_suffix
 from tiercnn.readers.sources.text import whole_text
-from tiercnn.readers.table import Request, Row, stripped
+from tiercnn.readers.table import stripped
 
 _NAMES = {"label", "labels", "class", "classes", "name", "category", "intent", "classname"}
 
@@ -35,23 +35,19 @@ def read_class_list(path: Path) -> dict[str, str]:
     return dict(classes.values())
 
 
-def _rows(name: str) -> Iterable[Row]:
+def _rows(name: str) -> Iterable[tuple[int, Any]]:
     if (suffix := plain_suffix(name)[1:]) in ("json", "jsonl", "parquet", *WORKBOOK_FORMATS):
-        with open_table(
-            Part(name, {}), Request(ReadOptions(header=False), Layout(), False)
-        ) as table:
-            return list(table.rows)
+        request = Request(ReadOptions(header=False), Layout(), needs_labels=False)
+        with open_table(Part(name, {}), request) as table:
+            return [(number, cells.values()) for number, cells in table.rows]
     lines = whole_text(name).splitlines(keepends=True)
-    filled = [line for line in lines if line.strip()]
+    filled = [line for line in lines if line.strip()] or [""]
     if any("\t" in line for line in filled):
-        return Dialect("\t", quote="none").rows(name, lines)
+        return enumerate((line.split("\t") for line in lines), 1)
     mark = max(",;", key=lambda mark: sum(mark in line for line in filled))
-    has_header = filled and mark in filled[0] and names.key(filled[0].split(mark)[0]) in _NAMES
+    has_header = mark in filled[0] and names.key(filled[0].split(mark)[0]) in _NAMES
     if not has_header and 2 * sum(bool(re.match(r"[^,;:]+: \S", x)) for x in filled) >= len(filled):
         return enumerate((line.split(": ", 1) for line in lines), 1)
-    is_table = suffix == "csv" or has_header or all(mark in line for line in filled)
-    return (
-        Dialect(mark, padded=True).rows(name, lines)
-        if is_table
-        else enumerate(([x] for x in lines), 1)
-    )
+    if suffix == "csv" or has_header or all(mark in line for line in filled):
+        return delimited_rows(name, lines, Layout(delimiter=mark, padded=True), lines)
+    return enumerate(([line] for line in lines), 1)

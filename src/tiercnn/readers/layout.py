@@ -1,54 +1,147 @@
-"""How a file is read, as decided from its first rows. A model keeps that of its training file."""
+"""How a file is read: what the user says of it, and the `Layout` that is then decided."""
 
-from collections.abc import Iterable
-from typing import Annotated, Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple
 
-import msgspec
+from msgspec import Meta, Struct, ValidationError, convert, structs
 
 from tiercnn.errors import TiercnnError
-from tiercnn.readers import limits
+from tiercnn.readers import limits, names
+
+Column = str | int  # a name, or a position from 1
+
+QUOTES = "double", "backslash", "single", "none"
+WORKBOOK_FORMATS = "xlsx", "xls", "ods"
+LINE_FORMATS = "fasttext", "label-text", "lines", "sst1", "sst2", "sst1-phrases", "sst2-phrases"
+FORMATS = "csv", "tsv", "json", "jsonl", "parquet", *WORKBOOK_FORMATS, "folders", *LINE_FORMATS
 
 
-class Layout(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Layout(Struct, frozen=True, forbid_unknown_fields=True):
+    """A model keeps that of its training file."""
+
     text_columns: tuple[str, ...] = ()
     label_column: str | None = None
-    label_separator: Annotated[str, msgspec.Meta(min_length=1)] | None = None
+    label_separator: Annotated[str, Meta(min_length=1)] | None = None
     class_names: dict[str, str] = {}  # number as written -> name
-    # Set only for a table without a header, whose columns are called column_1, column_2, ...
-    column_count: Annotated[int, msgspec.Meta(gt=0, le=limits.COLUMNS)] | None = None
-    delimiter: Annotated[str, msgspec.Meta(pattern=r'^[^"\r\n]\Z')] | None = None
+    column_count: Annotated[int, Meta(gt=0, le=limits.COLUMNS)] | None = None  # if no header
+    delimiter: Annotated[str, Meta(pattern=r'^[^"\r\n]\Z')] | None = None  # None for one column
     label_lines: bool = False  # the file was lines of `label text`
-    label_columns: tuple[str, ...] = ()  # of 0 and 1, one a label
+    label_columns: tuple[str, ...] = ()  # of 0 and 1, in place of `label_column`
     ignored_labels: tuple[str, ...] = ()
     exact_labels: bool = False
     # These describe one file. Any later file has its own decided anew.
     format: str | None = None
     encoding: str | None = None
     quote: str | None = None
+    padded: bool = False  # spaces follow each delimiter
     sheet: str | None = None
+    skipped_lines: int = 0  # above the header, or else above the first row
     header_rows: int = 0
+    numbered: bool = False  # a line of `label text` that begins with no number has no label
+    split_column: str | None = None
     # Of the model itself, whose file holds them elsewhere.
     labels: tuple[str, ...] = ()
     multi_label: bool = False
 
+    @property
+    def label_names(self) -> tuple[str, ...]:
+        return self.label_columns or ((self.label_column,) if self.label_column else ())
+
+    def but(self, **fields: Any) -> "Layout":
+        return structs.replace(self, **fields)
+
     def to_json(self) -> dict[str, Any]:
         """Keys at their default are left out."""
-        content = msgspec.structs.asdict(self) | {"labels": None, "multi_label": None}
+        content = structs.asdict(self.but(labels=(), multi_label=False))
         return {key: list(x) if type(x) is tuple else x for key, x in content.items() if x}
+
+    @classmethod
+    def from_json(cls, content: Any) -> "Layout":
+        try:
+            return convert(content, cls)
+        except ValidationError as error:
+            fault = f"The model's file layout is damaged, or from a later release: {error}."
+            raise TiercnnError(f"{fault} Upgrade tiercnn.") from None
 
     @classmethod
     def of(cls, manifest: Any) -> "Layout":
         """That of a model file's manifest, with the model's labels."""
-        layout = cls.from_json(manifest.layout, manifest.labels)
-        return msgspec.structs.replace(layout, multi_label=manifest.task == "multi-label")
+        layout, labels = cls.from_json(manifest.layout), tuple(map(str, manifest.labels))
+        return layout.but(labels=labels, multi_label=manifest.task == "multi-label")
 
-    @classmethod
-    def from_json(cls, content: Any, labels: Iterable[object] = ()) -> "Layout":
+
+class NoLabelsError(TiercnnError):
+    """A file has text but no column of labels."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    text: tuple[Column, ...] = ()
+    label: Column | tuple[Column, ...] | None = None
+    header: bool | None = None
+    format: str | None = None
+    delimiter: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    label_separator: str | None = None
+    ignored_labels: tuple[str, ...] = ()
+    quote: str | None = None
+    split: str | None = None
+    exact_labels: bool = False
+    multi_label: bool = False  # the user has named that task
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "format", self.format and self.format.lower())
+        if str(self.delimiter).lower() in ("tab", "\\t"):
+            object.__setattr__(self, "delimiter", "\t")
+        for name, known in {"format": FORMATS, "quote": QUOTES}.items():
+            if (given := getattr(self, name)) not in (None, *known):
+                raise TiercnnError(f"--{name} {given!r} is not one of {', '.join(known)}.")
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
+            raise TiercnnError(f"--delimiter {self.delimiter!r} must be one character, or tab.")
+        if self.label_separator == "":
+            raise TiercnnError("--label-separator is empty. Give what stands between two labels.")
         try:
-            layout = msgspec.convert(content, cls)
-        except msgspec.ValidationError as error:
-            raise TiercnnError(
-                f"The model's file layout is damaged, or from a later release: {error}. "
-                "Upgrade tiercnn."
-            ) from None
-        return msgspec.structs.replace(layout, labels=tuple(map(str, labels)))
+            "a".encode("utf-8" if self.encoding is None else self.encoding)
+        except (LookupError, ValueError):
+            remedy = "Try utf-8, utf-16, cp1252 or gb18030."
+            raise TiercnnError(f"--encoding {self.encoding!r} is unknown. {remedy}") from None
+
+    @property
+    def labels(self) -> tuple[Column, ...]:
+        return as_columns(self.label)
+
+    @property
+    def column_names(self) -> list[str]:
+        """The columns that were asked for by name, and so must stand in a header."""
+        return [x for x in (*self.text, *self.labels) if isinstance(x, str) and not x.isdecimal()]
+
+
+class Request(NamedTuple):
+    options: ReadOptions
+    remembered: Layout  # a model's, or that of the first of several files
+    needs_labels: bool
+    scores: bool = False  # the labels are known to be numbers
+    among_several: bool = False  # so the options may be meant for another file
+    keeps_bytes: bool = False  # the caller uses the texts and `Table.raw`, and no other cell
+
+    @property
+    def wanted_names(self) -> list[str]:
+        return [*self.options.column_names, *self.remembered.text_columns]
+
+    @property
+    def sure_keys(self) -> set[str]:
+        """Alone on a line, these are a header, whereas a word such as "feedback" may be a text."""
+        return {"text", *map(names.key, self.wanted_names)}
+
+    def is_header(self, cells: list[str], least: int) -> bool:
+        """Whether one cell names a text column, and at `least` so many are familiar names."""
+        keys = {names.key(x) for x in cells if x in self.wanted_names or x[-1:] not in ".!?"}
+        wanted = {*map(names.key, [*self.wanted_names, *self.remembered.label_names])}
+        familiar = {x for x in keys if x in wanted or names.is_known(x)}
+        return len(familiar) >= least and any(x in self.sure_keys or names.is_text(x) for x in keys)
+
+
+def as_columns(given: Column | Sequence[Column] | None) -> tuple[Column, ...]:
+    return () if given is None else (given,) if isinstance(given, Column) else tuple(given)

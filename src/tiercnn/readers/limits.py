@@ -7,51 +7,26 @@ COLUMNS = 10_000
 JSON_DEPTH = 100
 WORKBOOK_BYTES = 1_000_000_000  # unpacked
 SHEET_CELLS = 20_000_000  # last row times last column: a sheet is held as a full rectangle
-# Text packs 3 to 20 times. Small files may pack as they like.
-PACKING_RATIO = 500
-PACKING_ALLOWANCE = 32_000_000
+PACKING_RATIO, PACKING_ALLOWANCE = 500, 32_000_000  # text packs 3 to 20 times; small files may more
 PACKED_STREAMS, STREAM_BYTES = 50_000, 16  # more streams must average so many bytes
 
 
-def record_too_long(place: str, remedy: str = "Split or remove it.") -> TiercnnError:
-    return TiercnnError(
-        f"{place}: this record is over the limit of {RECORD_CHARACTERS:,} characters. {remedy}"
-    )
-
-
-def check_depth(value: object, levels: int) -> None:
-    """Raise what Python's own parser raises on deeper JSON."""
-    if isinstance(value, list | dict):
-        if not levels:
-            raise RecursionError
-        for inner in value.values() if isinstance(value, dict) else value:
-            if type(inner) in (list, dict):
-                check_depth(inner, levels - 1)
-
-
-def too_deep(place: str) -> TiercnnError:
-    return TiercnnError(f"{place}: JSON is nested past the limit of {JSON_DEPTH} deep. Flatten it.")
+def check_record(place: str, characters: int, remedy: str = "Split or remove it.") -> None:
+    if characters > RECORD_CHARACTERS:
+        raise TiercnnError(
+            f"{place}: this record is over the limit of {RECORD_CHARACTERS:,} characters. {remedy}"
+        )
 
 
 def check_columns(name: str, count: int) -> None:
     if count > COLUMNS:
-        raise TiercnnError(
-            f"{name} has over {COLUMNS:,} columns, which is the limit. "
-            "Keep only the columns you need, or set --delimiter or --format."
-        )
+        remedy = "Keep only the columns you need, or set --delimiter or --format."
+        raise TiercnnError(f"{name} is over the limit of {COLUMNS:,} columns. {remedy}")
 
 
-def check_packing(name: str, packed: int, unpacked: int) -> None:
-    if unpacked > PACKING_ALLOWANCE and unpacked > PACKING_RATIO * packed:
-        raise TiercnnError(
-            f"{name} unpacks to over {PACKING_RATIO} times its size, which is the limit. "
-            "If it is real data, unpack it first."
-        )
-
-
-def check_streams(name: str, streams: int, unpacked: int) -> None:
-    if streams > PACKED_STREAMS and unpacked < STREAM_BYTES * streams:
-        raise TiercnnError(
-            f"{name} is over {PACKED_STREAMS:,} packed streams of under {STREAM_BYTES} bytes each, "
-            "which is the limit. If it is real data, unpack it first."
-        )
+def check_packing(name: str, packed: int, unpacked: int, streams: int = 0) -> None:
+    remedy = "which is the limit. If it is real data, unpack it first."
+    if unpacked > max(PACKING_ALLOWANCE, PACKING_RATIO * packed):
+        raise TiercnnError(f"{name} unpacks to over {PACKING_RATIO} times its size, {remedy}")
+    if streams > max(PACKED_STREAMS, unpacked / STREAM_BYTES):
+        raise TiercnnError(f"{name} is over {PACKED_STREAMS:,} tiny packed streams, {remedy}")

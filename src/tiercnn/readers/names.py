@@ -38,6 +38,7 @@ SPLIT_KEYS = _group("split set subset partition fold")
 MARKS = dict.fromkeys(["1", "true", "yes", "y", "x"], 1.0) | dict.fromkeys(
     ["0", "false", "no", "n"], 0.0
 )
+DELIMITERS = {";": "semicolon", "|": "pipe"}
 INVISIBLE = "\xad\u061c\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe0e\ufe0f\ufeff"  # for [...]
 _ANSWER = re.compile(
     r"predicted(label|score|probability|probabilities|candidates|familiarity)\d*(new)*"

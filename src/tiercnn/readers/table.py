@@ -2,159 +2,158 @@
 
 import json
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any
 
-from tiercnn.errors import TiercnnError, counted, warn
-from tiercnn.readers import limits
-from tiercnn.readers.layout import Layout
-from tiercnn.readers.options import ReadOptions
-from tiercnn.readers.sources.streams import Source
-from tiercnn.readers.sources.text import TextStream
+import jmespath
+from jmespath.exceptions import JMESPathError
+
+from tiercnn.errors import TiercnnError, counted, listing, warn
+from tiercnn.readers import limits, names
+from tiercnn.readers.layout import Column, Layout, as_columns
 
 SAMPLE_ROWS = 1000
 
-Cells = list[Any]
-Positions = tuple[int, ...]  # of columns, from 0
-Row = tuple[int, Cells]  # its line or row number, from 1, and one cell a column
+Cells = dict[str, Any]  # by column
+Getter = Callable[[Cells], Any]
+Rows = Iterator[tuple[int, Any]]  # each after the number of its first line, or its own, from 1
 
 
-class NoLabelsError(TiercnnError):
-    """A file has text but no column of labels."""
-
-
-class Request(NamedTuple):
-    """Everything that bears on how a file is understood, apart from the file."""
-
-    options: ReadOptions
-    remembered: Layout
-    needs_labels: bool
-    scores: bool = False  # the labels are known to be numbers
-    for_copying: bool = False  # only the text's cells will be used, and the raw bytes
-    marks_labelled: bool = False  # each record is to say whether it has a label
-    among_several: bool = False  # other labelled files were named beside it
-
-    @property
-    def wanted_names(self) -> list[str]:
-        """Of the columns that were asked for, and of the text columns that are remembered."""
-        return [*self.options.column_names, *self.remembered.text_columns]
-
-
-class Choice(NamedTuple):
-    """Positions, from 0, of the columns to use."""
-
-    text: Positions
-    labels: Positions  # several for columns of 0 and 1
-
-
-@dataclass
 class Table:
-    name: str
-    format: str
-    columns: list[str]
-    rows: Iterator[Row]
-    sample: list[Cells] = field(default_factory=list)  # the first rows, which `rows` also yields
-    sample_is_all: bool = False
-    named: bool = True  # the column names come from the file
-    fixed: Choice | None = None  # set where the format itself says what is text and what is label
-    unit: str = "line"
-    compression: str | None = None
-    raw: Source | None = None  # if it was asked for, the bytes that `rows` has come from so far
-    stream: TextStream | None = None  # of a text format
-    delimiter: str | None = None
-    quote: str | None = None
-    header_rows: int = 0
-    repeated: dict[str, Positions] = field(default_factory=dict)  # the columns that share a name
-    sheet: str | None = None
-    other_sheets: list[str] = field(default_factory=list)
-    schema: Any = None
-    nested_columns: int = 0  # this many last columns repeat fields from inside the others
-    unused: set[str] = field(default_factory=set)  # columns whose later cells may be left null
-    class_names: dict[str, list[str]] = field(default_factory=dict)  # stored in the file, by column
+    def __init__(self, name: str, layout: Layout, unit: str = "line") -> None:
+        self.name, self.layout, self.unit = name, layout, unit
+        self.columns = ["label", "text"]
+        self.rows: Rows = iter(())
+        self.sample: list[Cells] = []  # the first rows, which `rows` also yields
+        self.sample_is_all = self.is_empty = False
+        self.derived: dict[str, Getter] = {}  # columns that are worked out from others
+        self.repeated: dict[str, list[str]] = {}  # the columns that shared a name in the file
+        self.used: set[str] | None = None  # if set, later rows may lack the other columns
+        self.schema: Any = None  # Arrow's
+        self.class_names: dict[str, tuple[str, ...]] = {}  # stored in the file, by column
+        self.sheets: list[str] = []  # the visible ones of its workbook
+        self.source: Any = None
+        self.compression: str | None = None
+        self.text: Any = None  # of a text format
+        self.raw: Any = None  # if asked for, the very bytes that `rows` come from
+        self.number = 0  # of the row whose label is being read
+        self._notes: dict[str, list[int]] = {}
 
     def place(self, number: int) -> str:
         return f"{self.name}, {self.unit} {number}"
 
-    def text_of(self, number: int, cells: Cells, positions: Positions) -> str | None:
-        """The text columns joined by a blank line. None if all of them are null."""
-        text = cell_text(cells[positions[0]])
-        if len(positions) > 1:
-            parts = [part for at in positions if (part := cell_text(cells[at])) is not None]
-            text = "\n\n".join(filter(str.strip, parts)) if parts else None
-        if text and len(text) > limits.RECORD_CHARACTERS:
-            raise limits.record_too_long(self.place(number))
-        return text
+    def note(self, number: int, message: str) -> None:
+        """Count an irregular row, for one warning after the last. `message` holds "{rows}"."""
+        self._notes.setdefault(message, [number, 0])[1] += 1
 
-    def add_column(self, name: str, cell_of: Callable[[Cells], Any], is_kept: bool = False) -> int:
-        """Returns its position. One that `is_kept` holds strings, and is written out again."""
-        self.columns, self.nested_columns = (
-            [*self.columns, name],
-            self.nested_columns + (not is_kept),
-        )
-        self.sample = [[*cells, cell_of(cells)] for cells in self.sample]
-        self.rows = ((number, [*cells, cell_of(cells)]) for number, cells in self.rows)
-        if is_kept and self.schema:
+    def take_sample(self, count: int) -> None:
+        first, rows = first_rows(self.rows, count)
+        self.sample = [cells for _, cells in first if not is_blank(cells.values())]
+        self.sample_is_all, self.is_empty = len(first) < count, not first
+        self.rows = chain(rows, self._warnings())
+
+    def add_constants(self, cells: Cells) -> None:
+        """Columns of strings that other parts of the table have other values in."""
+        if cells:
+            self.rows = ((number, own | cells) for number, own in self.rows)
+            self.columns, self.sample = [*self.columns, *cells], [x | cells for x in self.sample]
+            self.sample_is_all = self.is_empty
+        for name in cells if self.schema else ():
             import pyarrow
 
             self.schema = self.schema.append(pyarrow.field(name, pyarrow.string()))
-        return len(self.columns) - 1
 
-    def take_sample(self) -> None:
-        first = list(islice(self.rows, SAMPLE_ROWS))
-        self.sample = [cells for _, cells in first]
-        self.sample_is_all = len(first) < SAMPLE_ROWS
-        self.rows = chain(first, self.rows)
+    def _warnings(self) -> Rows:
+        for message, (first, count) in self._notes.items():
+            said = message.replace("{rows}", counted(count, "row"))
+            warn(f"{self.name}: {said} (first at {self.unit} {first}).")
+        yield from ()
+
+    def getter(self, name: str) -> Getter:
+        """A name that is no column is a path."""
+        is_column = name in self.columns
+        return self.derived.get(name) or (itemgetter(name) if is_column else path_getter(name))
+
+    def values(self, name: str) -> list[Any]:
+        return list(map(self.getter(name), self.sample))
+
+    def find(self, column: Column) -> str | None:
+        """By its exact name, then as a path, then by a looser spelling, then by position."""
+        own = [*self.columns, *self.derived]
+        if isinstance(column, str):
+            with suppress(JMESPathError):
+                if column in own or any(x is not None for x in self.values(column)):
+                    return column
+            for spelling in (lambda name: name.strip().lower(), names.key):
+                if alike := [name for name in own if spelling(name) == spelling(column)]:
+                    return alike[0]
+        name = {str(place): x for place, x in enumerate(self.columns, 1)}.get(str(column))
+        return json.dumps(name) if name in self.repeated else name  # the path to that one alone
+
+    def locate(self, column: Column, flag: str) -> str:
+        if (name := self.find(column)) is None or (flag == "--keep" and name not in self.columns):
+            raise TiercnnError(
+                f"{self.name} has no column {column!r}. Set {flag} to one of "
+                f"{listing(self.columns, 20)}, or to a position from 1 to {len(self.columns)}."
+            )
+        return name
+
+    def kept(self, asked: Sequence[str]) -> list[str]:
+        """The columns of --keep, which takes no paths."""
+        return list(dict.fromkeys(self.locate(column, "--keep") for column in as_columns(asked)))
+
+    def texts(self) -> Iterator[tuple[int, Cells, str | None]]:
+        """Each row, with its text columns joined by a blank line: None if all of them are null."""
+        first, *others = getters = list(map(self.getter, self.layout.text_columns))
+        for number, cells in self.rows:
+            if others or type(text := first(cells)) is not str:
+                parts = [x for get in getters if (x := cell_text(get(cells))) is not None]
+                text = "\n\n".join(filter(str.strip, parts)) if parts else None
+            if text and len(text) > limits.RECORD_CHARACTERS:
+                limits.check_record(self.place(number), len(text))
+            yield number, cells, text
 
 
-@dataclass
-class Tally:
-    """Counts one kind of irregular row, to warn once for all of them."""
-
-    count: int = 0
-    first: int = 0
-
-    def add(self, number: int) -> None:
-        self.first = self.first or number
-        self.count += 1
-
-    def report(self, name: str, message: str, unit: str = "line") -> None:
-        """`message` has {rows} where the count goes."""
-        if self.count:
-            said = message.replace("{rows}", counted(self.count, "row"))
-            warn(f"{name}: {said} (first at {unit} {self.first}).")
+def first_rows(rows: Rows, count: int = SAMPLE_ROWS) -> tuple[list[tuple[int, Any]], Rows]:
+    """A sample that fits in memory, and all the rows again."""
+    first, size = [], 0
+    for row in islice(rows, count):
+        first.append(row)
+        if (size := size + len(str(row))) > limits.RECORD_CHARACTERS:
+            break
+    return first, chain(first, rows)
 
 
-def numbered_columns(count: int) -> list[str]:
-    return [f"column_{position}" for position in range(1, count + 1)]
+def path_getter(path: str) -> Getter:
+    search = jmespath.compile(path).search
+
+    def get(cells: Cells) -> Any:
+        with suppress(JMESPathError, TypeError):  # a record of another shape
+            return search(cells)
+
+    return get
 
 
 def cell_text(cell: Any) -> str | None:
     """A cell as its author would write it: 1 for 1.0, true for True. None for a null."""
     if cell is None or isinstance(cell, str):
         return cell
-    if isinstance(cell, bool):
-        return "true" if cell else "false"
     if isinstance(cell, float):
-        if math.isnan(cell):
-            return None
-        return str(int(cell)) if cell.is_integer() else str(cell)
+        return None if math.isnan(cell) else str(int(cell) if cell.is_integer() else cell)
     if isinstance(cell, bytes):
         return cell.decode("utf-8", "backslashreplace")
     if isinstance(cell, list) and all(isinstance(item, str) for item in cell):
         return " ".join(cell)
-    if isinstance(cell, list | dict):
-        return json.dumps(cell, ensure_ascii=False, default=str)
-    return str(cell)
+    is_json = isinstance(cell, list | dict | bool)
+    return json.dumps(cell, ensure_ascii=False, default=str) if is_json else str(cell)
 
 
-def stripped(cells: Sequence[Any]) -> list[str]:
+def stripped(cells: Iterable[Any]) -> list[str]:
     return [(cell_text(cell) or "").strip() for cell in cells]
 
 
-def is_blank(cells: Cells) -> bool:
-    for cell in cells:
-        if cell is not None and (not isinstance(cell, str) or cell.strip()):
-            return False
-    return True
+def is_blank(cells: Iterable[Any]) -> bool:
+    return all(cell is None or (isinstance(cell, str) and not cell.strip()) for cell in cells)

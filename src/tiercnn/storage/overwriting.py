@@ -15,11 +15,11 @@ from pathlib import Path
 
 from tiercnn.errors import TiercnnError, listing, silently
 from tiercnn.readers import FORMATS, Layout, ReadOptions, names
-from tiercnn.readers.formats.detection import open_table
-from tiercnn.readers.options import WORKBOOK_FORMATS
+from tiercnn.readers.layout import WORKBOOK_FORMATS, Request
+from tiercnn.readers.opening import open_table
 from tiercnn.readers.sources.shards import Part
 from tiercnn.readers.sources.streams import plain_suffix
-from tiercnn.readers.table import Request, Table, stripped
+from tiercnn.readers.table import Table, stripped
 from tiercnn.scratch import cache_folder
 from tiercnn.storage.output_file import put_in_place
 
@@ -124,15 +124,13 @@ def _typed(old: Table, new: Table) -> str:
     given = [not names.is_answer(name) and name != "probability" for name in old.columns]
     figures = [bool(re.search("probabilit|score$", name)) for name in old.columns]
     # A column takes labels if it is named so, or if the command leaves it to be filled in.
-    filled = {x for row in new.sample for x in compress(new.columns, stripped(row))}
+    filled = {x for row in new.sample for x in compress(row, stripped(row.values()))}
     for_labels = [
         any(map(names.is_label, names.words(name))) or bool(filled and name not in filled)
         for name in compress(old.columns, given)
     ]
-    places, labelled, kept = list(map(new.columns.index, old.columns)), set(), set()
-    is_aligned, differs = True, False
-    ours = (stripped([cells[at] for at in places]) for _, cells in new.rows)
-    theirs = (stripped(cells) for _, cells in old.rows)
+    labelled, kept, is_aligned, differs = set(), set(), True, False
+    ours, theirs = ((stripped(map(x.get, old.columns)) for _, x in t.rows) for t in (new, old))
     for was, now in zip_longest(theirs, ours, fillvalue=list[str]()):
         was_given, now_given = tuple(compress(was, given)), tuple(compress(now, given))
         kept.add(hash(now_given))

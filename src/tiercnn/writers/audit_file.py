@@ -39,16 +39,15 @@ def write_audit(
         own = frozenset(listed(labels[row]))
         others = [label for key, label in labels_of_copies.get(row, ()) if key != own] or None
         found = texts[row], labels[row], suggested[row], float(probabilities[row]), others
-        cells = dict(zip(_COLUMNS, (origins.row(row), *found), strict=True))
-        return cells | ({"file": origins.file(row)} if files else {}) | origins.cells(row)
+        place = origins.place(row)
+        cells = dict(zip(_COLUMNS, (place["row"], *found), strict=True))
+        return cells | {name: place[name] for name in columns[len(cells) :]}
 
     def batches() -> Iterator[Batch]:
         order = np.argsort(probabilities, kind="stable")
         for first in range(0, len(order), _ROWS_AT_ONCE):
             yield list(map(record, order[first : first + _ROWS_AT_ONCE].tolist()))
 
-    files = origins.has_several_files
+    columns = [*own_columns(origins), *origins.kept]
     is_ascii = all(map(str.isascii, texts)) and all(str(label).isascii() for label in labels)
-    write_records(
-        path, [*own_columns(origins), *origins.kept], batches(), None, not is_ascii, guard=guard
-    )
+    write_records(path, columns, batches(), None, not is_ascii, guard=guard)

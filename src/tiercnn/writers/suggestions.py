@@ -41,7 +41,9 @@ def write_suggestions(
 
 def _forms(stream: RecordStream | None, chosen: Sequence[Record]) -> Iterator[tuple[Batch, str]]:
     """Ways to write the records, the fullest first, each with the name of its label's column."""
-    is_named = stream and stream.table.named  # positions would mean nothing under a header
+    is_named = (
+        stream and not stream.table.layout.column_count
+    )  # positions would mean nothing under a header
     if stream and is_named:
         yield [record.cells for record in chosen], stream.own_label_column or "label"
     seen = _columns([record.cells for record in chosen]) if is_named else []
@@ -69,5 +71,5 @@ def _trains_as(
         else:
             write_records(trial, _columns(filled), [filled])
         found = read_labelled([trial], remembered=layout)
-        return bool(found.texts == texts and found.files[0].label_column == " + ".join(empty))
+        return bool(found.texts == texts and [*found.layout.label_names] == empty)
     return False

@@ -1,1 +1,1 @@
-"""A module a format. Each gives a `Table`."""
+"""A module a format. Each reads a whole file strictly to a `Layout`, and guesses nothing."""

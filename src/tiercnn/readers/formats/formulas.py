@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from tiercnn.errors import announce
-from tiercnn.readers.table import Cells, Table
+from tiercnn.readers.table import Rows
 
 # A plain signed number is safe. A cell that has marks already gets another, so that none is lost.
 _FORMULA = re.compile(r"'*+(?![-+]\d*\.?\d+(?:[eE][-+]?\d+)?\Z)(?:\s*[-+=@]|[\t\r])")
@@ -13,41 +13,24 @@ _CLOSES_QUOTATION = re.compile(r"[^']++'(?!\w)")
 
 
 def escaped(cell: str) -> str:
-    if not _FORMULA.match(cell) or _is_quotation(cell, marks=1):
-        return cell
-    return ("''" if _is_quotation(cell, marks=0) else "'") + cell
+    return ("''" if _is_quotation(cell, marks=0) else "'") + cell if _needs_mark(cell) else cell
 
 
-def _unescaped(cell: str) -> str:
-    if not _FORMULA.match(cell) or _is_quotation(cell, marks=1):
-        return cell
-    return cell[2 if _is_quotation(cell, marks=2) else 1 :]
+def _needs_mark(cell: str) -> bool:
+    return bool(_FORMULA.match(cell)) and not _is_quotation(cell, marks=1)
 
 
 def _is_quotation(cell: str, marks: int) -> bool:
     return cell.startswith("'" * marks) and bool(_CLOSES_QUOTATION.match(cell, marks))
 
 
-def unescape(table: Table) -> None:
-    """Undo `escaped`. A column that has a bare formula in the sample never went through it."""
-    bare = {
-        at
-        for cells in table.sample
-        for at, cell in enumerate(cells)
-        if cell and cell[0] != "'" and _FORMULA.match(cell)
-    }
-
-    @cache
-    def say_once() -> None:
-        announce(f"{table.name}: taking off the ' that keeps a cell from being a formula.")
-
-    def plain(cells: Cells) -> Cells:
+def unescaped(name: str, rows: Rows, sample: list[list[str]]) -> Rows:
+    """Undo `escaped`. A column that has a bare formula in the `sample` never went through it."""
+    bare = {at for row in sample for at, x in enumerate(row) if x[:1] != "'" and _FORMULA.match(x)}
+    say_once = cache(announce)
+    for line, cells in rows:
         for at, cell in enumerate(cells):
-            if cell and cell[0] == "'" and at not in bare and (own := _unescaped(cell)) != cell:
-                cells = [*cells[:at], own, *cells[at + 1 :]]
-                say_once()
-        return cells
-
-    table.columns = plain(table.columns)
-    table.sample = list(map(plain, table.sample))
-    table.rows = ((number, plain(cells)) for number, cells in table.rows)
+            if cell and cell[0] == "'" and at not in bare and _needs_mark(cell):
+                cells[at] = cell[2 if _is_quotation(cell, marks=2) else 1 :]
+                say_once(f"{name}: taking off the ' that keeps a cell from being a formula.")
+        yield line, cells

@@ -2,15 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from functools import partial
+from itertools import count, islice
 from typing import IO, Any
 
 from tiercnn.readers import limits
 from tiercnn.readers.formats.grid import distinct_names
-from tiercnn.readers.sources.streams import Source, damaged
-from tiercnn.readers.table import Request, Row, Table
+from tiercnn.readers.sources.streams import Source, reading
+from tiercnn.readers.table import Cells, Rows, Table
 
 _BATCH_BYTES = 4_000_000
 _HAS_TIMES = re.compile(r"(timestamp|duration|(time|date)\d\d)\[")  # in the name of a type
@@ -67,56 +68,48 @@ def open_parquet(content: IO[bytes]) -> Any:
     return exact
 
 
-def read_parquet(source: Source, request: Request) -> Table:
+def read_parquet(table: Table, source: Source) -> None:
     import pyarrow as pa
 
-    faults = pa.ArrowException, OSError, ValueError, OverflowError
     content = source.seekable()
-    try:
+    with reading(table.name, "Parquet"):
         file = open_parquet(content)
-        schema, columns = file.schema_arrow, file.schema_arrow.names
-        if len(set(columns)) < len(columns):  # a record holds its cells by name
-            columns = distinct_names(columns)
-            schema = pa.schema(map(pa.Field.with_name, schema, columns), schema.metadata)
+        table.schema, table.columns = file.schema_arrow, file.schema_arrow.names
         groups = map(file.metadata.row_group, range(file.num_row_groups))
-        row_bytes = max((g.total_byte_size // max(1, g.num_rows) for g in groups), default=0)
-    except faults as error:
-        raise damaged(source.name, "Parquet", error) from None
-    limits.check_columns(source.name, len(columns))
-    if row_bytes > 4 * limits.RECORD_CHARACTERS:
-        raise limits.record_too_long(source.name)
-
-    def values(name: str, column: Any) -> list[Any]:
-        if name in table.unused:
-            return [None] * len(column)
-        column.validate(full=True)
-        has_times = _HAS_TIMES.search(str(column.type))
-        cells: list[Any] = list(map(_value, column)) if has_times else column.to_pylist()
-        if request.needs_labels and name in table.class_names:
-            return [None if x in (-1, [-1]) else x for x in cells]  # the hub's mark for no label
-        return cells
-
-    def rows() -> Iterator[Row]:
-        batches = file.iter_batches(
-            min(512, _BATCH_BYTES // (row_bytes + 1) + 1), use_threads=False
-        )
-        try:
-            grids = (zip(*map(values, columns, batch.columns), strict=True) for batch in batches)
-            yield from enumerate(map(list, chain.from_iterable(grids)), 1)
-        except faults as error:
-            raise damaged(source.name, "Parquet", error) from None
-
-    table = Table(source.name, "parquet", columns, rows(), unit="row", schema=schema)
-    table.class_names = _stored_class_names(schema.metadata or {})
-    table.take_sample()
-    return table
+        row_bytes = max((x.total_byte_size // max(1, x.num_rows) for x in groups), default=0)
+    limits.check_columns(table.name, len(table.columns))
+    limits.check_record(table.name, row_bytes // 4)
+    if len(set(table.columns)) < len(table.columns):
+        table.columns = distinct_names(table.columns)
+        fields = map(pa.Field.with_name, table.schema, table.columns)
+        table.schema = pa.schema(fields, table.schema.metadata)
+    table.rows = _rows(table, [*table.columns], file, min(512, _BATCH_BYTES // (row_bytes + 1) + 1))
+    # The Hugging Face datasets library stores names for class numbers, and -1 for no label.
+    with suppress(LookupError, ValueError, TypeError, AttributeError, RecursionError):
+        for name, x in json.loads(table.schema.metadata[b"huggingface"])["info"][
+            "features"
+        ].items():
+            feature = x[0] if type(x) is list else x.get("feature", x)
+            if "names" in feature and name in table.columns:
+                table.class_names[name] = tuple(map(str, feature["names"]))
+                table.derived[name] = partial(_class_number, name)
 
 
-def _stored_class_names(metadata: dict[bytes, Any]) -> dict[str, list[str]]:
-    """The names that the Hugging Face datasets library stores for a column of class numbers."""
-    try:
-        features = json.loads(metadata[b"huggingface"])["info"]["features"]
-        inner = {x: y[0] if type(y) is list else y.get("feature", y) for x, y in features.items()}
-        return {column: list(map(str, x["names"])) for column, x in inner.items() if "names" in x}
-    except (LookupError, ValueError, TypeError, AttributeError, RecursionError):
-        return {}
+def _class_number(name: str, cells: Cells) -> Any:
+    return None if cells[name] in (-1, [-1]) else cells[name]
+
+
+def _rows(table: Table, columns: list[str], file: Any, size: int) -> Rows:
+    numbers = count(1)
+    with reading(table.name, "Parquet"):
+        for batch in file.iter_batches(size, use_threads=False):
+            values = {}
+            for name, column in zip(columns, batch.columns, strict=True):
+                if table.used is None or name in table.used:
+                    column.validate(full=True)
+                    has_times = _HAS_TIMES.search(str(column.type))
+                    values[name] = map(_value, column) if has_times else column.to_pylist()
+            rows = zip(*values.values(), strict=True) if values else [()] * len(batch)
+            yield from zip(
+                islice(numbers, len(batch)), map(dict, map(partial(zip, values), rows)), strict=True
+            )

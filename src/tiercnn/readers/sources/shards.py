@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -43,10 +43,8 @@ def parts(source: Location, of_one_split: bool = False) -> list[Part]:
                 splits[split] = Path(name, *steps[: depth - 1], own)
                 break
     if of_one_split and len(splits) > 1 and not is_pattern(name):
-        raise TiercnnError(
-            f"{name} holds the splits {listing(sorted(splits))}. Name one, such as "
-            f"'{splits.get('train', splits[max(splits)])}'."
-        )
+        remedy = f"Name one, such as '{splits.get('train', splits[max(splits)])}'."
+        raise TiercnnError(f"{name} holds the splits {listing(sorted(splits))}. {remedy}")
     return found
 
 
@@ -66,15 +64,10 @@ def shards(name: str, every_file: bool = False) -> list[Path]:
 
     Of a folder that has tables, only those, unless `every_file` is asked for.
     """
-    if is_pattern(name):
-        matches = sorted(map(Path, glob.glob(name, recursive=True)))  # noqa: PTH207 (may be absolute)
-        visited: set[Path] = set()
-        files = list(dict.fromkeys(x for match in matches for x in _within(match, visited)))
-    elif not Path(name).exists():
+    if not (is_pattern(name) or Path(name).exists()):
         raise TiercnnError(f"{name} is not a file or folder. Check the path.")
-    else:
-        files = list(_within(Path(name), set()))
-    if not files:
+    matches = glob.glob(name, recursive=True) if is_pattern(name) else [name]  # noqa: PTH207 (may be absolute)
+    if not (files := list(dict.fromkeys(files_within(map(Path, matches), set())))):
         raise TiercnnError(f"There is no data file in {name}. Check the path.")
     if not every_file and Path(name).is_dir() and (tables := list(filter(_is_table, files))):
         if others := [path.name for path in files if not _is_table(path)]:
@@ -87,39 +80,40 @@ def holds_shards(name: str) -> bool:
     """Whether it is a pattern or a folder of tables, and not one file or a folder of documents."""
     if not os.path.isdir(name):  # noqa: PTH112 (Path.is_dir can raise)
         return is_pattern(name)
-    files = list(_within(Path(name), set()))
+    files = list(files_within([Path(name)], set()))
     tables = set(filter(_is_table, files))
     others = (x for x in files if x not in tables and x.stem.upper() not in ("README", "LICENSE"))
     return len(tables) > sum(x.suffix.lower() not in (*NOT_DOCUMENTS, ".json") for x in others)
 
 
 def _is_table(path: Path) -> bool:
-    if path.suffix.lower() != ".json":
-        return plain_suffix(path.name) in _TABLE_SUFFIXES
-    # It may hold JSON Lines, or describe the files beside it.
-    with suppress(OSError), path.open("rb") as file:
-        lines = (file.readline(limits.RECORD_CHARACTERS) for _ in range(2))
-        return path.name.startswith("part-") or all(line.startswith(b"{") for line in lines)
-    return True  # so that the fault is reported
+    if path.suffix.lower() == ".json" and not path.name.startswith("part-"):
+        # It may hold JSON Lines, or describe the files beside it. A fault is reported later.
+        with suppress(OSError), path.open("rb") as file:
+            return all(file.readline(limits.RECORD_CHARACTERS)[:1] == b"{" for _ in range(2))
+    return plain_suffix(path.name) in _TABLE_SUFFIXES
 
 
-def _within(path: Path, visited: set[Path]) -> Iterator[Path]:
-    if not path.is_dir():
-        yield path
-    elif path.resolve() not in visited:  # a link may lead back up, or to the same files again
-        _check_holds_no_old_rows(path)
-        visited.add(path.resolve())
-        for entry in sorted(path.iterdir()):
-            # _SUCCESS, _temporary and _delta_log are bookkeeping, but _day=1 is a partition.
-            if not entry.name.startswith((".", "_")) or ("=" in entry.name and entry.is_dir()):
-                yield from _within(entry, visited)
+def files_within(paths: Iterable[Path], visited: set[Path], hidden: str = "_") -> Iterator[Path]:
+    """At any depth, but for names that begin with a dot or with `hidden`, as _SUCCESS does."""
+    for path in sorted(paths):
+        if not path.is_dir():
+            yield path
+        elif path.resolve() not in visited:  # a link may lead back up, or to the same files again
+            visited.add(path.resolve())
+            yield from files_within(_entries(path, hidden), visited, hidden)
 
 
-def _check_holds_no_old_rows(folder: Path) -> None:
-    """A table format keeps replaced files beside the live ones, and only its log tells which."""
-    for entry in folder.glob("_delta_log/*.*"):
-        if entry.suffix == ".parquet" or b'"remove":' in entry.read_bytes():
-            raise TiercnnError(
-                f"{folder} is a Delta Lake table that was updated, so its files hold old rows too. "
-                "Export it as plain Parquet."
-            )
+def _entries(folder: Path, hidden: str) -> list[Path]:
+    try:
+        entries = {entry.name: entry for entry in folder.iterdir()}
+    except OSError as error:
+        raise TiercnnError(f"Cannot read {folder}: {error.strerror}.") from None
+    if entries.keys() & {"tiercnn.lock", "checkpoint.safetensors"}:  # the work folder of a run
+        return []
+    log = folder.glob("_delta_log/*.*")  # only it tells replaced files from live ones
+    if any(x.suffix == ".parquet" or b'"remove":' in x.read_bytes() for x in log):
+        fault = f"{folder} is a Delta Lake table that was updated, so its files hold old rows too."
+        raise TiercnnError(f"{fault} Export it as plain Parquet.")
+    shown = [x for name, x in entries.items() if not name.startswith((".", hidden))]
+    return shown + [x for x in entries.values() if x.match("[._]*=*") and x.is_dir()]  # partitions

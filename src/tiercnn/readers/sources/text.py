@@ -5,144 +5,114 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from itertools import chain, islice
+from itertools import chain
 
 from tiercnn.errors import TiercnnError, warn
 from tiercnn.readers import limits
 from tiercnn.readers.sources.streams import Source, open_source
 
-_HEAD_CHARACTERS, _HEAD_LINES, MOST_HEAD_LINES = 200_000, 30, 5000
-_EVIDENCE_BYTES = 8000  # on each side of the first byte that is not ASCII
+_HEAD_CHARACTERS, _HEAD_LINES = 200_000, 30
 _ENCODINGS = [  # not cp850, which the detector prefers for English with a few cp1252 accents
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
     *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
     *("gb18030", "big5", "cp932", "euc_jp", "cp949", "koi8_r", "iso8859_2", "mac_roman"),
 ]
-
-Say = Callable[[str, str], None]  # a file's name, and the encoding that is guessed
-
-
-def warn_of_guess(name: str, encoding: str) -> None:
-    warn(f"{name} is not UTF-8; read as {encoding}. If that is wrong, set --encoding.")
+Guess = Callable[[str, bytes], str]  # from a file's name and some of its bytes to their encoding
 
 
-class TextStream:
+def is_utf8(sample: bytes) -> bool:
+    """Or very nearly: the detector would take UTF-8 with a damaged byte for another encoding."""
+    text = codecs.getincrementaldecoder("utf-8")("replace").decode(sample)
+    faults, accents = text.count("\ufffd"), len(text) - len(text.encode("ascii", "ignore"))
+    return accents >= faults + faults**2 and b"\0" not in sample[:8000]
+
+
+def guess_encoding(name: str, sample: bytes) -> str:
+    import chardet
+
+    first = len(re.split(rb"[\0\x80-\xff]", sample, maxsplit=1)[0])
+    evidence = sample[max(0, first - 8000) : first + 8000]
+    found = chardet.detect(evidence, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    if found is None:
+        raise TiercnnError(f"{name} is not text. Give a table or text, or set --encoding.")
+    if (found := codecs.lookup(found).name) not in ("utf-8", "utf-16", "utf-32"):
+        warn(f"{name} is not UTF-8; read as {found}. If that is wrong, set --encoding.")
+    return found
+
+
+class Text:
     """`live` means that a writer awaits each answer, so only what has arrived is studied."""
 
     def __init__(
-        self, source: Source, encoding: str | None, live: bool, doubt: Say = warn_of_guess
+        self, source: Source, encoding: str | None, live: bool, guess: Guess = guess_encoding
     ) -> None:
-        self.name, self.suffix, self.live, self._doubt = source.name, source.suffix, live, doubt
-        self.encoding, self.head, self.head_is_all = encoding or "utf-8", "", False
-        self._rest = self._decoded(source.chunks, detect=encoding is None)
-        while not self._head_suffices() and self.grow_head():
-            pass
+        self.name, self.suffix, self.live = source.name, source.suffix, live
+        self.encoding, self.head, self.is_all = encoding or "utf-8", "", False
+        self._rest = self._decoded(source.chunks, None if encoding else guess)
+        self.grow_head(0 if live else _HEAD_CHARACTERS, 1 if live else _HEAD_LINES)
+
+    def _decoded(self, chunks: Iterator[bytes], guess: Guess | None) -> Iterator[str]:
+        line, before, decoder = 1, b"", codecs.getincrementaldecoder(self.encoding)()
+        for chunk in chain(filter(None, chunks), [b""]):
+            # ASCII reads the same in every encoding, so the choice waits for the first other byte.
+            if guess and (not chunk.isascii() or (not before and b"\0" in chunk)):
+                chunk += b"" if self.live and b"\n" in chunk[-4:] else next(chunks, b"")
+                self.encoding = "utf-8" if is_utf8(chunk) else guess(self.name, before + chunk)
+                guess, decoder = None, codecs.getincrementaldecoder(self.encoding)()
+            try:
+                text, before = decoder.decode(chunk, not chunk), chunk
+            except UnicodeError as error:
+                line += chunk[: getattr(error, "start", 0)].count(b"\n")
+                raise TiercnnError(
+                    f"{self.name}, line {line}: these bytes are not {self.encoding}, or the file "
+                    "is cut off. Fix that line, or set --encoding to its own, such as cp1252."
+                ) from None
+            yield text.lstrip("\ufeff") if line == 1 else text
+            line += text.count("\n")
+
+    def take(self, size: int) -> str:
+        """From after the head: what comes next, and more up to `size`. Empty only at the end."""
+        taken = []
+        for chunk in filter(None, self._rest):
+            taken.append(chunk)
+            if (size := size - len(chunk)) <= 0:
+                break
+        return "".join(taken)
+
+    def grow_head(self, characters: int, lines: int) -> None:
+        """Until it has as many of both, or has no more room."""
+        while not self.is_all and len(self.head) <= limits.RECORD_CHARACTERS:
+            ends = max(self.head.count("\n"), self.head.count("\r", 0, -1))
+            if len(self.head) >= characters and ends >= lines:
+                break
+            more = self.take(len(self.head) - _HEAD_CHARACTERS)  # doubling keeps this linear
+            self.head, self.is_all = self.head + more, not more
         # A lone CR ends a line only in a file where most lines end so.
         bare = re.sub(r'"[^"]*"', "", self.head) if "\r" in self.head else ""
         self.newline = "" if bare.count("\r") - bare.count("\r\n") > bare.count("\n") else "\n"
+        self.head_lines = list(self.lines(only_head=True))  # the whole ones, with their endings
 
-    def _decoded(self, chunks: Iterator[bytes], detect: bool) -> Iterator[str]:
-        line, before = 1, b""
-        # ASCII reads the same in every encoding, so the choice waits for the first other byte.
-        for chunk in chunks if detect else ():
-            if not chunk.isascii() or (not before and b"\0" in chunk):
-                chunk += b"" if self.live and b"\n" in chunk[-4:] else next(chunks, b"")
-                self._detect(before, chunk)
-                chunks = chain([chunk], chunks)
-                break
-            line, before = line + chunk.count(b"\n"), chunk
-            yield chunk.decode("ascii")
-        decode = codecs.getincrementaldecoder(self.encoding)().decode
-        try:
-            for chunk in chain(filter(None, chunks), [b""]):
-                text = decode(chunk, not chunk)
-                yield text.lstrip("\ufeff") if line == 1 else text
-                line += text.count("\n")
-        except UnicodeError as error:
-            if isinstance(error, UnicodeDecodeError):
-                line += error.object[: error.start].count(b"\n")
-            raise TiercnnError(
-                f"{self.name}, line {line}: these bytes are not {self.encoding}, or the file is "
-                "cut off. Fix that line, or set --encoding to the file's own, such as cp1252."
-            ) from None
-
-    def _detect(self, before: bytes, chunk: bytes) -> None:
-        import chardet
-
-        first = len(before) + len(re.split(rb"[\0\x80-\xff]", chunk, maxsplit=1)[0])
-        evidence = (before + chunk)[max(0, first - _EVIDENCE_BYTES) : first + _EVIDENCE_BYTES]
-        # The detector would take UTF-8 with a damaged byte for another encoding.
-        as_utf8 = (before + chunk)[first:].decode(errors="replace").removesuffix("\ufffd")
-        faults = as_utf8.count("\ufffd")
-        if b"\0" not in evidence and len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) >= max(
-            faults + faults**2, 1
-        ):
-            return
-        found = chardet.detect(evidence, include_encodings=_ENCODINGS, compat_names=False)
-        if found["encoding"] is None:
-            raise TiercnnError(f"{self.name} is not text. Give a table or text, or set --encoding.")
-        self.encoding = codecs.lookup(found["encoding"]).name.removesuffix("-sig")
-        if self.encoding not in ("utf-8", "utf-16", "utf-32"):
-            self._doubt(self.name, self.encoding)
-
-    def _head_suffices(self) -> bool:
-        if self.live:
-            return "\n" in self.head or "\r" in self.head[:-1]
-        line_count = max(self.head.count("\n"), self.head.count("\r"))
-        return len(self.head) >= _HEAD_CHARACTERS and line_count >= _HEAD_LINES
-
-    def grow_head(self) -> bool:
-        """Take in more text. False if there is no more, or no room for it."""
-        if self.head_is_all or len(self.head) > limits.RECORD_CHARACTERS:
-            return False
-        # Doubling keeps repeated study of a long head linear.
-        wanted = 1 if self.live and len(self.head) < _HEAD_CHARACTERS else len(self.head) + 1
-        more = take(self._rest, wanted)
-        self.head, self.head_is_all = self.head + more, len(more) < wanted
-        return True
-
-    def head_lines(self) -> list[str]:
-        """The first whole lines, with their endings."""
-        return list(islice(self._lines(iter([self.head]), self.head_is_all), MOST_HEAD_LINES))
-
-    def chunks(self) -> Iterator[str]:
-        return chain([self.head], self._rest)
-
-    def lines(self) -> Iterator[str]:
-        return self._lines(self.chunks(), True)
-
-    def _lines(self, chunks: Iterator[str], to_the_end: bool) -> Iterator[str]:
+    def lines(self, only_head: bool = False) -> Iterator[str]:
         count, tail = 0, ""
-        for chunk in chunks:
+        for chunk in chain([self.head], () if only_head else self._rest):
             lines = [tail + chunk]
             if "\n" in chunk or "\r" in chunk:
                 # Unlike str.splitlines, this leaves U+0085, U+2028 and form feeds in their line.
                 lines = io.StringIO(lines[0], newline=self.newline).readlines()
-            if len(longest := max(lines, key=len)) > limits.RECORD_CHARACTERS:
-                number = count + lines.index(longest) + 1
-                raise limits.record_too_long(f"{self.name}, line {number}")
+            at = lines.index(max(lines, key=len))
+            limits.check_record(f"{self.name}, line {count + at + 1}", len(lines[at]))
             if "\ufeff" in chunk:  # as when files are joined end to end
                 lines = [line.lstrip("\ufeff") for line in lines]
             tail = "" if lines[-1].endswith("\n") else lines.pop()
             count += len(lines)
             yield from lines
-        if tail and to_the_end:
+        if tail and (self.is_all or not only_head):
             yield tail
 
 
-def take(chunks: Iterator[str], size: int) -> str:
-    """At least `size` characters, or all that are left."""
-    taken = []
-    while size > 0 and (chunk := next(chunks, None)) is not None:
-        taken.append(chunk)
-        size -= len(chunk)
-    return "".join(taken)
-
-
-def whole_text(name: str, encoding: str | None = None, doubt: Say = warn_of_guess) -> str:
+def whole_text(name: str, encoding: str | None = None, guess: Guess = guess_encoding) -> str:
     with ExitStack() as resources:
-        stream = TextStream(open_source(name, resources), encoding, False, doubt)
-        text = take(stream.chunks(), limits.RECORD_CHARACTERS + 1)
-    if len(text) > limits.RECORD_CHARACTERS:
-        raise limits.record_too_long(name)
-    return text.replace("\r\n", "\n")
+        text = Text(open_source(name, resources), encoding, False, guess)
+        whole = text.head + text.take(limits.RECORD_CHARACTERS + 1)
+    limits.check_record(name, len(whole))
+    return whole.replace("\r\n", "\n")

@@ -1,1 +1,0 @@
-"""Which of a table's columns hold the text and the label."""

@@ -1,0 +1,189 @@
+"""The columns to use: as asked, as remembered, as a labelling tool has them, or as detected."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from operator import attrgetter
+from typing import Any
+
+from tiercnn.errors import TiercnnError, listing, warn
+from tiercnn.readers import names
+from tiercnn.readers.detection.exports import add_answers
+from tiercnn.readers.detection.profiles import Profile
+from tiercnn.readers.detection.review import answer_columns, reviewed, reviewers_columns
+from tiercnn.readers.detection.roles import likeliest_labels, likeliest_text
+from tiercnn.readers.layout import Column, Layout, NoLabelsError, Request
+from tiercnn.readers.table import Table, is_blank
+
+_amount = attrgetter("amount")
+
+
+def find_columns(table: Table, request: Request) -> Layout:
+    """And how their labels are spelt, as far as the user or the model says."""
+    chooser, options, known = _Chooser(table, request), request.options, request.remembered
+    try:
+        text, labels = chooser.choose()
+    except TiercnnError as error:
+        more = f" Nested fields serve too: {listing(chooser.nested, 20)}." * bool(chooser.nested)
+        if sheets := listing(x for x in table.sheets if x != table.layout.sheet):
+            more += f" That is the sheet {table.layout.sheet!r}. --sheet chooses among {sheets}."
+        raise type(error)(f"{error}{more}") from None
+    others = (x for x in table.columns if x not in text + labels and request.needs_labels)
+    are_marks = len(labels) > 1 or bool({*labels} & {*known.label_columns})
+    return table.layout.but(
+        text_columns=tuple(text),
+        label_column=labels[0] if labels and not are_marks else None,
+        label_columns=tuple(labels) * are_marks,
+        split_column=next((x for x in others if _holds_splits(table, x)), None),
+        label_separator=options.label_separator or known.label_separator,
+        ignored_labels=tuple(dict.fromkeys(options.ignored_labels + known.ignored_labels)),
+        exact_labels=options.exact_labels or known.exact_labels,
+    )
+
+
+def _holds_splits(table: Table, column: str) -> bool:
+    values = {x.strip().lower() for x in table.values(column) if isinstance(x, str)} - {""}
+    is_named = not names.SPLIT_KEYS.isdisjoint(names.words(column))
+    return bool(values & names.SPLITS) if is_named else "train" in values and values <= names.SPLITS
+
+
+def _nested(value: Any, path: str = "", key: str = "") -> Iterator[tuple[str, str]]:
+    """The paths into a record's objects and lists of objects, each with its last key."""
+    if isinstance(value, dict):
+        for inner, part in value.items():
+            is_plain = inner.isascii() and inner.isidentifier()
+            step = inner if is_plain else json.dumps(inner, ensure_ascii=False)
+            if path or isinstance(part, dict | list):
+                yield from _nested(part, f"{path}.{step}" if path else step, inner * bool(path))
+    elif isinstance(value, list) and value and isinstance(value[-1], dict):
+        yield from (found for item in value for found in _nested(item, f"{path}[]", key))
+    elif key and value is not None:
+        yield path, key
+
+
+class _Chooser:
+    def __init__(self, table: Table, request: Request) -> None:
+        self.table, self.request, self.known = table, request, request.remembered
+        self.nested = dict(found for cells in table.sample[:100] for found in _nested(cells))
+        self.export, self.questions = add_answers(table, request)
+
+    @cached_property
+    def profiles(self) -> list[Profile]:
+        later = [x for same in self.table.repeated.values() for x in same[1:]]
+        left_out = {*answer_columns(self.table), *later}
+        return [Profile(self.table, x) for x in self.table.columns if x not in left_out]
+
+    def found(self, columns: Iterable[Column]) -> list[str]:
+        return [name for column in columns if (name := self.table.find(column))]
+
+    def inner(self, paths: Iterable[str]) -> list[Profile]:
+        return [Profile(self.table, path, self.nested.get(path)) for path in paths]
+
+    def choose(self) -> tuple[list[str], list[str]]:
+        table, request, own = self.table, self.request, self.table.layout
+        text = [*dict.fromkeys(table.locate(x, "--text") for x in self.asked_text())]
+        labels = [*dict.fromkeys(table.locate(x, "--label") for x in self.asked_labels())]
+        if own.text_columns:  # the format itself says which they are
+            text, labels = text or [*own.text_columns], labels or [*own.label_names]
+        usual_text, usual_labels = self.by_position() if own.column_count else self.by_name()
+        labels = labels or (usual_labels if {*usual_labels}.isdisjoint(text) else [])
+        text = text or [x for x in usual_text if x not in labels] or self.find_text(labels)
+        if request.needs_labels and not (request.options.labels or own.label_column):
+            free = [c for c in self.profiles if c.column not in text]
+            labels = reviewed(table, labels or self.find_labels(free), free, request.scores)
+        if both := [x for x in labels if x in text]:
+            remedy = "Set --text and --label to different columns."
+            raise TiercnnError(f"{table.name}: {both[0]!r} cannot be both text and label. {remedy}")
+        return text, labels
+
+    def asked_text(self) -> Iterable[Column]:
+        """In a table of plain `text` and labels, that stands in for the other files' columns."""
+        asked, marks = self.request.options.text, {*(self.known.label_columns or ["label"])}
+        own = {x for x in self.table.columns if x in marks or not names.is_bookkeeping(x)}
+        is_foreign = self.request.among_several or any(re.search(r"[.[]", str(x)) for x in asked)
+        found = {*self.found(asked)}
+        fits = found and found <= {*asked, *(self.known.text_columns or found)}
+        return ["text"] if own == {"text", *marks} and is_foreign and not fits else asked
+
+    def asked_labels(self) -> Iterable[Column]:
+        """`label` stands in for the other files' column, where that is absent or empty."""
+        table, asked = self.table, self.request.options.labels
+        if not self.request.needs_labels:
+            return self.found(asked)
+        if "label" not in table.columns or (asked and not self.request.among_several):
+            return asked
+        found = [] if self.known.column_count else self.found(asked or self.known.label_names)
+        *are_empty, has_none = (is_blank(table.values(x)) for x in [*found, "label"])
+        return ["label"] if all(are_empty) and (not has_none if found else asked) else asked
+
+    def by_name(self) -> tuple[list[str], list[str]]:
+        """The remembered columns. A title alone will not do for the text."""
+        known, options = self.known, self.request.options
+        if known.column_count or self.table.layout.text_columns:
+            return [], []
+        checked = {"text": () if options.text else known.text_columns, "label": known.label_columns}
+        for role, columns in list(checked.items())[: 1 + self.request.needs_labels]:
+            if 0 < len(lacked := [x for x in columns if not self.found([x])]) < len(columns):
+                warn(f"{self.table.name} lacks the {role} column {listing(lacked)} of training.")
+        labels = [x for x in self.found(known.label_names) if x not in answer_columns(self.table)]
+        return self.found(known.text_columns) if self.found(known.text_columns[-1:]) else [], labels
+
+    def by_position(self) -> tuple[list[str], list[str]]:
+        """The remembered columns of a table without a header, which may now lack its label."""
+        known, own = self.known, self.table.columns
+        then = [f"column_{at + 1}" for at in range(known.column_count or 0)]
+        if len(then) > len(own) and not self.request.needs_labels:
+            then = [column for column in then if column not in known.label_names]
+        now = dict(zip(then, own, strict=True)) if len(then) == len(own) else {}
+        text = [now[x] for x in known.text_columns if x in now]
+        labels = [now[x] for x in known.label_names if x in now]
+        # Positions alone prove little: another file of the same width may be in another order.
+        prose = [c for c in self.profiles if c.is_prose and not c.is_bookkeeping]
+        fits = not prose or max(prose, key=lambda c: c.length).column in text
+        has_numbers = any(c.is_number and c.column in text for c in self.profiles)
+        return (text, labels) if fits and (labels or not has_numbers) else ([], [])
+
+    def find_text(self, labels: list[str]) -> list[str]:
+        table, known, path = self.table, self.known, self.export.text
+        free = [c for c in self.profiles if c.column not in labels + self.questions]
+        plain = [c for c in free if c.count and not c.is_bookkeeping and not c.is_list]
+        if named := {c.key for c in plain if names.is_text(c.name)}:
+            free = [c for c in free if c.column not in table.repeated or named <= names.TITLE]
+        elif path:
+            free = self.inner([x for x in self.nested if x.rpartition(".")[0] == path] or [path])
+        else:  # a nested string with a text's name, unless a column holds half as much prose
+            least = 2 * max((c.amount for c in plain if c.is_prose), default=0)
+            inner = self.inner(x for x, key in self.nested.items() if names.is_text(key))
+            free = [max(inner, key=_amount)] if any(c.amount > least for c in inner) else free
+        text = likeliest_text(table, free, self.request.needs_labels and not labels)
+        is_usual = len(table.columns) == 1 or all(names.is_text(c.name) or not c.name for c in text)
+        if known.labels and known.text_columns and not (is_usual or known.column_count or path):
+            raise TiercnnError(
+                f"{table.name} lacks the text column {listing(known.text_columns)} that the model "
+                f"was trained on. If another holds such texts, set --text {text[-1].column!r}."
+            )
+        prose = [c for c in free if c.is_prose and not (c.is_category or c.is_bookkeeping)]
+        if more := [c.column for c in prose if c.amount > 1.5 * sum(map(_amount, text))]:
+            warn(f"{table.name}: {listing(more)} holds more text than was read: see --text.")
+        return [c.column for c in text]
+
+    def find_labels(self, free: list[Profile]) -> list[str]:
+        table, scores, free = self.table, self.request.scores, self.inner(self.questions) or free
+        if len(self.questions) == 1:
+            return self.questions
+        if answers := answer_columns(table):
+            found = reviewers_columns(table, free, scores)
+        elif not (found := likeliest_labels(table, free, scores)):
+            paths = (path for path, key in self.nested.items() if names.is_label(key))
+            found = likeliest_labels(table, self.inner(paths), scores)
+        if found:
+            return [c.column for c in found]
+        if len(table.columns) == 1:
+            raise NoLabelsError(
+                f"{table.name}: found text but no labels. If it is a table, set --delimiter; "
+                "if each line begins with its label, set --format label-text."
+            )
+        fault = f"{table.name}: found no column of labels among {listing(table.columns, 20)}."
+        own = f" {listing(answers[:1])} holds a model's guesses, which are never taken unasked."
+        raise NoLabelsError(f"{fault}{own * bool(answers)} Name it with --label.")

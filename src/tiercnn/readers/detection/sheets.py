@@ -1,0 +1,70 @@
+"""Which of a file's several tables holds the data: a sheet of a workbook, or a part of JSON."""
+
+import re
+from typing import Any
+
+from tiercnn.errors import TiercnnError, listing
+from tiercnn.readers import names
+from tiercnn.readers.layout import Request
+from tiercnn.readers.table import SAMPLE_ROWS, Table
+
+
+def asked_sheet(name: str, titles: list[str], asked: str | None, kind: str = "sheet") -> str:
+    """The only one, or that which --sheet gives by its name or its position from 1."""
+    spelled = {str(place): title for place, title in enumerate(titles, 1)}
+    spelled |= {title.strip().lower(): title for title in reversed(titles)}
+    if (
+        key := "1" if asked is None and len(titles) == 1 else str(asked).strip().lower()
+    ) in spelled:
+        return spelled[key]
+    fault = f"several {kind}s that may hold the data" if asked is None else f"no {kind} {asked!r}"
+    raise TiercnnError(f"{name} has {fault}. Choose among {listing(titles, 20)} with --sheet.")
+
+
+def likeliest_sheet(tables: dict[str, Table], request: Request) -> str:
+    """By the columns that are wanted, by usual names, and then by size."""
+
+    def rank(title: str) -> tuple[bool, bool, int]:
+        table = tables[title]
+        keys = {names.key(column) for column in table.columns if table.sample}
+        is_usual = keys & (names.TEXT[0] | names.TEXT[1]) and any(map(names.is_label, keys))
+        size = len(table.sample) * (1 + SAMPLE_ROWS * (len(table.columns) > 1))
+        return any(names.key(x) in keys for x in request.wanted_names), bool(is_usual), size
+
+    # Sheets of one form may be splits or months, and the largest is then no likelier.
+    best = max(tables, key=rank)
+    rivals = [x for x in tables if rank(x)[:2] == rank(best)[:2] and tables[x].sample]
+    alike = [x for x in rivals if rank(best)[1] or tables[x].columns == tables[best].columns]
+    return asked_sheet(tables[best].name, alike or [best], None)
+
+
+def json_part(table: Table, document: Any, parts: dict[str, Any], request: Request) -> str | None:
+    """The path to the records of a file that is one value. None if that is a record itself."""
+    likely = [x for x, rows in parts.items() if _has_text(rows[0]) or names.split_in(x)]
+    opened = {path[0] for name in request.wanted_names if (path := re.match(r"\w+(?=[.[])", name))}
+    record = document if isinstance(document, dict) else {}
+    strings = {key for key, cell in record.items() if isinstance(cell, str)}
+    texts = {key for key in strings if key in request.wanted_names or names.is_text(key)}
+    # Beside records, a description is the file's own.
+    is_sure = any(key in request.wanted_names or names.key(key) == "text" for key in texts)
+    is_sure |= any(
+        names.key(x) in names.USUAL_LABEL and type(record[x]) in (str, int) for x in record
+    )
+    is_record = (texts and (is_sure or not likely)) or (strings and table.text.live)
+    is_chat = any(
+        len({"role", "from", "value"} & {*map(str, x[0])}) > ("role" not in x[0])
+        for x in parts.values()
+    )
+    if not parts or is_record or is_chat or opened & record.keys():
+        return None
+    return (
+        ""
+        if "" in parts
+        else asked_sheet(table.name, likely or [*parts], request.options.sheet, "split")
+    )
+
+
+def _has_text(record: Any) -> bool:
+    return isinstance(record, dict) and any(
+        names.is_text(key) if isinstance(x, str) else _has_text(x) for key, x in record.items()
+    )
