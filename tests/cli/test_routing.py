@@ -23,7 +23,7 @@ from support import (
 
 from tiercnn import TiercnnError, load, read
 from tiercnn.errors import TiercnnWarning
-from tiercnn.readers.formats import formulas
+from tiercnn.readers.formats import delimited
 from tiercnn.tasks.confidence import Answers
 
 TEXTS, LABELS = fruit(90, seed=5)
@@ -111,9 +111,9 @@ def test_other_columns_of_that_name_are_ordinary(tmp_path):
 
 @given(st.text("'@=- a", max_size=8))
 def test_any_cell_comes_back_and_none_is_a_formula(cell):
-    written = formulas.escaped(cell)
+    written = delimited.escaped(cell)
     assert not written.lstrip().startswith(("@", "=", "-"))
-    assert list(formulas.unescaped("", [(1, [written])], [])) == [(1, [cell])]
+    assert list(delimited.unescaped("", [(1, [written])], [])) == [(1, [cell])]
 
 
 def test_a_quotation_is_not_taken_for_an_escaped_formula(tmp_path):

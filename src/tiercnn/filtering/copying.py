@@ -17,13 +17,7 @@ from typing import Any, BinaryIO
 
 from tiercnn.errors import TiercnnError
 from tiercnn.readers.formats.parquet import open_parquet
-from tiercnn.readers.sources.streams import (
-    CHUNK_BYTES,
-    ChunkFile,
-    Source,
-    damaged,
-    zstd,
-)
+from tiercnn.readers.sources.streams import CHUNK_BYTES, ChunkFile, Source, reading, zstd
 from tiercnn.readers.table import Table
 from tiercnn.storage.output_file import replacing
 
@@ -70,7 +64,7 @@ def _copy_lines(table: Table, verdicts: Verdicts, out: BinaryIO) -> None:
     is_wide = b"\0" in "\n".encode(table.text.encoding)
     encoding = table.text.encoding if is_wide else "latin-1"  # which gives every byte back
     is_json = table.layout.format == "jsonl"
-    raw = io.BufferedReader(ChunkFile(table.raw), CHUNK_BYTES)
+    raw = io.BufferedReader(ChunkFile(table.source.echo or iter(())), CHUNK_BYTES)
     lines = io.TextIOWrapper(raw, encoding, newline="\n" if is_json else table.text.newline)
     encode = codecs.getincrementalencoder(encoding)().encode
 
@@ -92,7 +86,7 @@ def _copy_rows(source: Source, kept: Iterator[bool], out: BinaryIO) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    try:
+    with reading(source.name, "Parquet", pa.ArrowException):
         file, waiting, size = open_parquet(source.seekable()), [], 0
         with pq.ParquetWriter(out, file.schema_arrow, compression="zstd") as writer:
             for batch in file.iter_batches(_ROWS_AT_ONCE, use_threads=False):
@@ -104,5 +98,3 @@ def _copy_rows(source: Source, kept: Iterator[bool], out: BinaryIO) -> None:
                     writer.write_table(pa.Table.from_batches(waiting, file.schema_arrow))
                     waiting, size = [], 0
             writer.write_table(pa.Table.from_batches(waiting, file.schema_arrow))
-    except pa.ArrowException as error:
-        raise damaged(source.name, "Parquet", error) from None

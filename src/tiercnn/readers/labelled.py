@@ -11,12 +11,11 @@ from typing import Any
 from tiercnn.errors import TiercnnError, announce, counted, listing, quietly, warn
 from tiercnn.readers.labels import class_names
 from tiercnn.readers.labels.cells import joined_labels_problem
-from tiercnn.readers.labels.reading import FileLabels, one_split
+from tiercnn.readers.labels.reading import FileLabels, Origins, one_split
 from tiercnn.readers.labels.scores import are_scores, check_is_no_total, scores_of
 from tiercnn.readers.labels.spellings import label_key, merge_spellings, respeller
 from tiercnn.readers.layout import Column, Layout, ReadOptions, Request, as_columns
 from tiercnn.readers.opening import choose_columns, open_table
-from tiercnn.readers.origins import Origins
 from tiercnn.readers.sources.shards import Location, parts
 
 

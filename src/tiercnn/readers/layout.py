@@ -124,11 +124,15 @@ class Request(NamedTuple):
     needs_labels: bool
     scores: bool = False  # the labels are known to be numbers
     among_several: bool = False  # so the options may be meant for another file
-    keeps_bytes: bool = False  # the caller uses the texts and `Table.raw`, and no other cell
+    keeps_bytes: bool = False  # the caller uses the texts and `Source.echo`, and no other cell
 
     @property
     def wanted_names(self) -> list[str]:
         return [*self.options.column_names, *self.remembered.text_columns]
+
+    @property
+    def wanted_keys(self) -> set[str]:
+        return {*map(names.key, [*self.wanted_names, *self.remembered.label_names])}
 
     @property
     def sure_keys(self) -> set[str]:
@@ -138,8 +142,7 @@ class Request(NamedTuple):
     def is_header(self, cells: list[str], least: int) -> bool:
         """Whether one cell names a text column, and at `least` so many are familiar names."""
         keys = {names.key(x) for x in cells if x in self.wanted_names or x[-1:] not in ".!?"}
-        wanted = {*map(names.key, [*self.wanted_names, *self.remembered.label_names])}
-        familiar = {x for x in keys if x in wanted or names.is_known(x)}
+        familiar = keys & self.wanted_keys | set(filter(names.is_known, keys))
         return len(familiar) >= least and any(x in self.sure_keys or names.is_text(x) for x in keys)
 
 

@@ -3,8 +3,8 @@
 import re
 
 
-def _group(names: str) -> frozenset[str]:
-    return frozenset(names.split())
+def _group(names: str) -> set[str]:
+    return set(names.split())
 
 
 TEXT = [
@@ -35,16 +35,10 @@ BOOKKEEPING = _group(
 )
 SPLITS = _group("train training test testing val valid validation dev eval")
 SPLIT_KEYS = _group("split set subset partition fold")
-MARKS = dict.fromkeys(["1", "true", "yes", "y", "x"], 1.0) | dict.fromkeys(
-    ["0", "false", "no", "n"], 0.0
-)
-DELIMITERS = {";": "semicolon", "|": "pipe"}
+MARKS = {"1": 1, "true": 1, "yes": 1, "y": 1, "x": 1, "0": 0, "false": 0, "no": 0, "n": 0}
 INVISIBLE = "\xad\u061c\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe0e\ufe0f\ufeff"  # for [...]
-_ANSWER = re.compile(
-    r"predicted(label|score|probability|probabilities|candidates|familiarity)\d*(new)*"
-    "|suggestedlabel|otherlabels"
-)
-_CONTENT = frozenset[str]().union(*TEXT, TITLE, *LABEL)
+_PREDICTED = r"predicted(label|score|probability|probabilities|candidates|familiarity)\d*(new)*"
+_CONTENT = set[str]().union(*TEXT, TITLE, *LABEL)
 
 
 def words(name: str) -> list[str]:
@@ -64,14 +58,9 @@ def is_label(name: str) -> bool:
     return any(key(name) in group for group in LABEL)
 
 
-def is_ours(name: str) -> bool:
-    """Whether a table with this column may have been written by tiercnn."""
-    return key(name) == "label" or name == "row" or is_answer(name)
-
-
 def is_answer(name: str) -> bool:
     """Whether tiercnn writes a model's answers under this name."""
-    return bool(_ANSWER.fullmatch(key(name)))
+    return bool(re.fullmatch(f"{_PREDICTED}|suggestedlabel|otherlabels", key(name)))
 
 
 def split_in(name: str) -> str | None:
@@ -90,6 +79,5 @@ def is_compound(name: str) -> bool:
 
 def is_bookkeeping(name: str) -> bool:
     parts = words(name)
-    if not 0 < len(parts) <= 4 or parts[-1] in _CONTENT:
-        return False
-    return parts[0] in BOOKKEEPING or parts[-1] in BOOKKEEPING
+    may_be = 0 < len(parts) <= 4 and parts[-1] not in _CONTENT
+    return may_be and not BOOKKEEPING.isdisjoint((parts[0], parts[-1]))

@@ -1,8 +1,11 @@
 """Read texts that need no labels: one record out for each record in, as soon as it arrives."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import queue
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import copy_context
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -14,6 +17,8 @@ from tiercnn.readers.layout import Layout, ReadOptions, Request
 from tiercnn.readers.opening import choose_columns, open_table
 from tiercnn.readers.sources.shards import Location, Part, parts
 from tiercnn.readers.table import Cells, Table, cell_text
+
+_MOST_RECORDS, _MOST_CHARACTERS = 4096, 4_000_000  # in a batch
 
 
 @dataclass(slots=True)
@@ -106,3 +111,38 @@ def wordnet_files(source: str) -> list[Path]:
         f"data.{x}{packing}" for x in ("noun", "verb", "adj", "adv") for packing in ("", ".gz")
     ]
     return [path for name in names if (path := Path(source, name)).is_file()]
+
+
+def full_batches(records: Iterable[Record | None]) -> Iterator[list[Record]]:
+    """A None among the records closes the batch early."""
+    batch, size = list[Record](), 0
+    for record in chain(records, [None]):
+        if record is not None:
+            batch.append(record)
+            size += len(record.text)
+        if batch and (record is None or len(batch) == _MOST_RECORDS or size > _MOST_CHARACTERS):
+            yield batch
+            batch, size = [], 0
+
+
+def as_they_arrive(
+    open_stream: Callable[[], AbstractContextManager[Iterable[Record]]],
+) -> Iterator[Record | None]:
+    """The records, read on another thread, with a None wherever the next has yet to come."""
+    arrived: queue.Queue[Record | BaseException] = queue.Queue(_MOST_RECORDS)
+
+    def read() -> None:
+        try:
+            with open_stream() as stream:
+                for record in stream:
+                    arrived.put(record)
+            arrived.put(StopIteration())
+        except BaseException as error:
+            arrived.put(error)
+
+    threading.Thread(target=copy_context().run, args=[read], daemon=True).start()
+    while isinstance(item := arrived.get(), Record):
+        yield from (item, None) if arrived.empty() else (item,)
+    yield None
+    if not isinstance(item, StopIteration):
+        raise item

@@ -14,6 +14,8 @@ from jmespath.exceptions import JMESPathError
 from tiercnn.errors import TiercnnError, counted, listing, warn
 from tiercnn.readers import limits, names
 from tiercnn.readers.layout import Column, Layout, as_columns
+from tiercnn.readers.sources.streams import Source
+from tiercnn.readers.sources.text import Text
 
 SAMPLE_ROWS = 1000
 
@@ -23,48 +25,37 @@ Rows = Iterator[tuple[int, Any]]  # each after the number of its first line, or 
 
 
 class Table:
+    text: Text  # of a text format
+    source: Source  # of any but a folder
+
     def __init__(self, name: str, layout: Layout, unit: str = "line") -> None:
-        self.name, self.layout, self.unit = name, layout, unit
-        self.columns = ["label", "text"]
+        self.name, self.layout, self.unit, self.columns = name, layout, unit, ["label", "text"]
         self.rows: Rows = iter(())
-        self.sample: list[Cells] = []  # the first rows, which `rows` also yields
-        self.sample_is_all = self.is_empty = False
         self.derived: dict[str, Getter] = {}  # columns that are worked out from others
         self.repeated: dict[str, list[str]] = {}  # the columns that shared a name in the file
         self.used: set[str] | None = None  # if set, later rows may lack the other columns
         self.schema: Any = None  # Arrow's
         self.class_names: dict[str, tuple[str, ...]] = {}  # stored in the file, by column
         self.sheets: list[str] = []  # the visible ones of its workbook
-        self.source: Any = None
-        self.compression: str | None = None
-        self.text: Any = None  # of a text format
-        self.raw: Any = None  # if asked for, the very bytes that `rows` come from
         self.number = 0  # of the row whose label is being read
         self._notes: dict[str, list[int]] = {}
 
     def place(self, number: int) -> str:
-        return f"{self.name}, {self.unit} {number}"
+        return f"{self.name}, {self.unit} {number}" if number else self.name
+
+    def error(self, message: str, number: int = 0) -> TiercnnError:
+        return TiercnnError(f"{self.place(number)}: {message}")
 
     def note(self, number: int, message: str) -> None:
         """Count an irregular row, for one warning after the last. `message` holds "{rows}"."""
         self._notes.setdefault(message, [number, 0])[1] += 1
 
-    def take_sample(self, count: int) -> None:
+    def take_sample(self, count: int = SAMPLE_ROWS) -> "Table":
         first, rows = first_rows(self.rows, count)
+        self.rows = chain(rows, self._warnings())
         self.sample = [cells for _, cells in first if not is_blank(cells.values())]
         self.sample_is_all, self.is_empty = len(first) < count, not first
-        self.rows = chain(rows, self._warnings())
-
-    def add_constants(self, cells: Cells) -> None:
-        """Columns of strings that other parts of the table have other values in."""
-        if cells:
-            self.rows = ((number, own | cells) for number, own in self.rows)
-            self.columns, self.sample = [*self.columns, *cells], [x | cells for x in self.sample]
-            self.sample_is_all = self.is_empty
-        for name in cells if self.schema else ():
-            import pyarrow
-
-            self.schema = self.schema.append(pyarrow.field(name, pyarrow.string()))
+        return self
 
     def _warnings(self) -> Rows:
         for message, (first, count) in self._notes.items():
@@ -95,10 +86,8 @@ class Table:
 
     def locate(self, column: Column, flag: str) -> str:
         if (name := self.find(column)) is None or (flag == "--keep" and name not in self.columns):
-            raise TiercnnError(
-                f"{self.name} has no column {column!r}. Set {flag} to one of "
-                f"{listing(self.columns, 20)}, or to a position from 1 to {len(self.columns)}."
-            )
+            own = f"{listing(self.columns, 20)}, or to a position from 1 to {len(self.columns)}"
+            raise TiercnnError(f"{self.name} has no column {column!r}. Set {flag} to one of {own}.")
         return name
 
     def kept(self, asked: Sequence[str]) -> list[str]:

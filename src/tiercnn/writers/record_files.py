@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from tiercnn.errors import TiercnnError, counted, listing, warn
-from tiercnn.readers.formats.formulas import escaped
+from tiercnn.readers.formats.delimited import escaped
 from tiercnn.scratch import scratch_file
 from tiercnn.storage.output_file import replacing
 from tiercnn.storage.overwriting import Guard

@@ -10,9 +10,8 @@ from typing import Any
 from tiercnn.errors import TiercnnError, listing, warn
 from tiercnn.readers import names
 from tiercnn.readers.detection.exports import add_answers
-from tiercnn.readers.detection.profiles import Profile
 from tiercnn.readers.detection.review import answer_columns, reviewed, reviewers_columns
-from tiercnn.readers.detection.roles import likeliest_labels, likeliest_text
+from tiercnn.readers.detection.roles import Profile, likeliest_labels, likeliest_text
 from tiercnn.readers.layout import Column, Layout, NoLabelsError, Request
 from tiercnn.readers.table import Table, is_blank
 

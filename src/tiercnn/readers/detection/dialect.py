@@ -2,8 +2,8 @@
 
 import re
 import shlex
-from collections import Counter
 from itertools import islice
+from statistics import multimode
 from typing import Any
 
 from tiercnn.readers import names
@@ -27,9 +27,8 @@ class Trial:
         self.layout = layout.but(quote=request.options.quote or self._quote(layout))
         self.rows = self._parsed(self.layout)[0]
         self.filled = [cells for _, cells in self.rows if not is_blank(cells)]
-        widths = Counter(map(len, self.filled))
-        self.width = max(widths, key=lambda width: (widths[width], width), default=1)
-        self.agreement = widths[self.width] / max(1, len(self.filled))
+        self.width = max(multimode(widths := list(map(len, self.filled)) or [1]))
+        self.agreement = widths.count(self.width) / len(widths)
         self.is_regular = self.width > 1 and self.agreement >= 0.9
         # "Thanks, message, bye" is prose, so spaced names must be familiar twice over.
         short = [x if len(x) > 1 and max(map(len, x)) <= 100 else [] for x in self.filled[:30]]

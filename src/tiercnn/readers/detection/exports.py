@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 from tiercnn.errors import announce
 from tiercnn.readers import names
-from tiercnn.readers.layout import LINE_FORMATS, NoLabelsError, Request
+from tiercnn.readers.layout import NoLabelsError, Request
 from tiercnn.readers.table import Cells, Getter, Table, path_getter
 
 
 class Export(NamedTuple):
     tool: str = ""
+    keys: str = ""  # which it always writes
     test: str = ""  # true of most of its records
     questions: str = ""  # the names of what a record was labelled for
     answers: str = ""  # a list of each person's answer to the question Q
@@ -23,36 +24,33 @@ def _chat(turns: str, role: str, content: str) -> Export:
     users, said = "'user', 'User', 'human'", f"{content}[0].text || {content}"
     answers = f"{turns}[-1:] | [?!contains([{users}, 'system'], {role})] | map(&({said}), @)"
     text = f"{turns}[?contains([{users}], {role})] | [-1] | {content}[].text || {content}"
-    return Export("a chat", f"{turns}[0].{role}", f"['{turns}[-1].{content}']", answers, text)
+    question = f"['{turns}[-1].{content}']"
+    return Export("a chat", turns, f"{turns}[0].{role}", question, answers, text)
 
 
-def _has(*keys: str) -> str:
-    return " && ".join(f"contains(keys(@), '{key}')" for key in keys)
-
-
-_VERDICT = " && contains(['accept', 'reject', 'ignore'], answer)"
+_JOINED = re.compile(r"[^#\s][^#]*((?<!\s)#[^#\s][^#]*)+")  # in doccano's CSV, but not "C# code"
+_VERDICT = "contains(['accept', 'reject', 'ignore'], answer)"
 _ACCEPTED, _KEPT = "[@] | [?answer == 'accept'].Q", "[@] | [?status != 'Discarded'].Q"
 _SUBMITTED = "contains(Q_STATUS || ['submitted'], 'submitted') && Q"
 _EXPORTS = [
     Export(
         "Label Studio",
+        "data annotations",
         "type(data) == 'object' && type(annotations) == 'array'",
         "annotations[].result[] | [?value.choices || value.taxonomy || value.rating].from_name",
         "annotations[?!was_cancelled].result[] | [?from_name == `Q`].value"
         " | map(&(choices || taxonomy[*].join('/', @) || rating), @)",
         "data",
     ),
-    Export("Prodigy", _has("accept") + _VERDICT, "['accept']", _ACCEPTED),
-    Export("Prodigy", _has("label") + _VERDICT, "['label']", _ACCEPTED),
-    Export("doccano", _has("id", "label", "Comments"), "['label']", "[Q][?@]"),
-    Export("doccano", _has("id", "data") + " && type(label) == 'array'", "['label']", "[Q][?@]"),
-    Export("spaCy", "type(cats) == 'object'", "['cats']", "[Q]"),
-    Export("spaCy", "column_2.cats", "['cats']", "[column_2.Q]"),
-    Export(
-        "Argilla", _has("fields", "responses"), "keys(responses)", "responses.Q[*].value", "fields"
-    ),
-    Export("Argilla", _has("_server_id"), "keys(@)[?ends_with(@, '.responses')]", _SUBMITTED),
-    Export("Argilla", _has("annotation", "annotation_agent"), "['annotation']", _KEPT),
+    Export("Prodigy", "answer accept", _VERDICT, "['accept']", _ACCEPTED),
+    Export("Prodigy", "answer label", _VERDICT, "['label']", _ACCEPTED),
+    Export("doccano", "id label Comments", "@", "['label']", "[Q][?@]"),
+    Export("doccano", "id data label", "type(label) == 'array'", "['label']", "[Q][?@]"),
+    Export("spaCy", "cats", "type(cats) == 'object'", "['cats']", "[Q]"),
+    Export("spaCy", "column_2", "column_2.cats", "['cats']", "[column_2.Q]"),
+    Export("Argilla", "fields responses", "@", "keys(responses)", "responses.Q[*].value", "fields"),
+    Export("Argilla", "id _server_id", "id", "keys(@)[?ends_with(@, '.responses')]", _SUBMITTED),
+    Export("Argilla", "annotation annotation_agent", "@", "['annotation']", _KEPT),
     _chat("messages", "role", "content"),
     _chat("conversations", "from", "value"),
     _chat("conversations", "role", "content"),
@@ -62,11 +60,9 @@ _EXPORTS = [
 
 def add_answers(table: Table, request: Request) -> tuple[Export, list[str]]:
     """Give a tool's export a column for each question. Returns the tool, and the questions."""
-    sample, questions = table.sample[:20], []
-    fits = (
-        x for x in _EXPORTS if 2 * sum(map(bool, map(path_getter(x.test), sample))) > len(sample)
-    )
-    export = next(fits, Export()) if table.layout.format not in LINE_FORMATS else Export()
+    fits = (x for x in _EXPORTS if {*x.keys.split()} <= {*table.columns})
+    fits = (x for x in fits if 2 * sum(map(bool, table.values(x.test))) > len(table.sample))
+    export, questions = next(fits, Export()), []
     has_labels = not names.USUAL_LABEL.isdisjoint(map(names.key, table.columns))
     if not export.tool or (has_labels and export.tool in ("a chat", "spaCy")):
         return export, []  # others use those forms too, and add a column of labels
@@ -78,10 +74,7 @@ def add_answers(table: Table, request: Request) -> tuple[Export, list[str]]:
         spelled = {"Q": json.dumps(question), "Q_STATUS": json.dumps(f"{question}.status")}
         path = re.sub(r"\bQ\w*", lambda x: spelled[x[0]], export.answers)  # noqa: B023
         if str not in map(type, table.values(path)):  # a list saved as text is a label cell
-            is_joined = export.tool == "doccano" and bool(table.layout.delimiter)
-            table.derived[question] = partial(
-                _commonest, table, question, path_getter(path), is_joined
-            )
+            table.derived[question] = partial(_commonest, table, question, path_getter(path))
             questions.append(question)
     if request.needs_labels and questions:
         announce(f"{table.name}: labels are in the form of {export.tool}.")
@@ -91,15 +84,13 @@ def add_answers(table: Table, request: Request) -> tuple[Export, list[str]]:
     return export, questions
 
 
-def _commonest(table: Table, question: str, get: Getter, is_joined: bool, cells: Cells) -> Any:
+def _commonest(table: Table, question: str, get: Getter, cells: Cells) -> Any:
     """The answer that most people gave, or the last of those."""
     answers = [x for x in get(cells) or () if x is not None]
     answers = [x for x in answers if x != []] or answers  # an empty one may be no answer
-    if is_joined and answers and re.fullmatch(r"[^#\s][^#]*((?<!\s)#[^#\s][^#]*)+", answers[0]):
-        return answers[0].split("#")  # but not "C# code"
+    if table.layout.delimiter and "Comments" in cells and answers and _JOINED.fullmatch(answers[0]):
+        return answers[0].split("#")
     answers = [sorted(x, key=str) if answers[1:] and type(x) is list else x for x in answers]
     if table.number and any(answer != answers[0] for answer in answers):
-        table.note(
-            table.number, f"took the commonest answer to {question!r} in {{rows}} with several"
-        )
+        table.note(table.number, f"took the commonest answer to {question!r} in {{rows}}")
     return max(answers[::-1], key=answers.count, default=None)

@@ -1,11 +1,14 @@
 """A file's format, by its content."""
 
 import re
+from itertools import islice
+from typing import Any
 
 from tiercnn.errors import TiercnnError, warn
 from tiercnn.readers import names
 from tiercnn.readers.detection import dialect
-from tiercnn.readers.formats.lines import NUMBERED, first_word
+from tiercnn.readers.detection.dialect import Trial
+from tiercnn.readers.formats.lines import FIRST_WORD, NUMBERED
 from tiercnn.readers.layout import Layout, Request
 from tiercnn.readers.sources.streams import Source
 from tiercnn.readers.sources.text import Text
@@ -21,14 +24,11 @@ _FOREIGN_FILES = {  # how each begins
     rb".{257}ustar[\x00 ]|7z\xbc\xaf|Rar!\x1a": "an archive. Unpack it, and name the files in it.",
     rb"version https://git-lfs.github.com/": "a Git LFS pointer, not data. Run `git lfs pull`.",
 }
-_MARKUP = re.compile(r"\s*<(!doctype html|html|\?xml)", re.IGNORECASE)
-_YAML = re.compile(
-    r"((#.*|---|[\w-]+:( \S+)?|)\r?\n){0,20}([\w-]+:\s*\n\s*- |- [\w-]+: .*\n  \w+:)"
-)
-_JSON = re.compile(r'\s*(\{\s*"[^"\n]*"\s*:|\[\s*(\{\s*"|\[\s*["\d]|"[^"\n]*"\s*[,\]]\s*"))')
-_MAY_BE_JSON = re.compile(r'^\s*[\[{]|\A"([^"\\\n]|\\.)*"\s*$', re.MULTILINE)
-_ARRAY = re.compile(r"\s*\[(?!(?![ \t]*\{)[^\n]*[^\s\[][ \t]*\]\s*\n\s*\[)")  # and not one a line
-_SENTENCE_OPENERS = {"The", "the", "This", "this", "It", "it", "I", "My", "We", "How", "What"}
+_YAML = r"((#.*|---|[\w-]+:( \S+)?|)\r?\n){0,20}([\w-]+:\s*\n\s*- |- [\w-]+: .*\n  \w+:)"
+_JSON = r'\s*(\{\s*"[^"\n]*"\s*:|\[\s*(\{\s*"|\[\s*["\d]|"[^"\n]*"\s*[,\]]\s*"))'
+_MAY_BE_JSON = r'(?m)^\s*[\[{]|\A"([^"\\\n]|\\.)*"\s*$'
+_ONE_ARRAY = r"\s*\[(?!(?![ \t]*\{)[^\n]*[^\s\[][ \t]*\]\s*\n\s*\[)"  # and not one a line
+_SENTENCE_OPENERS = {"the", "this", "it", "i", "my", "we", "how", "what"}
 
 
 def binary_format(source: Source) -> str | None:
@@ -41,43 +41,39 @@ def binary_format(source: Source) -> str | None:
     return "xlsx" if source.start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) else None
 
 
-def text_layout(text: Text, request: Request) -> tuple[Layout, dialect.Trial | None]:
-    """The format; and for CSV or TSV the dialect, with the trial that found it."""
+def text_layout(text: Text, request: Request) -> tuple[Layout, list[Any]]:
+    """The format; and for CSV or TSV the dialect, with the first rows."""
     if text.head.strip() in ("[", "{") or names.key(text.head) in request.sure_keys:
         text.grow_head(0, 2)  # waiting for the first record delays no answer
-    lines, options = (
-        [line for line in text.head_lines[:SAMPLE_ROWS] if line.strip()],
-        request.options,
-    )
-    if not text.head.strip() and request.needs_labels:
-        raise TiercnnError(f"{text.name} is empty. Give a file of texts and their labels.")
-    format = options.format or ("csv" if options.delimiter else _plain_format(text, lines, request))
-    trial = dialect.best_trial(text, request) if format in (None, "csv", "tsv") else None
-    format = format or (trial and _line_format(text, lines, trial, request))
+    lines = list(islice(filter(str.strip, text.head_lines), SAMPLE_ROWS))
     if text.is_all and not lines:
-        return Layout(format="lines"), None
-    if trial and format in (None, "csv", "tsv"):
-        if dialect.is_one_column(trial, request):
-            trial = dialect.Trial(text, request, None, trial.layout.skipped_lines)
-        return trial.layout, trial
+        if request.needs_labels:
+            raise TiercnnError(f"{text.name} is empty. Give a file of texts and their labels.")
+        return Layout(format="lines"), []
+    format = request.options.format or (request.options.delimiter and "csv")
+    if (format := format or _plain_format(text, lines, request)) in (None, "csv", "tsv"):
+        trial = dialect.best_trial(text, request)
+        if format or not (format := _line_format(text, lines, trial, request)):
+            if dialect.is_one_column(trial, request):
+                trial = Trial(text, request, None, trial.layout.skipped_lines)
+            return trial.layout, trial.rows
     if format in ("json", "jsonl"):
-        return Layout(format="json" if _ARRAY.match(text.head) else "jsonl"), None
+        format = "json" if re.match(_ONE_ARRAY, text.head) else "jsonl"
     if format == "label-text":
-        return Layout(format=format, label_lines=True, numbered=bool(_numbers(lines))), None
-    return Layout(
-        format=format, delimiter=_label_end(lines) if format == "fasttext" else None
-    ), None
+        return Layout(format=format, label_lines=True, numbered=_numbered(lines) >= 0.75), []
+    return Layout(format=format, delimiter=_label_end(lines) if format == "fasttext" else None), []
 
 
 def _plain_format(text: Text, lines: list[str], request: Request) -> str | None:
     """The format, if it is one that shows plainly in the first lines."""
-    is_named = text.suffix in (".json", ".jsonl", ".ndjson")
-    if _JSON.match(text.head) or (is_named and _MAY_BE_JSON.search(text.head[:1000])):
+    head, suffix, is_named = text.head, text.suffix, text.suffix in (".json", ".jsonl", ".ndjson")
+    if re.match(_JSON, head) or (is_named and re.search(_MAY_BE_JSON, head[:1000])):
         return "json"
-    if (_MARKUP.match(text.head) or text.suffix == ".xml") and not text.live:
-        remedy = "Download the raw data file, or set --format."
-        raise TiercnnError(f"{text.name} is a web page or XML, not a table. {remedy}")
-    if request.needs_labels and (text.suffix in (".yml", ".yaml") or _YAML.match(text.head)):
+    if (
+        re.match(r"(?i)\s*<(!doctype html|html|\?xml)", head) or suffix == ".xml"
+    ) and not text.live:
+        raise TiercnnError(f"{text.name} is a web page or XML. Get the raw data, or set --format.")
+    if request.needs_labels and (suffix in (".yml", ".yaml") or re.match(_YAML, head)):
         raise TiercnnError(f"{text.name} is YAML, which is not read. {_CONVERT}")
     if any(re.match(r"\s*\([0-4] \([0-4] .*\)\)\s*$", line) for line in lines[:3]):
         return "sst2" if {*request.remembered.labels} == {"negative", "positive"} else "sst1"
@@ -86,8 +82,8 @@ def _plain_format(text: Text, lines: list[str], request: Request) -> str | None:
         return None
     # A header, quoted cells or a further column make it a table whose labels carry the prefix.
     widths = {len(re.findall(r"[,;|]\S", line)) for line in marked}
-    after = [re.match(r"__label__[^\s,;|]+[,;|\t]([^\s_])|", x)[1] for x in marked]  # type: ignore[index]
-    is_table = marked[0] != lines[0] or '"' in after or len(widths) == 1 < min(widths)
+    after = [re.findall(r"^__label__[^\s,;|]+[,;|\t]([^\s_])", line) for line in marked]
+    is_table = marked[0] != lines[0] or ['"'] in after or len(widths) == 1 < min(widths)
     return None if is_table and all(after) else "fasttext"
 
 
@@ -101,24 +97,16 @@ def _label_end(lines: list[str]) -> str | None:
     return found[0][2] if is_end and found[0] else None
 
 
-def _line_format(
-    text: Text, lines: list[str], trial: dialect.Trial, request: Request
-) -> str | None:
+def _line_format(text: Text, lines: list[str], trial: Trial, request: Request) -> str | None:
     """None for a table."""
-    may_be_lines = not (
-        any(trial.headers) or request.options.header or request.options.column_names
-    )
     has_suffix, needs_labels = text.suffix in (".csv", ".tsv", ".tab", ".psv"), request.needs_labels
-    is_known = request.remembered.label_lines
-    if may_be_lines and is_known and _begin_with_known_labels(lines, request):
+    has_header = any(trial.headers) or request.options.header or request.options.column_names
+    is_table = trial.is_regular and (has_suffix or not trial.is_prose)
+    if lines and not has_header and _begin_with_labels(lines, request, is_table, has_suffix):
+        if not request.remembered.label_lines and not (needs_labels and _numbered(lines) >= 0.75):
+            remedy = "--delimiter" if needs_labels else "--format lines"
+            warn(f"{text.name}: took each line's first word for a label. If not, set {remedy}.")
         return "label-text"
-    if may_be_lines and not (trial.is_regular and (has_suffix or not trial.is_prose)):
-        has_words = (needs_labels or is_known) and not has_suffix and _begin_with_few_words(lines)
-        if has_words or _begin_with_classes(lines, request):
-            if not is_known and not (needs_labels and _numbers(lines)):
-                remedy = "--delimiter" if needs_labels else "--format lines"
-                warn(f"{text.name}: took each line's first word for a label. If not, set {remedy}.")
-            return "label-text"
     if needs_labels and not (any(trial.headers) or trial.is_regular):
         dialect.ask_about_delimiter(text)
     if needs_labels or has_suffix or dialect.is_table(text, trial, request):
@@ -128,44 +116,29 @@ def _line_format(
     return "lines"
 
 
-def _numbers(lines: list[str]) -> list[str]:
-    """Those that begin the lines. Empty unless most lines have one."""
-    numbers = [match[1] for line in lines if (match := NUMBERED.match(line))]
-    return numbers if len(numbers) >= 0.75 * len(lines) else []
+def _numbered(lines: list[str]) -> float:
+    """The share that begin with a number."""
+    return sum(map(bool, map(NUMBERED.match, lines))) / max(1, len(lines))
 
 
-def _count_something(lines: list[str]) -> bool:
-    """As "5 stars" and "1 star" do."""
-    return len({"".join(line.lower().split(None, 2)[1:2]).strip(".,:!s") for line in lines}) == 1
-
-
-def _begin_with_known_labels(lines: list[str], request: Request) -> bool:
-    known = {*map(str.casefold, request.remembered.labels), *request.remembered.class_names}
-    firsts = [line.split(None, 1)[0].casefold() for line in lines if "\t" not in line]
-    share = sum(word in known for word in firsts) / max(1, len(lines))
-    if request.needs_labels or share < 0.75:
-        return share >= 0.5 and request.needs_labels
-    # Prose can begin with a label too, if that is a plain word or number.
-    may_be_prose = firsts[0].isdecimal() or (firsts[0].isalnum() and len(set(firsts)) == 1)
-    return not (may_be_prose and _count_something(lines))
-
-
-def _begin_with_classes(lines: list[str], request: Request) -> bool:
-    if not (numbers := _numbers(lines)) or request.needs_labels:
-        return bool(numbers)
-    # Prose can begin with a number too. Labels are told by standing on every line, and repeating.
-    if len(numbers) < 0.98 * len(lines) or _count_something(lines):
+def _begin_with_labels(lines: list[str], request: Request, is_table: bool, is_named: bool) -> bool:
+    """Whether the first words are a model's labels, or numbers, or a few words that repeat."""
+    model, sure, count = request.remembered, request.needs_labels, len(lines)
+    _, firsts, rests = zip(*(FIRST_WORD.split(x.casefold(), 1) for x in lines), strict=True)
+    kinds, seconds = set(firsts), {"".join(x.split(None, 1)[:1]).strip(".,:!s") for x in rests}
+    labels = {*map(str.casefold, model.labels), *model.class_names} if model.label_lines else set()
+    known = sum(x in labels and "\t" not in line for x, line in zip(firsts, lines, strict=True))
+    # Prose can begin with a label too, as "5 stars" and "1 star" do.
+    is_prose = not sure and len(seconds) == 1 and firsts[0].isalnum()
+    if known >= count * (0.5 if sure else 0.75):
+        return not (is_prose and (firsts[0].isdecimal() or len(kinds) == 1))
+    if is_table or is_prose:
         return False
-    if request.remembered.label_lines:
-        return len(set(numbers)) < len(numbers) or max(map(len, numbers)) < 2
-    return len(numbers) >= max(10, 2 * len(set(numbers)))
-
-
-def _begin_with_few_words(lines: list[str]) -> bool:
-    """Which a variety of others follow."""
-    starts = list(map(first_word, lines))
-    firsts = {first for first, _ in starts}
-    if len(starts) < 4 or not all(re.fullmatch(r"[\w:/.+\xa0-]+", word) for word in firsts):
-        return False
-    varied = len({first_word(rest)[0] or first for first, rest in starts}) > len(firsts)
-    return varied and len(firsts) <= max(2, len(starts) // 10) and not firsts & _SENTENCE_OPENERS
+    if _numbered(lines) >= (0.75 if sure else 0.98):
+        are_like = model.label_lines and (len(kinds) < count or max(map(len, kinds)) < 2)
+        return sure or are_like or count >= max(10, 2 * len(kinds))
+    are_words = all(
+        re.fullmatch(r"[\w:/.+\xa0-]+", x) and x not in _SENTENCE_OPENERS for x in kinds
+    )
+    are_few = count >= 4 and len(kinds) <= max(2, count // 10) and len(kinds) < len(seconds)
+    return (sure or model.label_lines) and not is_named and are_words and are_few

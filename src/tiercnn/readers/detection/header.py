@@ -1,8 +1,8 @@
 """Where a grid of cells begins, and how many of its rows are headers."""
 
 import re
-from collections import Counter
-from itertools import takewhile
+from itertools import compress
+from statistics import median_high, multimode
 from typing import Any
 
 from tiercnn.errors import announce, counted, warn
@@ -17,69 +17,39 @@ Grid = list[list[str]]
 
 
 def find_header(table: Table, head: list[tuple[int, Any]], request: Request) -> Layout:
-    filled = {line: cells for line, row in head if any(cells := stripped(row))}
-    if not filled:
+    if not (filled := {line: cells for line, row in head if any(cells := stripped(row))}):
         return table.layout.but(column_count=1)
     lines, grid, told = [*filled], [*filled.values()], request.options.header
-    lengths = Counter(map(len, grid))
-    limits.check_columns(table.name, max(lengths))
-    width = max(lengths, key=lambda length: (lengths[length], length))
-    wanted = {names.key(x) for x in (*request.wanted_names, *request.remembered.label_names)}
-    if told is None and not all(
-        re.fullmatch(r"column_\d+", x) for x in request.options.column_names
-    ):
-        told = True  # only a header can hold the names that were asked for
-    if request.among_several and grid[0][-2:] == ["text", "label"]:
+    limits.check_columns(table.name, max(map(len, grid)))
+    width, top = max(multimode(map(len, grid))), grid[:_MOST_TITLE_ROWS]
+    # Only a header can hold names that were asked for. --no-header may be meant for another file.
+    by_name = not all(re.fullmatch(r"column_\d+", x) for x in request.options.column_names)
+    if (told is None and by_name) or (request.among_several and grid[0][-2:] == ["text", "label"]):
         told = True
-
-    plain = (at for at, x in enumerate(grid[:_MOST_TITLE_ROWS]) if _is_plain_header(x, wanted))
-    at, evidence = next(plain, None) if told is not False else None, 9.0
-    if at is None:
-        at = _first_full_row(grid, width)
-        evidence = _header_evidence(grid[at], grid[at + 1 :], wanted)
+    plain = [at for at, x in enumerate(top) if told is not False and request.is_header(x, 2)]
+    least = min(2, median_high(sum(map(bool, cells)) for cells in grid))
+    is_full = [sum(map(bool, x)) >= least or names.is_text("".join(x)) for x in top]
+    at = [*plain, *(at for at, x in enumerate(top) if len(x) >= width and is_full[at]), 0][0]
+    evidence = 9 if plain else _header_evidence(grid[at], grid[at + 1 :], request.wanted_keys)
     if has_header := told or (told is None and evidence > 0):
         below = _columns(grid[at + _MOST_HEADER_ROWS :], len(grid[at]))
-        more = list(
-            takewhile(lambda x: _is_unlike(x, below), grid[at + 1 : at + _MOST_HEADER_ROWS])
-        )
-        layout = table.layout.but(header_rows=1 + len(more))
-        is_sure = evidence > 1 or any(
-            _is_familiar(x, wanted) or names.is_compound(x) for x in grid[at]
-        )
-        if more:
-            announce(f"{table.name}: skipped {counted(len(more), 'more header row')}.")
+        are_headers = [_is_unlike(cells, below) for cells in grid[at + 1 : at + _MOST_HEADER_ROWS]]
+        if more := [*are_headers, False].index(False):
+            announce(f"{table.name}: skipped {counted(more, 'more header row')}.")
+        layout = table.layout.but(header_rows=1 + more)
+        is_sure = evidence > 1 or any(names.is_known(x) or names.is_compound(x) for x in grid[at])
     else:
         layout, is_sure = table.layout.but(column_count=width), evidence <= -0.5
         if at and lines[at] == lines[at - 1] + 1:  # a thin row may be data with a cell missing
             firsts, may_be_bare = {cells[0] for cells in grid[at:]}, not request.needs_labels
-            kept = (x[0] in firsts or any(x[1:]) or (may_be_bare and x[1:]) for x in grid[:at])
-            at = next((row for row, is_data in enumerate(kept) if is_data), at)
+            is_data = (x[0] in firsts or any(x[1:]) or (may_be_bare and x[1:]) for x in grid[:at])
+            at = next(compress(range(at), is_data), at)
     if at:
         warn(f"{table.name}: skipped {counted(at, 'title row')} above the table.")
     if told is None and not is_sure:
         taken = "a header. If not, set --no-header" if has_header else "data. If not, set --header"
         warn(f"{table.name}: took {table.unit} {lines[at]} for {taken}.")
     return layout.but(skipped_lines=lines[at] - 1) if at or width > 1 else layout
-
-
-def _is_familiar(cell: str, wanted: set[str]) -> bool:
-    return len(cell) < 200 and (names.is_known(cell) or names.key(cell) in wanted)
-
-
-def _is_plain_header(cells: list[str], wanted: set[str]) -> bool:
-    """Whether it names a text column and another familiar one."""
-    familiar = {cell for cell in cells if _is_familiar(cell, wanted)}
-    return len(familiar) > 1 and any(names.is_text(x) or names.key(x) in wanted for x in familiar)
-
-
-def _first_full_row(grid: Grid, width: int) -> int:
-    least = min(2, sorted(sum(map(bool, cells)) for cells in grid)[len(grid) // 2])
-    for at, cells in enumerate(grid[:_MOST_TITLE_ROWS]):
-        if len(cells) >= width and (
-            sum(map(bool, cells)) >= least or names.is_text("".join(cells))
-        ):
-            return at
-    return 0
 
 
 def _columns(rows: Grid, width: int) -> Grid:
@@ -92,7 +62,7 @@ def _header_evidence(first: list[str], rest: Grid, wanted: set[str]) -> float:
     numbers = first[1:] if not first[0] else first
     if len(numbers) > 1 and numbers == [str(position) for position in range(len(numbers))]:
         return 1  # a data frame with no column names is saved so
-    if any(_is_familiar(cell, wanted) for cell in first):
+    if any(names.is_known(cell) or names.key(cell) in wanted for cell in first):
         rest = [row for row in rest if row != first]  # a header may be repeated
     evidence = 0.0
     for cell, below in zip(first, _columns(rest, len(first)), strict=True):
@@ -129,8 +99,6 @@ def _is_unlike(cells: list[str], columns: Grid) -> bool:
     given = [(x, below, _pattern(below)) for x, below in zip(cells, columns, strict=False) if x]
     regular = [(x, below, shapes) for x, below, shapes in given if shapes]
     asks = any(x[-1] in "?}？" and _is_overlong(x, below) for x, below, _ in regular)
-    lacks_digits = any(
-        shape(x) == x.replace("0", "") and all("0" in y for y in shapes) for x, _, shapes in regular
-    )
-    is_clear = asks or (lacks_digits and len(regular) > 1)
+    numeric = [x for x, _, shapes in regular if all("0" in each for each in shapes)]
+    is_clear = asks or (len(regular) > 1 and not all("0" in shape(x) for x in numeric))
     return is_clear and not any(shape(x) in shapes for x, _, shapes in regular)

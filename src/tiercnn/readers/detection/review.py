@@ -6,8 +6,7 @@ from itertools import pairwise
 
 from tiercnn.errors import TiercnnError, listing
 from tiercnn.readers import names
-from tiercnn.readers.detection.profiles import Profile
-from tiercnn.readers.detection.roles import likeliest_labels
+from tiercnn.readers.detection.roles import Profile, likeliest_labels
 from tiercnn.readers.table import Table, is_blank, stripped
 
 _PRINTED_KEYS = "label", "probability", "candidates", "probabilities", "familiarity"
@@ -51,9 +50,7 @@ def reviewed(table: Table, labels: list[str], free: list[Profile], scores: bool)
         rivals += [c.column] if differs and {*own} & {*theirs} - {""} else []
     if rivals:
         both = listing(dict.fromkeys([*labels, *rivals]))
-        raise TiercnnError(
-            f"{table.name}: the labels could be in any of {both}. Choose with --label."
-        )
+        raise table.error(f"the labels could be in any of {both}. Choose with --label.")
     return labels
 
 

@@ -1,6 +1,5 @@
 """Which of a file's several tables holds the data: a sheet of a workbook, or a part of JSON."""
 
-import re
 from typing import Any
 
 from tiercnn.errors import TiercnnError, listing
@@ -8,15 +7,15 @@ from tiercnn.readers import names
 from tiercnn.readers.layout import Request
 from tiercnn.readers.table import SAMPLE_ROWS, Table
 
+_CHATS = "messages", "conversations", "contents"
+
 
 def asked_sheet(name: str, titles: list[str], asked: str | None, kind: str = "sheet") -> str:
     """The only one, or that which --sheet gives by its name or its position from 1."""
     spelled = {str(place): title for place, title in enumerate(titles, 1)}
     spelled |= {title.strip().lower(): title for title in reversed(titles)}
-    if (
-        key := "1" if asked is None and len(titles) == 1 else str(asked).strip().lower()
-    ) in spelled:
-        return spelled[key]
+    if title := spelled.get(str(1 if asked is None and not titles[1:] else asked).strip().lower()):
+        return title
     fault = f"several {kind}s that may hold the data" if asked is None else f"no {kind} {asked!r}"
     raise TiercnnError(f"{name} has {fault}. Choose among {listing(titles, 20)} with --sheet.")
 
@@ -41,27 +40,19 @@ def likeliest_sheet(tables: dict[str, Table], request: Request) -> str:
 def json_part(table: Table, document: Any, parts: dict[str, Any], request: Request) -> str | None:
     """The path to the records of a file that is one value. None if that is a record itself."""
     likely = [x for x, rows in parts.items() if _has_text(rows[0]) or names.split_in(x)]
-    opened = {path[0] for name in request.wanted_names if (path := re.match(r"\w+(?=[.[])", name))}
-    record = document if isinstance(document, dict) else {}
-    strings = {key for key, cell in record.items() if isinstance(cell, str)}
-    texts = {key for key in strings if key in request.wanted_names or names.is_text(key)}
-    # Beside records, a description is the file's own.
-    is_sure = any(key in request.wanted_names or names.key(key) == "text" for key in texts)
-    is_sure |= any(
-        names.key(x) in names.USUAL_LABEL and type(record[x]) in (str, int) for x in record
-    )
-    is_record = (texts and (is_sure or not likely)) or (strings and table.text.live)
-    is_chat = any(
-        len({"role", "from", "value"} & {*map(str, x[0])}) > ("role" not in x[0])
-        for x in parts.values()
-    )
-    if not parts or is_record or is_chat or opened & record.keys():
+    items = document.items() if isinstance(document, dict) else ()
+    keys = {names.key(key) for key, cell in items if isinstance(cell, str | int)}
+    # Beside records, a description is the file's own. On a pipe, more lines may follow.
+    is_sure = keys & (request.sure_keys | names.USUAL_LABEL) or not likely
+    is_record = is_sure and any(x in request.sure_keys or names.is_text(x) for x in keys)
+    is_first = keys and table.text.live and not table.text.is_all
+    has_path = any(x.startswith((f"{k}.", f"{k}[")) for k, _ in items for x in request.wanted_names)
+    firsts = (rows[0] for path, rows in parts.items() if path in _CHATS)
+    is_chat = any("role" in x or ("from" in x and "value" in x) for x in firsts)
+    if not parts or is_record or is_first or is_chat or has_path:
         return None
-    return (
-        ""
-        if "" in parts
-        else asked_sheet(table.name, likely or [*parts], request.options.sheet, "split")
-    )
+    asked = request.options.sheet
+    return "" if "" in parts else asked_sheet(table.name, likely or [*parts], asked, "split")
 
 
 def _has_text(record: Any) -> bool:

@@ -7,11 +7,15 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
-from tiercnn.errors import TiercnnError
+from tiercnn.errors import TiercnnError, announce
 from tiercnn.readers import limits
 from tiercnn.readers.layout import Layout
 from tiercnn.readers.table import Rows
 
+# A plain signed number is safe. A cell that has marks already gets another, so that none is lost.
+_FORMULA = re.compile(r"'*+(?![-+]\d*\.?\d+(?:[eE][-+]?\d+)?\Z)(?:\s*[-+=@]|[\t\r])")
+# One mark before such a cell opens a quotation, as in '@bob' said hi. So it is escaped by two.
+_QUOTATION = re.compile(r"('*+)[^']++'(?!\w)")
 _QUOTING: dict[Any, Any] = {"backslash": {"escapechar": "\\"}, "single": {"quotechar": "'"}}
 
 
@@ -20,10 +24,8 @@ class RowError(TiercnnError):
 
 
 def _fault(name: str, line: int, fault: str) -> RowError:
-    error = RowError(
-        f"{name}, line {line}: {fault}. End the cell with a quote, and write each quote inside it "
-        'twice (""). If no cell of the file is quoted, set --quote none.'
-    )
+    remedy = 'Close it, and write a quote in a cell as "". If no cell is quoted, set --quote none.'
+    error = RowError(f"{name}, line {line}: {fault}. {remedy}")
     error.line, error.is_at_end = line, fault.endswith("closed")
     return error
 
@@ -75,3 +77,26 @@ def _inner_cells(cells: list[str], delimiter: str) -> set[tuple[int, str]]:
 def shape(cell: str) -> str:
     """What ids, numbers and dates of one column have in common."""
     return re.sub(r"\d+", "0", cell.strip())
+
+
+def escaped(cell: str) -> str:
+    """After the ' that keeps a spreadsheet from running it as a formula, if it needs one."""
+    if not _FORMULA.match(cell):
+        return cell
+    return {0: "''", 1: ""}.get(_quotation_marks(cell), "'") + cell
+
+
+def unescaped(name: str, rows: Rows, sample: list[list[str]]) -> Rows:
+    """Undo `escaped`. A column that has a bare formula in the `sample` never went through it."""
+    bare = {at for row in sample for at, x in enumerate(row) if x[:1] != "'" and _FORMULA.match(x)}
+    say_once = cache(announce)
+    for line, cells in rows:
+        for at, cell in enumerate(cells):
+            if cell and cell[0] == "'" and at not in bare and escaped(cell) != cell:
+                cells[at] = cell[2 if _quotation_marks(cell) == 2 else 1 :]
+                say_once(f"{name}: taking off the ' that keeps a cell from being a formula.")
+        yield line, cells
+
+
+def _quotation_marks(cell: str) -> int:
+    return len(found[1]) if (found := _QUOTATION.match(cell)) else -1

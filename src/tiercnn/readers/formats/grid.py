@@ -42,14 +42,11 @@ def _body(table: Table, rows: Rows, header: list[Any] | None) -> Rows:
                 continue
             if not is_blank(cells[width:]):
                 raise TiercnnError(
-                    f"{table.place(line)} has {len(cells)} cells, but the table has {width}. Put "
-                    "quotes around a cell that holds the delimiter, or set --delimiter. For plain "
-                    "text, set --format lines."
+                    f"{table.place(line)} has {len(cells)} cells, but the table has {width}. Quote "
+                    "a cell that holds the delimiter, or set --delimiter, or else --format lines."
                 )
             if missing := [None] * (width - len(cells)):
-                table.note(
-                    line, f"read {{rows}} of fewer than {width} cells as if the last were empty"
-                )
+                table.note(line, f"filled up {{rows}} of fewer than {width} cells with empty ones")
             cells = cells + missing
         if cells == header:
             table.note(line, "skipped {rows} repeating the header")

@@ -3,23 +3,20 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
-from tiercnn.errors import TiercnnError, listing
+from tiercnn.errors import listing
 from tiercnn.readers import limits, names
-from tiercnn.readers.sources.text import Text
 from tiercnn.readers.table import Rows, Table
 
-_ONE_A_ROW = "Write one JSON object a row, as JSON Lines."
 _GAP, _SURROGATE_ESCAPE = re.compile(r"[\s\ufeff,]*"), re.compile(r"\\u[dD][89a-fA-F]")
+_NO_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"|[^][{}"]+')
 
 
-def json_values(table: Table, source: Text) -> Rows:
-    """The json module takes one value at a time from a buffer.
-
-    ijson refuses the NaN that data frames write, and does not give the line of a fault.
-    """
-    text, decode = source.head, json.JSONDecoder().raw_decode
+def json_values(table: Table) -> Rows:
+    """The json module takes one value at a time. ijson refuses NaN, and names no fault's line."""
+    text, decode = table.text.head, json.JSONDecoder().raw_decode
     at, line, in_array, is_inside = 0, 1, table.layout.format == "json", False
     while True:
         start = _GAP.match(text, at).end()  # type: ignore[union-attr]
@@ -29,40 +26,31 @@ def json_values(table: Table, source: Text) -> Rows:
             continue
         try:
             value, end = decode(text, at)
-            if text.count("[", at, end) + text.count("{", at, end) > limits.JSON_DEPTH:
-                _check_depth(value, limits.JSON_DEPTH)
+            if (raw := text[at:end]).count("[") + raw.count("{") > limits.JSON_DEPTH:
+                steps = (1 if x in "[{" else -1 for x in _NO_BRACKET.sub("", raw))
+                if max(accumulate(steps), default=0) > limits.JSON_DEPTH:
+                    raise RecursionError
         except RecursionError:
-            fault = f"JSON is nested past the limit of {limits.JSON_DEPTH} deep. Flatten it."
-            raise TiercnnError(f"{table.place(line)}: {fault}") from None
+            raise table.error(f"JSON is nested over {limits.JSON_DEPTH} deep.", line) from None
         except ValueError as error:
-            limits.check_record(table.place(line), held := len(text) - at, _ONE_A_ROW)
+            limits.check_record(table.place(line), held := len(text) - at, "Write JSON Lines.")
             # No token spans lines, so more text cannot mend a fault with a line end after it.
-            place, cause = getattr(error, "pos", at), str(error).partition(":")[0]
-            if text.find("\n", place) < 0 and (more := source.take(held - 200_000)):
+            place, cause = getattr(error, "pos", at), re.split(" at:|:", str(error))[0]
+            if text.find("\n", place) < 0 and (more := table.text.take(held - 200_000)):
                 text, at = text[at:] + more, 0
                 continue
             if not (held or is_inside):
                 return
             line += text[at:place].rstrip().count("\n")  # a line cut short shows only on the next
-            raise TiercnnError(
-                f"{table.place(line)} is not valid JSON, or is cut off ({cause.removesuffix(' at')}"
-                "). Correct it, or set --format if the file is not JSON."
-            ) from None
-        if _SURROGATE_ESCAPE.search(text, at, end):
+            fault = f"this is not valid JSON, or is cut off ({cause}). Correct it, or set --format."
+            raise table.error(fault, line) from None
+        if _SURROGATE_ESCAPE.search(raw):
             spelled = json.dumps(value, ensure_ascii=False)
             if (whole := re.sub("[\ud800-\udfff]", "\ufffd", spelled)) != spelled:
                 table.note(line, "replaced halves of Unicode characters with U+FFFD in {rows}")
                 value = json.loads(whole)
         yield line, value
-        line, at = line + text.count("\n", at, end), end
-
-
-def _check_depth(value: Any, levels: int) -> None:
-    if isinstance(value, list | dict):
-        if not levels:
-            raise RecursionError
-        for inner in value.values() if isinstance(value, dict) else value:
-            _check_depth(inner, levels - 1)
+        line, at = line + raw.count("\n"), end
 
 
 def tables_in(value: Any, path: str = "") -> Iterator[tuple[str, list[Any]]]:
@@ -71,15 +59,14 @@ def tables_in(value: Any, path: str = "") -> Iterator[tuple[str, list[Any]]]:
         yield path, value
     if not isinstance(value, dict) or not value:
         return
-    parts, is_whole = list(value.values()), sum(bool(names.split_in(key)) for key in value) < 2
-    kinds, is_flat = set(map(type, parts)), not any(x for part in parts for x in tables_in(part))
+    parts, are_splits = list(value.values()), sum(bool(names.split_in(key)) for key in value) > 1
+    is_even = len({(type(x), len(x) if type(x) in (list, dict) else 0) for x in parts}) == 1
+    kind = type(parts[0]) if is_even and parts[0] and not are_splits else None
     if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
         yield path, [value["columns"], *value["data"]]
-    elif is_whole and kinds == {list} and len({*map(len, parts)}) == 1 and _has_column(parts):
+    elif kind is list and {type(x[0]) for x in parts} & {str, dict} == {str}:
         yield path, [dict(zip(value, cells, strict=True)) for cells in zip(*parts, strict=True)]
-    elif (
-        is_whole and is_flat and kinds == {dict} and all(x.keys() == parts[0].keys() for x in parts)
-    ):
+    elif kind is dict and parts[1:] and all(x.keys() == parts[0].keys() for x in parts):
         by_column = ({key: value[key][index] for key in value} for index in parts[0])
         yield path, parts if any(map(names.is_text, parts[0])) else list(by_column)
     else:
@@ -87,37 +74,27 @@ def tables_in(value: Any, path: str = "") -> Iterator[tuple[str, list[Any]]]:
             yield from tables_in(part, f"{path}.{key}" if path else key)
 
 
-def _has_column(parts: list[list[Any]]) -> bool:
-    kinds = {type(part[0]) for part in parts if part}
-    return str in kinds and dict not in kinds
-
-
 def array_rows(table: Table, values: Rows) -> Rows:
-    for number, (line, value) in enumerate(values, 1):
+    for number, (_, value) in enumerate(values, 1):
         if not isinstance(value, list):
-            raise TiercnnError(f"{table.name}, line {line} is not an array like those before.")
+            raise table.error("this is not an array, as those before it are.", number)
         yield number, value
 
 
 def object_rows(table: Table, values: Rows, awaits_label: bool) -> Rows:
-    """With a cell for each column. "Text" stands for the column "text" in a record that lacks it."""
-    empty, twins = dict.fromkeys(table.columns), {x.strip().lower(): x for x in table.columns}
-    like = ""
+    """With a cell for each column. A key such as "Text" stands for the column "text"."""
+    empty, like = dict.fromkeys(table.columns), ""
+    twins = {column.strip().lower(): column for column in table.columns}
     for line, value in values:
         record = {"text": value} if value is None or type(value) is str else value
         if type(record) is not dict:
-            fault = 'a record must be an object, such as {"text": "...", "label": "a"}'
-            raise TiercnnError(f"{table.place(line)}: {fault}.")
+            raise table.error('a record must be an object, such as {"text": "..."}.', line)
         if len(cells := empty | record) > len(empty):
-            others = {key: cells.pop(key) for key in record if key not in empty}
-            late = [key for key in others if key.strip().lower() not in twins]
-            cells |= {twins[key.strip().lower()]: others[key] for key in others if key not in late}
-            if awaits_label and (label := [x for x in late if names.key(x) in names.USUAL_LABEL]):
-                raise TiercnnError(
-                    f"{table.place(line)} has the key {label[0]!r}, which the first records "
-                    f"lack. Say which holds the labels, as in --label {label[0]!r}."
-                )
-            if late and not table.raw:
-                like = like or listing(late)
+            own = {x if x in empty else twins.get(x.strip().lower(), x): record[x] for x in record}
+            cells, late = {x: own.get(x) for x in empty}, [x for x in own if x not in empty]
+            for key in (x for x in late if awaits_label and names.key(x) in names.USUAL_LABEL):
+                fault = f"this record has the key {key!r}, which the first ones lack."
+                raise table.error(f"{fault} Name the labels, as in --label {key!r}.", line)
+            if late and not table.source.echo and (like := like or listing(late)):
                 table.note(line, f"ignored keys of {{rows}} that the first ones lack, like {like}")
         yield line, cells

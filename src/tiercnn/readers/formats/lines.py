@@ -5,11 +5,10 @@ from collections.abc import Iterator
 
 from tiercnn.errors import TiercnnError
 from tiercnn.readers.names import INVISIBLE
-from tiercnn.readers.sources.text import Text
 from tiercnn.readers.table import Rows, Table
 
 _FIXED_SPACES = "\xa0\u2007\u202f"  # which end no label
-_FIRST_WORD = re.compile(rf"[\s{INVISIBLE}]*([\S{_FIXED_SPACES}]*)\s*")
+FIRST_WORD = re.compile(rf"[\s{INVISIBLE}]*([\S{_FIXED_SPACES}]*)\s*")
 # A delimiter after the number makes it a padded table.
 NUMBERED = re.compile(rf"[\s{INVISIBLE}]*([-+]?\d{{1,9}}(?:,\d{{1,9}})*)(?: +(?![|;\t] )|\s*$)")
 _TOKEN = re.compile(r"\([0-4] |[()]|[^() \t\r\n]+")  # a leaf such as "8 1/2" has a no-break space
@@ -18,8 +17,8 @@ _POLARITY = {"0": "negative", "1": "negative", "3": "positive", "4": "positive"}
 _MOST_DEPTH = 1000  # the phrases of a tree hold up to depth x length characters
 
 
-def read_lines(table: Table, text: Text) -> None:
-    format, lines = table.layout.format, enumerate(text.lines(), 1)
+def read_lines(table: Table) -> None:
+    format, lines = table.layout.format, enumerate(table.text.lines(), 1)
     if format == "lines":
         table.columns, table.rows = ["text"], ((n, {"text": x.rstrip("\r\n")}) for n, x in lines)
     else:
@@ -27,18 +26,12 @@ def read_lines(table: Table, text: Text) -> None:
         table.rows = read(table, lines)
 
 
-def first_word(line: str) -> list[str]:
-    """And the rest."""
-    return _FIRST_WORD.split(line, maxsplit=1)[1:]
-
-
 def _label_text(table: Table, lines: Rows) -> Rows:
     for number, line in lines:
-        label, text = first_word(line)
+        _, label, text = FIRST_WORD.split(line, maxsplit=1)
         if table.layout.numbered and not label.isdecimal() and not NUMBERED.fullmatch(label):
-            yield number, {"label": None, "text": line.strip()}
-        else:
-            yield number, {"label": label, "text": text.rstrip()}
+            label, text = "", line
+        yield number, {"label": label or None, "text": text.strip()}
 
 
 def _fasttext(table: Table, lines: Rows) -> Rows:
@@ -83,7 +76,5 @@ def _phrases(line: str, place: str, is_every: bool) -> Iterator[tuple[str, str]]
         else:
             leaves.append(_BRACKETS.get(token) or token.replace("\\/", "/").replace("\\*", "*"))
     if unclosed:
-        raise TiercnnError(
-            f"{place} is not one whole tree with labels from 0 to 4, such as "
-            "(3 (2 It) (4 shines)). Correct it, or set --format."
-        )
+        fault = "is not one whole tree with labels from 0 to 4, such as (3 (2 It) (4 shines))."
+        raise TiercnnError(f"{place} {fault} Correct it, or set --format.")

@@ -2,16 +2,15 @@
 
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
-from itertools import count, islice
 from typing import IO, Any
 
 from tiercnn.readers import limits
 from tiercnn.readers.formats.grid import distinct_names
-from tiercnn.readers.sources.streams import Source, reading
-from tiercnn.readers.table import Cells, Rows, Table
+from tiercnn.readers.sources.streams import reading
+from tiercnn.readers.table import Cells, Table
 
 _BATCH_BYTES = 4_000_000
 _HAS_TIMES = re.compile(r"(timestamp|duration|(time|date)\d\d)\[")  # in the name of a type
@@ -68,48 +67,39 @@ def open_parquet(content: IO[bytes]) -> Any:
     return exact
 
 
-def read_parquet(table: Table, source: Source) -> None:
+def read_parquet(table: Table) -> None:
     import pyarrow as pa
 
-    content = source.seekable()
+    content = table.source.seekable()
     with reading(table.name, "Parquet"):
-        file = open_parquet(content)
-        table.schema, table.columns = file.schema_arrow, file.schema_arrow.names
+        schema = (file := open_parquet(content)).schema_arrow
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         row_bytes = max((x.total_byte_size // max(1, x.num_rows) for x in groups), default=0)
-    limits.check_columns(table.name, len(table.columns))
+    limits.check_columns(table.name, len(schema))
     limits.check_record(table.name, row_bytes // 4)
-    if len(set(table.columns)) < len(table.columns):
-        table.columns = distinct_names(table.columns)
-        fields = map(pa.Field.with_name, table.schema, table.columns)
-        table.schema = pa.schema(fields, table.schema.metadata)
-    table.rows = _rows(table, [*table.columns], file, min(512, _BATCH_BYTES // (row_bytes + 1) + 1))
+    are_distinct = len(set(schema.names)) == len(schema)
+    table.columns = schema.names if are_distinct else distinct_names(schema.names)
+    table.schema = pa.schema(map(pa.Field.with_name, schema, table.columns), schema.metadata)
+    batches = file.iter_batches(min(512, _BATCH_BYTES // (row_bytes + 1) + 1), use_threads=False)
+    table.rows = enumerate(_records(table, batches), 1)
     # The Hugging Face datasets library stores names for class numbers, and -1 for no label.
     with suppress(LookupError, ValueError, TypeError, AttributeError, RecursionError):
-        for name, x in json.loads(table.schema.metadata[b"huggingface"])["info"][
-            "features"
-        ].items():
+        for name, x in json.loads(schema.metadata[b"huggingface"])["info"]["features"].items():
             feature = x[0] if type(x) is list else x.get("feature", x)
             if "names" in feature and name in table.columns:
                 table.class_names[name] = tuple(map(str, feature["names"]))
-                table.derived[name] = partial(_class_number, name)
+                table.derived[name] = lambda row, x=name: None if row[x] in (-1, [-1]) else row[x]  # type: ignore[misc]
 
 
-def _class_number(name: str, cells: Cells) -> Any:
-    return None if cells[name] in (-1, [-1]) else cells[name]
-
-
-def _rows(table: Table, columns: list[str], file: Any, size: int) -> Rows:
-    numbers = count(1)
+def _records(table: Table, batches: Any) -> Iterator[Cells]:
     with reading(table.name, "Parquet"):
-        for batch in file.iter_batches(size, use_threads=False):
-            values = {}
-            for name, column in zip(columns, batch.columns, strict=True):
+        for batch in batches:
+            rows: list[Cells] = [{} for _ in range(len(batch))]
+            for name, column in zip(table.columns, batch.columns, strict=False):
                 if table.used is None or name in table.used:
                     column.validate(full=True)
                     has_times = _HAS_TIMES.search(str(column.type))
-                    values[name] = map(_value, column) if has_times else column.to_pylist()
-            rows = zip(*values.values(), strict=True) if values else [()] * len(batch)
-            yield from zip(
-                islice(numbers, len(batch)), map(dict, map(partial(zip, values), rows)), strict=True
-            )
+                    cells = map(_value, column) if has_times else column.to_pylist()
+                    for row, cell in zip(rows, cells, strict=True):
+                        row[name] = cell
+            yield from rows

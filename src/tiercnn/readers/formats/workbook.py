@@ -21,7 +21,7 @@ class Workbook:
     def __init__(self, source: Source) -> None:
         from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-        self.name, self.format = source.name, "xls"
+        self.source, self.name, self.format = source, source.name, "xls"
         self._merged: dict[str, list[Any]] = {}  # by sheet, for .ods, where the library lacks them
         with reading(source.name, _KIND):
             if source.start.startswith(b"PK"):
@@ -48,10 +48,9 @@ class Workbook:
                 is_ods = member.filename == "content.xml"
                 rows, columns = self._ods_extent(content) if is_ods else _extent(content)
             if rows * columns > limits.SHEET_CELLS:
-                raise TiercnnError(
-                    f"{name} has a sheet that spans {rows:,} rows and {columns:,} columns, over "
-                    f"the limit of {limits.SHEET_CELLS:,} cells. Clear stray cells, or save as CSV."
-                )
+                fault = f"{name} has a sheet that spans {rows:,} rows and {columns:,} columns,"
+                limit = f"over the limit of {limits.SHEET_CELLS:,} cells."
+                raise TiercnnError(f"{fault} {limit} Clear stray cells, or save it as CSV.")
 
     def _ods_extent(self, content: IO[bytes]) -> tuple[int, int]:
         """Empty rows and cells are stored as counts. Those after the last value do not matter."""

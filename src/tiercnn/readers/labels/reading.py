@@ -2,21 +2,61 @@
 
 from array import array
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tiercnn.errors import TiercnnError, announce, counted, listing
 from tiercnn.readers.labels import cells, class_names
 from tiercnn.readers.labels.spellings import label_key
 from tiercnn.readers.layout import Layout
-from tiercnn.readers.origins import Origins
-from tiercnn.readers.table import Rows, Table, cell_text, is_blank
+from tiercnn.readers.table import Cells, Rows, Table, cell_text, is_blank
 
 _SHOWN = "format", "encoding", "delimiter", "quote", "sheet", "header_rows", "text_columns"
 
 
+class Origins:
+    """Where each usable row came from, in files or a list, so that a finding leads back to it."""
+
+    def __init__(self, keep: Sequence[str] = (), positions: Iterable[int] = ()) -> None:
+        self.kept: list[str] = []  # the names of the columns in `keep`, as the first file has them
+        self._keep, self._columns, self._cells = keep, list[str](), list[list[Any]]()
+        self._files = [("", "row")]  # the name and unit of the list, and then of each file
+        self._places = array(
+            "q", (x for at in positions for x in (0, at + 1, 0))
+        )  # file, row, line
+
+    @property
+    def has_several_files(self) -> bool:
+        return len(self._files) > 2
+
+    def begin(self, table: Table) -> None:
+        self._columns = table.kept(self._keep)
+        table.used = table.used and table.used | {*self._columns}
+        self.kept = self.kept or self._columns
+        self._files.append((table.name, table.unit))
+
+    def add(self, row: int, line: int, cells: Cells) -> None:
+        self._places.extend((len(self._files) - 1, row, line))
+        if self._columns:
+            self._cells.append([cells[name] for name in self._columns])
+
+    def keep(self, entries: list[int]) -> None:
+        self._places = array("q", (x for at in entries for x in self._places[3 * at : 3 * at + 3]))
+        self._cells = [self._cells[entry] for entry in entries] if self._cells else []
+
+    def place(self, entry: int) -> dict[str, Any]:
+        """Its `row` from 1, its `line` in a text file, its `file` among several, and kept cells."""
+        file, row, line = self._places[3 * entry : 3 * entry + 3]
+        name, unit = self._files[file]
+        found: dict[str, Any] = {"row": row} | ({"line": line} if unit == "line" else {})
+        found |= {"file": name} if self.has_several_files else {}
+        return found | dict(zip(self.kept, self._cells[entry] if self.kept else (), strict=False))
+
+
 class FileLabels:
     def __init__(self, table: Table, model: Layout) -> None:
-        self.name, self.layout, self.compression = table.name, table.layout, table.compression
+        self.name, self.layout = table.name, table.layout
+        self.compression = table.source.compression if hasattr(table, "source") else None
         self.codes = array("I")  # each row's place in `distinct`
         self.first_places: list[str] = []  # of each of those
         self.lacking = Counter[str]()  # the rows with "no label", "a null text" or "a blank text"
@@ -56,7 +96,9 @@ class FileLabels:
             announce(f"{self.name}: {counted(bare, 'row')} of unlabelled text.")
         self.distinct = cells.respelled_lists(self.name, list(code_of))
         self.last_row = table.place(last[0]), last[1]
-        self.layout = self.layout.but(encoding=table.text and table.text.encoding)
+        self.layout = self.layout.but(
+            encoding=table.text.encoding if hasattr(table, "text") else None
+        )
         self.keys = {label_key(label) for given in self.distinct for label in given.labels}
         self.names = table.class_names.get(str(self.layout.label_column), ()), self.name
         if self.layout.label_column and class_names.are_numbers(self.keys) and not self.names[0]:

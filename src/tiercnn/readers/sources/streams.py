@@ -47,6 +47,7 @@ class Source:
     file: IO[bytes] | None = None  # set where the same bytes can be read at random
     compression: str | None = None
     start: bytes = b""
+    echo: Iterator[bytes] | None = None  # the chunks again, as they are taken. It cannot run ahead
 
     def __post_init__(self) -> None:
         # Ten bytes hold any signature. A line feed ends the wait, since none has one early on.
@@ -54,11 +55,10 @@ class Source:
             self.start += more
         self.chunks = chain([self.start], self.chunks)
 
-    def echo(self) -> Iterator[bytes]:
-        """The chunks again, as they are taken. It cannot run ahead."""
+    def keep_bytes(self) -> None:
         taken = deque[bytes]()
         self.chunks = (taken.append(chunk) or chunk for chunk in self.chunks)  # type: ignore[func-returns-value]
-        return iter(lambda: taken.popleft() if taken else b"", b"")
+        self.echo = iter(lambda: taken.popleft() if taken else b"", b"")
 
     def seekable(self) -> IO[bytes]:
         """The whole content as a file, for formats that keep their index at the end."""
@@ -87,19 +87,15 @@ class ChunkFile(io.RawIOBase):
 
 
 @contextmanager
-def reading(name: str, kind: str) -> Iterator[None]:
+def reading(name: str, kind: str, faults: type[BaseException] = BaseException) -> Iterator[None]:
     """Report whatever a library raises on a damaged file. A Rust panic is not an Exception."""
     try:
         yield
     except (TiercnnError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
-    except BaseException as error:
-        raise damaged(name, kind, error) from None
-
-
-def damaged(name: str, kind: str, error: BaseException) -> TiercnnError:
-    fault = f"it cannot be read as {kind} ({' '.join(str(error).split())[:200]})"
-    return TiercnnError(f"{name} is cut off or damaged: {fault}. Copy or export it again.")
+    except faults as error:
+        fault = f"it cannot be read as {kind} ({' '.join(str(error).split())[:200]})"
+        raise TiercnnError(f"{name} is cut off or damaged: {fault}. Copy it again.") from None
 
 
 def plain_suffix(name: str) -> str:
@@ -109,7 +105,7 @@ def plain_suffix(name: str) -> str:
 
 
 def open_source(name: str, resources: ExitStack) -> Source:
-    source = _open_stdin(resources) if name == "-" else _open_path(name, resources)
+    source = _opened(name, resources)
     for kind, (magic, _) in _PACKINGS.items():
         if re.match(magic, source.start):
             chunks = _unpacked(ChunkFile(source.chunks), source.name, kind)
@@ -117,32 +113,29 @@ def open_source(name: str, resources: ExitStack) -> Source:
     return _unzipped(source) if source.start.startswith(b"PK\x03\x04") else source
 
 
-def _open_stdin(resources: ExitStack) -> Source:
-    if sys.stdin is None:
-        raise TiercnnError("Standard input is closed. Name a file to read.")
-    chunks: Iterator[bytes] = (line.encode("utf-8", "replace") for line in sys.stdin)
-    if hasattr(sys.stdin, "buffer"):  # a notebook's has none
-        chunks = _chunks(sys.stdin.buffer, "standard input", "a file")
-    return Source("standard input", "", chunks, resources, piped=True)
-
-
-def _open_path(name: str, resources: ExitStack) -> Source:
+def _opened(name: str, resources: ExitStack) -> Source:
     if re.match("https?://", name):
         raise TiercnnError(f"{name}: web addresses are not read. Download the file first.")
     path = hub.file_at(name, "dataset") if name.startswith(hub.PREFIX) else Path(name)
     try:
-        file = resources.enter_context(path.open("rb"))
+        file = sys.stdin.buffer if name == "-" else resources.enter_context(path.open("rb"))
     except FileNotFoundError:
         raise TiercnnError(f"{name} does not exist. Check the path.") from None
+    except AttributeError:
+        raise TiercnnError("Standard input is closed. Name a file to read.") from None
     except (OSError, ValueError) as error:
         raise TiercnnError(f"Cannot read {name}: {getattr(error, 'strerror', error)}.") from None
-    chunks, whole = _chunks(file, name, "a file"), file if path.is_file() else None
-    return Source(name, plain_suffix(name), chunks, resources, not whole, whole)
+    name, whole = (
+        ("standard input", None) if name == "-" else (name, file if path.is_file() else None)
+    )
+    return Source(
+        name, plain_suffix(name), _chunks(file, name, "a file"), resources, not whole, whole
+    )
 
 
 def _chunks(file: Any, name: str, kind: str) -> Iterator[bytes]:
     with reading(name, kind):
-        yield from iter(partial(getattr(file, "read1", file.read), CHUNK_BYTES), b"")
+        yield from iter(partial(file.read1, CHUNK_BYTES), b"")
 
 
 def _unpacked(packed: ChunkFile, name: str, kind: str) -> Iterator[bytes]:
