@@ -10,10 +10,12 @@ import time
 import zipfile
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from hypothesis import strategies as st
 
+from tiercnn.readers import Layout
 from tiercnn import TextClassifier
 from tiercnn.arrays import offsets_of
 from tiercnn.inference.table import table_scales
@@ -227,3 +229,7 @@ def ods(rows, gap=0):
             "content.xml", f"<office:document-content>{sheet}</office:document-content>"
         )
     return out.getvalue()
+
+
+def stored_layout(content):
+    return Layout.of(SimpleNamespace(layout=content, labels=[], task="classification"))

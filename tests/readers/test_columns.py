@@ -1,4 +1,5 @@
 import pytest
+from support import stored_layout
 
 from tiercnn.errors import TiercnnError
 from tiercnn.readers import Layout, ReadOptions, read, read_labelled
@@ -152,8 +153,8 @@ def test_several_files_of_different_formats(write):
 
 def test_layout_survives_json():
     layout = Layout(("column_2",), "column_1", ",", {"1": "a"}, 2, "\t", True)
-    assert Layout.from_json(layout.to_json()) == layout
-    assert Layout.from_json({}) == Layout()
+    assert stored_layout(layout.to_json()) == layout
+    assert stored_layout({}) == Layout()
 
 
 @pytest.mark.parametrize(
@@ -162,4 +163,4 @@ def test_layout_survives_json():
 )
 def test_a_damaged_layout_is_refused(content):
     with pytest.raises(TiercnnError, match="layout"):
-        Layout.from_json(content)
+        stored_layout(content)

@@ -18,7 +18,7 @@ import pytest
 from support import CUES, FIXTURES, fruit, mixed_fruit, ods, small_classifier, write_csv
 
 from tiercnn import TextClassifier, TiercnnError, check, evaluate, read, train
-from tiercnn.readers.class_list import read_class_list
+from tiercnn.readers.labels.class_names import read_class_list
 
 TEXTS, LABELS = fruit(36)
 ROWS = list(zip(TEXTS, LABELS, strict=True))

@@ -1,7 +1,8 @@
 import pytest
+from support import stored_layout
 
 from tiercnn.errors import TiercnnError
-from tiercnn.readers import Layout, ReadOptions, label_key, read, read_labelled
+from tiercnn.readers import ReadOptions, label_key, read, read_labelled
 
 
 def labelled(*labels):
@@ -117,7 +118,7 @@ def test_columns_of_0_and_1_are_one_target(write, warned):
         "header_rows": 1,
     }
     assert data.layout.to_json() == stored | form
-    assert read_labelled([later], remembered=Layout.from_json(stored)).labels == ["wet"]
+    assert read_labelled([later], remembered=stored_layout(stored)).labels == ["wet"]
     assert "lacks the label column 'rain_time'" in warned()
 
 

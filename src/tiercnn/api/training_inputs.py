@@ -16,7 +16,7 @@ from tiercnn.api.rows import NO_ROWS, Reader, Rows, expects_scores
 from tiercnn.errors import TiercnnError, listing, silently, warn
 from tiercnn.inference.model import Texts
 from tiercnn.readers import Layout, ReadOptions, label_key, open_records, raw_texts, read_labelled
-from tiercnn.readers.class_list import read_class_list
+from tiercnn.readers.labels.class_names import read_class_list
 from tiercnn.readers.labels.spellings import respeller
 from tiercnn.readers.layout import NoLabelsError
 from tiercnn.readers.names import is_label

@@ -17,7 +17,7 @@ from typing import Any, BinaryIO
 
 from tiercnn.errors import TiercnnError
 from tiercnn.readers.formats.parquet import open_parquet
-from tiercnn.readers.sources.streams import CHUNK_BYTES, ChunkFile, Source, reading, zstd
+from tiercnn.readers.sources.streams import CHUNK_BYTES, Source, reading, zstd
 from tiercnn.readers.table import Table
 from tiercnn.storage.output_file import replacing
 
@@ -64,7 +64,7 @@ def _copy_lines(table: Table, verdicts: Verdicts, out: BinaryIO) -> None:
     is_wide = b"\0" in "\n".encode(table.text.encoding)
     encoding = table.text.encoding if is_wide else "latin-1"  # which gives every byte back
     is_json = table.layout.format == "jsonl"
-    raw = io.BufferedReader(ChunkFile(table.source.echo or iter(())), CHUNK_BYTES)
+    raw = io.BufferedReader(table.source, CHUNK_BYTES)
     lines = io.TextIOWrapper(raw, encoding, newline="\n" if is_json else table.text.newline)
     encode = codecs.getincrementalencoder(encoding)().encode
 
@@ -87,7 +87,7 @@ def _copy_rows(source: Source, kept: Iterator[bool], out: BinaryIO) -> None:
     import pyarrow.parquet as pq
 
     with reading(source.name, "Parquet", pa.ArrowException):
-        file, waiting, size = open_parquet(source.seekable()), [], 0
+        file, waiting, size = open_parquet(source.whole()), [], 0
         with pq.ParquetWriter(out, file.schema_arrow, compression="zstd") as writer:
             for batch in file.iter_batches(_ROWS_AT_ONCE, use_threads=False):
                 # Slices suit every type, where Arrow's `filter` lacks some, such as string_view.

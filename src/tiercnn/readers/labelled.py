@@ -9,9 +9,8 @@ from itertools import compress
 from typing import Any
 
 from tiercnn.errors import TiercnnError, announce, counted, listing, quietly, warn
-from tiercnn.readers.labels import class_names
-from tiercnn.readers.labels.cells import joined_labels_problem
-from tiercnn.readers.labels.reading import FileLabels, Origins, one_split
+from tiercnn.readers.labels import cells, class_names
+from tiercnn.readers.labels.reading import FileLabels, Origins
 from tiercnn.readers.labels.scores import are_scores, check_is_no_total, scores_of
 from tiercnn.readers.labels.spellings import label_key, merge_spellings, respeller
 from tiercnn.readers.layout import Column, Layout, ReadOptions, Request, as_columns
@@ -83,8 +82,17 @@ def read_labelled(
     origins: Origins | None = None,
 ) -> LabelledData:
     known, texts = remembered or Layout(), [] if texts is None else texts
-    request = Request(options, known, True, bool(scores), among_several=len(sources) > 1)
-    data = LabelledData(texts, files := _read_files(sources, request, texts, unlabelled, origins))
+    if not sources:
+        raise TiercnnError("No data file was given. Name at least one.")
+    files: list[FileLabels] = []
+    for source in sources:
+        layout = files[0].layout if files and not known.text_columns else known
+        request = Request(options, layout, needs_labels=True)  # later files follow the first
+        request.scores, request.among_several = bool(scores), len(sources) > 1
+        files += _read_parts(source, request, known, texts, unlabelled, origins)
+    data, met = LabelledData(texts, files), {key for file in files for key in file.met}
+    if unmet := [x for x in options.ignored_labels if label_key(x) not in met]:
+        warn(f"No row has the label {listing(unmet)} of --ignore-label. Check its spelling.")
     # An empty list means "none of these" only where rows can have several labels.
     distinct = [given for file in files for given in file.distinct]
     has_several = any(len(x.labels) > 1 or (x.shares and not x.labels) for x in distinct)
@@ -110,36 +118,19 @@ def read_labelled(
     return data
 
 
-def _read_files(
-    sources: Sequence[Location], request: Request, texts: Any, unlabelled: Any, origins: Any
-) -> list[FileLabels]:
-    files, model = list[FileLabels](), request.remembered
-    for source in sources:
-        first = len(files)
-        for part in parts(source, of_one_split=True):
-            with quietly() if files[first:] else nullcontext(), open_table(part, request) as table:
-                if not table.is_empty:
-                    choose_columns(table, request)
-                    if column := table.layout.split_column:
-                        table.rows = one_split(table, table.rows, column, request.options.split)
-                    if origins:
-                        origins.begin(table)
-                    files.append(FileLabels(table, model))
-                    files[-1].read(table, texts, unlabelled, origins)
-            if files and not request.remembered.text_columns:  # later files follow the first
-                request = request._replace(remembered=files[0].layout)
-        if not files[first:]:
-            raise TiercnnError(f"{source} has no rows of data. Give a file of texts and labels.")
-        if not any(
-            x.codes or (unlabelled is not None and x.lacking["no label"]) for x in files[first:]
-        ):
-            fault = f"{source} has no row with both a text and a label."
-            raise TiercnnError(f"{fault} Check --text and --label.")
-    if not files:
-        raise TiercnnError("No data file was given. Name at least one.")
-    met = {key for file in files for key in file.met}
-    if unmet := [x for x in request.options.ignored_labels if label_key(x) not in met]:
-        warn(f"No row has the label {listing(unmet)} of --ignore-label. Check its spelling.")
+def _read_parts(source: Location, request: Request, model: Layout, *sinks: Any) -> list[FileLabels]:
+    files: list[FileLabels] = []
+    for path, partition in parts(source, of_one_split=True):
+        with quietly() if files else nullcontext(), open_table(path, request, partition) as table:
+            if not table.is_empty:
+                choose_columns(table, request)
+                files.append(FileLabels(table, model, request.options.split))
+                files[-1].read(table, *sinks)
+                if not request.remembered.text_columns:
+                    request.remembered = table.layout
+    if not any(x.codes or (sinks[1] is not None and x.lacking["no label"]) for x in files):
+        fault = "row with both a text and a label. Check --text and --label" if files else "rows"
+        raise TiercnnError(f"{source} has no {fault}.")
     return files
 
 
@@ -152,11 +143,11 @@ def _counts(files: list[FileLabels]) -> Counter[str]:
 
 
 def _scores(file: FileLabels) -> list[float]:
-    cells = [given.labels[0] for given in file.distinct]
+    given = [each.labels[0] for each in file.distinct]
     # Spreadsheets separate cells by semicolons where the comma is the decimal mark.
-    places = dict(zip(cells, file.first_places, strict=True))
+    places = dict(zip(given, file.first_places, strict=True))
     score_of = scores_of(places, has_decimal_commas=file.layout.delimiter == ";")
-    if scores := [score_of[cells[code]] for code in file.codes]:
+    if scores := [score_of[given[code]] for code in file.codes]:
         check_is_no_total(*file.last_row, scores)
     return scores
 
@@ -178,7 +169,7 @@ def _name_classes(files: list[FileLabels], remembered: dict[str, str]) -> dict[s
 def _tidy(data: LabelledData) -> None:
     """Give each row its labels, in one spelling each."""
     kept, data.merged_spellings = merge_spellings(_counts(data.files), data.layout.exact_labels)
-    if not data.layout.label_separator and (problem := joined_labels_problem(kept.values())):
+    if not data.layout.label_separator and (problem := cells.joined_labels_problem(kept.values())):
         warn(problem)
     by_key = {label_key(label): label for label in kept.values()}
 
@@ -193,9 +184,8 @@ def _tidy(data: LabelledData) -> None:
     for file in data.files:
         tidied = [given.renamed(spelled) for given in file.distinct]
         soft = [dict(x.shares) if x.is_soft or has_gaps else {} for x in tidied]
-        data.soft |= {
-            at: {**soft[x]} for at, x in enumerate(file.codes, len(data.labels)) if soft[x]
-        }
+        rows = enumerate(file.codes if any(soft) else (), len(data.labels))
+        data.soft |= {row: dict(soft[code]) for row, code in rows if soft[code]}
         single = [(*given.labels, None)[0] for given in tidied]
         data.labels += ([*tidied[x].labels] if data.multi_label else single[x] for x in file.codes)
 
@@ -204,10 +194,8 @@ def _set_aside_unlabelled(data: LabelledData, sink: Any, origins: Origins | None
     """The rows whose list of labels is empty."""
     if (count := data.labels.count(None)) == len(data.labels) and sink is None:
         raise TiercnnError(f"Every list of labels in {data.files[0].name} is empty. Check --label.")
-    warn(
-        f"No row has two labels, so an empty list is taken for a row not yet labelled: "
-        f"{counted(count, 'row')}. If it means that no label applies, set --task multi-label."
-    )
+    said = "No row has two labels, so an empty list is taken for a row not yet labelled"
+    warn(f"{said}: {counted(count, 'row')}. If no label applies to those, set --task multi-label.")
     for text in () if sink is None else compress(data.texts, (x is None for x in data.labels)):
         sink.append(text)
     data.unlabelled_rows += count

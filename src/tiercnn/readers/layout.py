@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct, ValidationError, convert, structs
 
@@ -57,18 +57,14 @@ class Layout(Struct, frozen=True, forbid_unknown_fields=True):
         return {key: list(x) if type(x) is tuple else x for key, x in content.items() if x}
 
     @classmethod
-    def from_json(cls, content: Any) -> "Layout":
+    def of(cls, manifest: Any) -> "Layout":
+        """That of a model file's manifest, with the model's labels."""
         try:
-            return convert(content, cls)
+            layout = convert(manifest.layout, cls).but(labels=tuple(map(str, manifest.labels)))
         except ValidationError as error:
             fault = f"The model's file layout is damaged, or from a later release: {error}."
             raise TiercnnError(f"{fault} Upgrade tiercnn.") from None
-
-    @classmethod
-    def of(cls, manifest: Any) -> "Layout":
-        """That of a model file's manifest, with the model's labels."""
-        layout, labels = cls.from_json(manifest.layout), tuple(map(str, manifest.labels))
-        return layout.but(labels=labels, multi_label=manifest.task == "multi-label")
+        return layout.but(multi_label=manifest.task == "multi-label")
 
 
 class NoLabelsError(TiercnnError):
@@ -112,32 +108,21 @@ class ReadOptions:
     def labels(self) -> tuple[Column, ...]:
         return as_columns(self.label)
 
-    @property
-    def column_names(self) -> list[str]:
-        """The columns that were asked for by name, and so must stand in a header."""
-        return [x for x in (*self.text, *self.labels) if isinstance(x, str) and not x.isdecimal()]
 
+class Request:
+    """What is known before a file is opened. A model or an earlier file is `remembered`."""
 
-class Request(NamedTuple):
-    options: ReadOptions
-    remembered: Layout  # a model's, or that of the first of several files
-    needs_labels: bool
-    scores: bool = False  # the labels are known to be numbers
-    among_several: bool = False  # so the options may be meant for another file
-    keeps_bytes: bool = False  # the caller uses the texts and `Source.echo`, and no other cell
-
-    @property
-    def wanted_names(self) -> list[str]:
-        return [*self.options.column_names, *self.remembered.text_columns]
-
-    @property
-    def wanted_keys(self) -> set[str]:
-        return {*map(names.key, [*self.wanted_names, *self.remembered.label_names])}
-
-    @property
-    def sure_keys(self) -> set[str]:
-        """Alone on a line, these are a header, whereas a word such as "feedback" may be a text."""
-        return {"text", *map(names.key, self.wanted_names)}
+    def __init__(self, options: ReadOptions, remembered: Layout, needs_labels: bool) -> None:
+        self.options, self.remembered, self.needs_labels = options, remembered, needs_labels
+        self.scores = False  # the labels are known to be numbers
+        self.among_several = False  # so the options may be meant for another file
+        self.keeps_bytes = False  # the caller uses only the texts and the file's bytes
+        given = (*options.text, *options.labels)
+        self.asked_names = [x for x in given if isinstance(x, str) and not x.isdecimal()]
+        self.wanted_names = [*self.asked_names, *remembered.text_columns]
+        self.wanted_keys = {*map(names.key, [*self.wanted_names, *remembered.label_names])}
+        # Alone on a line, these are a header, whereas a word such as "feedback" may be a text.
+        self.sure_keys = {"text", *map(names.key, self.wanted_names)}
 
     def is_header(self, cells: list[str], least: int) -> bool:
         """Whether one cell names a text column, and at `least` so many are familiar names."""

@@ -13,9 +13,8 @@ PACKED_STREAMS, STREAM_BYTES = 50_000, 16  # more streams must average so many b
 
 def check_record(place: str, characters: int, remedy: str = "Split or remove it.") -> None:
     if characters > RECORD_CHARACTERS:
-        raise TiercnnError(
-            f"{place}: this record is over the limit of {RECORD_CHARACTERS:,} characters. {remedy}"
-        )
+        limit = f"the limit of {RECORD_CHARACTERS:,} characters"
+        raise TiercnnError(f"{place}: this record is over {limit}. {remedy}")
 
 
 def check_columns(name: str, count: int) -> None:

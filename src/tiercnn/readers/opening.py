@@ -7,31 +7,26 @@ from itertools import chain, repeat
 
 from tiercnn.errors import TiercnnError, announce, silently
 from tiercnn.readers import limits, names
-from tiercnn.readers.detection.columns import find_columns
-from tiercnn.readers.detection.format import binary_format, text_layout
-from tiercnn.readers.detection.header import find_header
-from tiercnn.readers.detection.sheets import asked_sheet, json_part, likeliest_sheet
-from tiercnn.readers.formats import delimited, folders, grid, json_rows, lines, parquet
-from tiercnn.readers.formats.workbook import Workbook
+from tiercnn.readers.detection import columns, format, header, sheets
+from tiercnn.readers.formats import delimited, folders, grid, json_rows, lines, parquet, workbook
 from tiercnn.readers.layout import LINE_FORMATS, WORKBOOK_FORMATS, Layout, Request
-from tiercnn.readers.sources.shards import Part
+from tiercnn.readers.sources.shards import Partition
 from tiercnn.readers.sources.streams import Source, open_source
 from tiercnn.readers.sources.text import Text
 from tiercnn.readers.table import SAMPLE_ROWS, Rows, Table, first_rows, is_blank
 
 
 @contextmanager
-def open_table(part: Part, request: Request) -> Iterator[Table]:
+def open_table(path: str, request: Request, partition: Partition = {}) -> Iterator[Table]:  # noqa: B006
     """Its layout is whole but for the columns, which `choose_columns` adds."""
     with ExitStack() as resources:
-        if part.path != "-" and os.path.isdir(part.path):  # noqa: PTH112 (Path.is_dir can raise)
+        if path != "-" and os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise)
             layout = Layout(format="folders", encoding=request.options.encoding)
-            table = _open_fixed(Table(part.path, layout, "file"), request, folders.read_folders)
+            table = _open_fixed(Table(path, layout, "file"), request, folders.read_folders)
         else:
-            table = _open_file(open_source(part.path, resources), request)
-        for name, value in part.partition.items():
-            if name not in table.columns:
-                _add_partition(table, {name: value})
+            table = _open_file(open_source(path, resources), request)
+        for name in (name for name in partition if name not in table.columns):
+            _add_partition(table, {name: partition[name]})
         yield table
 
 
@@ -46,7 +41,7 @@ def _add_partition(table: Table, cell: dict[str, str | None]) -> None:
 
 
 def choose_columns(table: Table, request: Request) -> None:
-    table.layout = layout = find_columns(table, request)
+    table.layout = layout = columns.find_columns(table, request)
     used = {*layout.text_columns, *layout.label_names, *filter(None, [layout.split_column])}
     if (request.needs_labels or request.keeps_bytes) and used <= {*table.columns}:
         table.used = used
@@ -62,29 +57,26 @@ def choose_columns(table: Table, request: Request) -> None:
 
 
 def _open_file(source: Source, request: Request) -> Table:
-    options, format = request.options, binary_format(source)
-    if (format := options.format or format) == "folders":
+    kind = format.binary_format(source)
+    if (kind := request.options.format or kind) == "folders":
         raise TiercnnError(f"{source.name} is not a folder. Leave out --format.")
-    table = Table(source.name, Layout(format=format), "row" if format == "parquet" else "line")
-    table.source = source
-    if format in WORKBOOK_FORMATS:
-        return _open_workbook(Workbook(source), request)
-    if format == "parquet":
+    if kind in WORKBOOK_FORMATS:
+        return _open_workbook(workbook.Workbook(source), request)
+    table = Table(source.name, Layout(format=kind), "row" if kind == "parquet" else "line", source)
+    if kind == "parquet":
         parquet.read_parquet(table)
         return table.take_sample()
-    if request.keeps_bytes:
-        source.keep_bytes()
-    table.text = text = Text(source, options.encoding, source.piped and not request.needs_labels)
-    table.layout, head = text_layout(text, request)
+    table.text = text = Text(source, request)
+    table.layout, head = format.text_layout(text, request)
     if table.layout.format in LINE_FORMATS:
         return _open_fixed(table, request, lines.read_lines)
     if table.layout.format in ("json", "jsonl"):
         return _open_json(table, request)
-    table.layout = layout = find_header(table, head, request)
+    table.layout = layout = header.find_header(table, head, request)
     rows = delimited.delimited_rows(table.name, text.lines(), layout, text.head_lines)
     head = [cells for line, cells in head if line > layout.skipped_lines and not is_blank(cells)]
-    header = head[0] if layout.header_rows else []  # tiercnn's own tables have one of these names
-    if any(names.key(x) in ("label", "row") or names.is_answer(x) for x in header):
+    first = head[0] if layout.header_rows else []  # tiercnn's own tables have one of these names
+    if any(names.key(x) in ("label", "row") or names.is_answer(x) for x in first):
         rows = delimited.unescaped(table.name, rows, head[1:])
     grid.read_grid(table, rows)
     return table.take_sample(max(1, len(head) - layout.header_rows + text.is_all))
@@ -100,31 +92,31 @@ def _open_fixed(table: Table, request: Request, read: Callable[[Table], None]) -
 
 def _open_grid(table: Table, rows: Rows, request: Request, count: int = SAMPLE_ROWS) -> Table:
     head, rows = first_rows(rows, count)
-    table.layout = find_header(table, head, request)
+    table.layout = header.find_header(table, head, request)
     grid.read_grid(table, rows)
     return table.take_sample(max(1, count - table.layout.header_rows))
 
 
-def _open_workbook(book: Workbook, request: Request) -> Table:
+def _open_workbook(book: workbook.Workbook, request: Request) -> Table:
     def opened(title: str) -> Table:
-        table = Table(book.name, Layout(format=book.format, sheet=title), "row")
-        table.sheets, table.source = book.visible, book.source
+        table = Table(book.name, Layout(format=book.format, sheet=title), "row", book.source)
+        table.sheets = book.visible
         return _open_grid(table, book.rows(title), request)
 
     if request.options.sheet is not None or not book.visible:
-        return opened(asked_sheet(book.name, book.sheets, request.options.sheet))
+        return opened(sheets.asked_sheet(book.name, book.sheets, request.options.sheet))
     with silently():
         tables = {title: opened(title) for title in book.visible if book.visible[1:]}
-    return opened(likeliest_sheet(tables, request) if tables else book.visible[0])
+    return opened(sheets.likeliest_sheet(tables, request) if tables else book.visible[0])
 
 
 def _open_json(table: Table, request: Request) -> Table:
-    is_live, count = table.text.live and table.layout.format == "jsonl", SAMPLE_ROWS
-    count = max(1, sum(not x.isspace() for x in table.text.head_lines)) if is_live else count
+    arrived = max(1, sum(not line.isspace() for line in table.text.head_lines))
+    count = arrived if table.text.live and table.layout.format == "jsonl" else SAMPLE_ROWS
     head, values = first_rows(json_rows.json_values(table), count)
     if len(head) == 1 and table.layout.format == "jsonl":
         parts = dict(json_rows.tables_in(head[0][1]))
-        if (path := json_part(table, head[0][1], parts, request)) is not None:
+        if (path := sheets.json_part(table, head[0][1], parts, request)) is not None:
             table.layout, count = table.layout.but(format="json", sheet=path or None), SAMPLE_ROWS
             head, values = first_rows(chain(zip(repeat(next(values)[0]), parts[path]), values))
     if head and all(isinstance(value, list) for _, value in head):
@@ -132,7 +124,7 @@ def _open_json(table: Table, request: Request) -> Table:
         return _open_grid(table, json_rows.array_rows(table, values), request, count)
     # "Text" in one record and "text" in another are one column, unless a record has both.
     keys, twins = dict[str, None](), dict[str, str]()
-    asked = [x for x in request.options.column_names if names.key(x) in names.USUAL_LABEL]
+    asked = [x for x in request.asked_names if names.key(x) in names.USUAL_LABEL]
     for record in [*(x if type(x) is dict else ["text"] for _, x in head), asked]:  # it may be late
         for key in record:
             twin = twins.setdefault(key.strip().lower(), key)

@@ -9,13 +9,14 @@ from contextvars import copy_context
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
-from tiercnn.errors import TiercnnError, listing, quietly, warn
+from tiercnn.errors import listing, quietly, warn
 from tiercnn.readers import names
 from tiercnn.readers.labels.spellings import label_key
 from tiercnn.readers.layout import Layout, ReadOptions, Request
 from tiercnn.readers.opening import choose_columns, open_table
-from tiercnn.readers.sources.shards import Location, Part, parts
+from tiercnn.readers.sources.shards import Location, parts
 from tiercnn.readers.table import Cells, Table, cell_text
 
 _MOST_RECORDS, _MOST_CHARACTERS = 4096, 4_000_000  # in a batch
@@ -35,7 +36,7 @@ class RecordStream:
         self.table, self.columns, self.schema = table, table.columns, table.schema
         self.kept, self.text_columns = table.kept, list(table.layout.text_columns)
         own = [x for x in self.columns if names.key(x) == "label" and x not in self.text_columns]
-        self.own_label_column = own[0] if own else None
+        self.own_label_column, self.marks_labelled = own[0] if own else None, marks_labelled
         labels = [table.getter(x) for x in (*table.layout.label_names, *own[:1]) if marks_labelled]
         none = {"", *map(label_key, request.remembered.ignored_labels)}
 
@@ -61,56 +62,49 @@ def open_records(
     marks_labelled: bool = False,
 ) -> Iterator[RecordStream]:
     """Open files, folders, patterns, a pipe or "-" (standard input), as one stream."""
-    request = Request(options, remembered or Layout(), False, keeps_bytes=keeps_bytes)
+    request = Request(options, remembered or Layout(), needs_labels=False)
+    request.keeps_bytes = keeps_bytes
     sources = [source] if isinstance(source, str | os.PathLike) else source
     remaining = [part for name in sources for part in parts(name)]
     while remaining:
-        with open_table(remaining.pop(0), request) as table:
-            if remaining and table.is_empty:  # the columns are those of the first file with a row
+        path, partition = remaining.pop(0)
+        with open_table(path, request, partition) as table:
+            if not (remaining and table.is_empty):  # the columns are those of the first with a row
+                stream = RecordStream(table, request, marks_labelled)
+                stream.records = chain(iter(stream), _later(stream, remaining, request))
+                yield stream
+                return
+
+
+def _later(first: RecordStream, rest: list[Any], request: Request) -> Iterator[Record]:
+    for name, partition in rest:
+        with open_table(name, request, partition) as table:
+            if table.is_empty:
                 continue
-            stream = RecordStream(table, request, marks_labelled)
-            later = (x for part in remaining for x in _later(stream, part, request, marks_labelled))
-            stream.records = chain(stream.records, later)
-            yield stream
-            return
-
-
-def _later(first: RecordStream, part: Part, request: Request, marks: bool) -> Iterator[Record]:
-    with open_table(part, request) as table:
-        if table.is_empty:
-            return
-        with quietly():
-            name, later = table.name, RecordStream(table, request, marks)
-        if first.schema and not (later.schema and later.schema.equals(first.schema)):
-            fault = f"{name} has other columns or types than {first.table.name}."
-            raise TiercnnError(f"{fault} Give it on its own.")
-        if later.text_columns != first.text_columns:
-            warn(f"{name}: text is from {listing(later.text_columns)}. If not, set --text.")
-        if new := [column for column in later.columns if column not in first.columns]:
-            warn(
-                f"{name}: the first file lacks {listing(new)}, so only JSON Lines output keeps that."
-            )
-        yield from later
+            with quietly():
+                later = RecordStream(table, request, first.marks_labelled)
+            if first.schema and not (later.schema and later.schema.equals(first.schema)):
+                raise table.error(f"it has other columns or types than {first.table.name}.")
+            if later.text_columns != first.text_columns:
+                warn(f"{name}: text is from {listing(later.text_columns)}. If not, set --text.")
+            if new := listing(column for column in later.columns if column not in first.columns):
+                warn(f"{name}: the first file lacks {new}, so only JSON Lines output keeps that.")
+            yield from later
 
 
 def raw_texts(source: str, options: ReadOptions, remembered: Layout | None = None) -> Iterator[str]:
     """The texts of any file, or the glosses of a WordNet folder."""
-    files = wordnet_files(source)
-    with open_records(
-        files or source, ReadOptions(format="lines") if files else options, remembered
-    ) as records:
+    options = ReadOptions(format="lines") if (files := wordnet_files(source)) else options
+    with open_records(files or source, options, remembered) as records:
         texts = (record.text for record in records)
         # A synset's line starts with its offset, and the licence's lines with spaces.
-        yield from (
-            (x.partition("|")[2].strip() for x in texts if x[:8].isdigit()) if files else texts
-        )
+        glosses = (line.partition("|")[2].strip() for line in texts if line[:8].isdigit())
+        yield from glosses if files else texts
 
 
 def wordnet_files(source: str) -> list[Path]:
-    names = [
-        f"data.{x}{packing}" for x in ("noun", "verb", "adj", "adv") for packing in ("", ".gz")
-    ]
-    return [path for name in names if (path := Path(source, name)).is_file()]
+    stems = (Path(source, f"data.{part}") for part in ("noun", "verb", "adj", "adv"))
+    return [path for stem in stems for path in (stem, Path(f"{stem}.gz")) if path.is_file()]
 
 
 def full_batches(records: Iterable[Record | None]) -> Iterator[list[Record]]:

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
@@ -14,8 +15,6 @@ from jmespath.exceptions import JMESPathError
 from tiercnn.errors import TiercnnError, counted, listing, warn
 from tiercnn.readers import limits, names
 from tiercnn.readers.layout import Column, Layout, as_columns
-from tiercnn.readers.sources.streams import Source
-from tiercnn.readers.sources.text import Text
 
 SAMPLE_ROWS = 1000
 
@@ -25,11 +24,9 @@ Rows = Iterator[tuple[int, Any]]  # each after the number of its first line, or 
 
 
 class Table:
-    text: Text  # of a text format
-    source: Source  # of any but a folder
-
-    def __init__(self, name: str, layout: Layout, unit: str = "line") -> None:
-        self.name, self.layout, self.unit, self.columns = name, layout, unit, ["label", "text"]
+    def __init__(self, name: str, layout: Layout, unit: str, source: Any = None) -> None:
+        self.name, self.layout, self.unit, self.source = name, layout, unit, source
+        self.columns = ["label", "text"]
         self.rows: Rows = iter(())
         self.derived: dict[str, Getter] = {}  # columns that are worked out from others
         self.repeated: dict[str, list[str]] = {}  # the columns that shared a name in the file
@@ -37,6 +34,7 @@ class Table:
         self.schema: Any = None  # Arrow's
         self.class_names: dict[str, tuple[str, ...]] = {}  # stored in the file, by column
         self.sheets: list[str] = []  # the visible ones of its workbook
+        self.text: Any = None  # of a text format
         self.number = 0  # of the row whose label is being read
         self._notes: dict[str, list[int]] = {}
 
@@ -65,8 +63,9 @@ class Table:
 
     def getter(self, name: str) -> Getter:
         """A name that is no column is a path."""
-        is_column = name in self.columns
-        return self.derived.get(name) or (itemgetter(name) if is_column else path_getter(name))
+        if name in self.derived or name in self.columns:
+            return self.derived.get(name) or itemgetter(name)
+        return partial(_at_path, jmespath.compile(name))
 
     def values(self, name: str) -> list[Any]:
         return list(map(self.getter(name), self.sample))
@@ -116,14 +115,9 @@ def first_rows(rows: Rows, count: int = SAMPLE_ROWS) -> tuple[list[tuple[int, An
     return first, chain(first, rows)
 
 
-def path_getter(path: str) -> Getter:
-    search = jmespath.compile(path).search
-
-    def get(cells: Cells) -> Any:
-        with suppress(JMESPathError, TypeError):  # a record of another shape
-            return search(cells)
-
-    return get
+def _at_path(path: Any, cells: Cells) -> Any:
+    with suppress(JMESPathError, TypeError):  # a record of another shape
+        return path.search(cells)
 
 
 def cell_text(cell: Any) -> str | None:

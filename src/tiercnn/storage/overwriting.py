@@ -17,7 +17,6 @@ from tiercnn.errors import TiercnnError, listing, silently
 from tiercnn.readers import FORMATS, Layout, ReadOptions, names
 from tiercnn.readers.layout import WORKBOOK_FORMATS, Request
 from tiercnn.readers.opening import open_table
-from tiercnn.readers.sources.shards import Part
 from tiercnn.readers.sources.streams import plain_suffix
 from tiercnn.readers.table import Table, stripped
 from tiercnn.scratch import cache_folder
@@ -110,7 +109,7 @@ def _opened(path: Path, named: Path) -> Iterator[Table]:
     kind = plain_suffix(named.name)[1:]
     options = ReadOptions(format=kind if kind in FORMATS else None)
     request = Request(options, Layout(), needs_labels=False)
-    with silently(), open_table(Part(str(path), {}), request) as table:
+    with silently(), open_table(str(path), request) as table:
         yield table
 
 

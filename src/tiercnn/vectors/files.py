@@ -11,7 +11,7 @@ import numpy as np
 
 from tiercnn.arrays import Floats
 from tiercnn.errors import TiercnnError, counted, warn
-from tiercnn.readers.sources.streams import ChunkFile, open_source
+from tiercnn.readers.sources.streams import open_source
 from tiercnn.storage.output_file import replacing
 
 Entry = tuple[bytes, bytes]  # a word and its vector, both as the file has them
@@ -117,7 +117,7 @@ def _numbers_at_end(line: bytes) -> int:
 @contextmanager
 def open_vectors(path: Path) -> Iterator[VectorFile]:
     with ExitStack() as stack:
-        yield VectorFile(path, io.BufferedReader(ChunkFile(open_source(str(path), stack).chunks)))
+        yield VectorFile(path, io.BufferedReader(open_source(str(path), stack)))
 
 
 def write_vector_file(path: Path, words: Iterable[str], vectors: Floats) -> None:

@@ -42,22 +42,17 @@ class Trial:
         if not (lines := [line for line in lines if '"' in line]):
             return "double"
         rows, faults, is_even = self._parsed(layout)
-        if (
-            '\\"' in "".join(lines)
-            and not is_even
-            and self._parsed(layout.but(quote="backslash"))[2]
-        ):
+        may_be_escaped = not is_even and any('\\"' in line for line in lines)
+        if may_be_escaped and self._parsed(layout.but(quote="backslash"))[2]:
             return "backslash"
         # Quotes are text if no cell needs them, and some stand where no CSV writer would put them.
         cells = [x for line in lines for x in re.split(mark, line.rstrip("\r\n"))]
         are_needed = any(re.search(f"[\n{mark}]", x) for _, row in rows for x in row)
         are_needed |= any(re.fullmatch('".*"".*"', x) for x in cells)
-        if layout.delimiter in ("\t", None):
-            is_bare = faults or any(x.find('"') > 0 for x in cells)
-        else:  # one that is left open may be a cut-off file, and stays an error
-            is_bare = faults and not any(
-                x.count('"') % 2 for x in lines if re.search(f'(^|{mark})"', x)
-            )
+        is_bare = faults or any(x.find('"') > 0 for x in cells)
+        if layout.delimiter not in ("\t", None):  # one that is left open may be a cut-off file
+            opening = (line for line in lines if re.search(f'(^|{mark})"', line))
+            is_bare = faults and not any(line.count('"') % 2 for line in opening)
         return "none" if is_bare and not are_needed else "double"
 
     def _parsed(self, layout: Layout) -> tuple[list[Any], int, bool]:
@@ -109,17 +104,11 @@ def is_table(text: Text, trial: Trial, request: Request) -> bool:
     if not trial.is_regular or is_prose or (filled[2:] and not text.live):
         return trial.is_regular and not is_prose
     # Of a pipe or a few rows, only those count that are like a training file with no header.
-    if trial.layout.delimiter != known.delimiter or known.column_count != trial.width:
-        is_plain = trial.layout.delimiter == known.delimiter and (
-            known.delimiter == "\t" or filled[2:]
-        )
-        return bool(is_plain) and known.column_count == trial.width + 1
-    labels = [
-        x for row in filled for at, x in enumerate(row, 1) if f"column_{at}" in known.label_names
-    ]
-    return known.delimiter == "\t" or any(
-        x in known.labels or re.fullmatch(r"[\d\W]*", x) for x in labels
-    )
+    missing = (known.column_count or 0) - trial.width
+    labels = (x for y in filled for at, x in enumerate(y, 1) if f"column_{at}" in known.label_names)
+    has_label = any(x in known.labels or re.fullmatch(r"[\d\W]*", x) for x in labels)
+    is_like = known.delimiter == "\t" or (len(filled) > 2 if missing else has_label)
+    return trial.layout.delimiter == known.delimiter and missing in (0, 1) and is_like
 
 
 def ask_about_delimiter(text: Text) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from tiercnn.errors import announce
 from tiercnn.readers import names
 from tiercnn.readers.layout import NoLabelsError, Request
-from tiercnn.readers.table import Cells, Getter, Table, path_getter
+from tiercnn.readers.table import Cells, Getter, Table
 
 
 class Export(NamedTuple):
@@ -74,7 +74,7 @@ def add_answers(table: Table, request: Request) -> tuple[Export, list[str]]:
         spelled = {"Q": json.dumps(question), "Q_STATUS": json.dumps(f"{question}.status")}
         path = re.sub(r"\bQ\w*", lambda x: spelled[x[0]], export.answers)  # noqa: B023
         if str not in map(type, table.values(path)):  # a list saved as text is a label cell
-            table.derived[question] = partial(_commonest, table, question, path_getter(path))
+            table.derived[question] = partial(_commonest, table, question, table.getter(path))
             questions.append(question)
     if request.needs_labels and questions:
         announce(f"{table.name}: labels are in the form of {export.tool}.")

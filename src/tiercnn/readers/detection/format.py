@@ -7,7 +7,6 @@ from typing import Any
 from tiercnn.errors import TiercnnError, warn
 from tiercnn.readers import names
 from tiercnn.readers.detection import dialect
-from tiercnn.readers.detection.dialect import Trial
 from tiercnn.readers.formats.lines import FIRST_WORD, NUMBERED
 from tiercnn.readers.layout import Layout, Request
 from tiercnn.readers.sources.streams import Source
@@ -28,7 +27,7 @@ _YAML = r"((#.*|---|[\w-]+:( \S+)?|)\r?\n){0,20}([\w-]+:\s*\n\s*- |- [\w-]+: .*\
 _JSON = r'\s*(\{\s*"[^"\n]*"\s*:|\[\s*(\{\s*"|\[\s*["\d]|"[^"\n]*"\s*[,\]]\s*"))'
 _MAY_BE_JSON = r'(?m)^\s*[\[{]|\A"([^"\\\n]|\\.)*"\s*$'
 _ONE_ARRAY = r"\s*\[(?!(?![ \t]*\{)[^\n]*[^\s\[][ \t]*\]\s*\n\s*\[)"  # and not one a line
-_SENTENCE_OPENERS = {"the", "this", "it", "i", "my", "we", "how", "what"}
+_OPENERS = {"the", "this", "it", "i", "my", "we", "how", "what"}  # of sentences
 
 
 def binary_format(source: Source) -> str | None:
@@ -55,7 +54,7 @@ def text_layout(text: Text, request: Request) -> tuple[Layout, list[Any]]:
         trial = dialect.best_trial(text, request)
         if format or not (format := _line_format(text, lines, trial, request)):
             if dialect.is_one_column(trial, request):
-                trial = Trial(text, request, None, trial.layout.skipped_lines)
+                trial = dialect.Trial(text, request, None, trial.layout.skipped_lines)
             return trial.layout, trial.rows
     if format in ("json", "jsonl"):
         format = "json" if re.match(_ONE_ARRAY, text.head) else "jsonl"
@@ -69,9 +68,7 @@ def _plain_format(text: Text, lines: list[str], request: Request) -> str | None:
     head, suffix, is_named = text.head, text.suffix, text.suffix in (".json", ".jsonl", ".ndjson")
     if re.match(_JSON, head) or (is_named and re.search(_MAY_BE_JSON, head[:1000])):
         return "json"
-    if (
-        re.match(r"(?i)\s*<(!doctype html|html|\?xml)", head) or suffix == ".xml"
-    ) and not text.live:
+    if not text.live and (suffix == ".xml" or re.match(r"(?i)\s*<(!doctype h|html|\?xml)", head)):
         raise TiercnnError(f"{text.name} is a web page or XML. Get the raw data, or set --format.")
     if request.needs_labels and (suffix in (".yml", ".yaml") or re.match(_YAML, head)):
         raise TiercnnError(f"{text.name} is YAML, which is not read. {_CONVERT}")
@@ -97,10 +94,10 @@ def _label_end(lines: list[str]) -> str | None:
     return found[0][2] if is_end and found[0] else None
 
 
-def _line_format(text: Text, lines: list[str], trial: Trial, request: Request) -> str | None:
+def _line_format(text: Text, lines: list[str], trial: Any, request: Request) -> str | None:
     """None for a table."""
     has_suffix, needs_labels = text.suffix in (".csv", ".tsv", ".tab", ".psv"), request.needs_labels
-    has_header = any(trial.headers) or request.options.header or request.options.column_names
+    has_header = any(trial.headers) or request.options.header or request.asked_names
     is_table = trial.is_regular and (has_suffix or not trial.is_prose)
     if lines and not has_header and _begin_with_labels(lines, request, is_table, has_suffix):
         if not request.remembered.label_lines and not (needs_labels and _numbered(lines) >= 0.75):
@@ -137,8 +134,6 @@ def _begin_with_labels(lines: list[str], request: Request, is_table: bool, is_na
     if _numbered(lines) >= (0.75 if sure else 0.98):
         are_like = model.label_lines and (len(kinds) < count or max(map(len, kinds)) < 2)
         return sure or are_like or count >= max(10, 2 * len(kinds))
-    are_words = all(
-        re.fullmatch(r"[\w:/.+\xa0-]+", x) and x not in _SENTENCE_OPENERS for x in kinds
-    )
+    are_words = all(re.fullmatch(r"[\w:/.+\xa0-]+", x) and x not in _OPENERS for x in kinds)
     are_few = count >= 4 and len(kinds) <= max(2, count // 10) and len(kinds) < len(seconds)
     return (sure or model.label_lines) and not is_named and are_words and are_few

@@ -23,7 +23,7 @@ def find_header(table: Table, head: list[tuple[int, Any]], request: Request) -> 
     limits.check_columns(table.name, max(map(len, grid)))
     width, top = max(multimode(map(len, grid))), grid[:_MOST_TITLE_ROWS]
     # Only a header can hold names that were asked for. --no-header may be meant for another file.
-    by_name = not all(re.fullmatch(r"column_\d+", x) for x in request.options.column_names)
+    by_name = not all(re.fullmatch(r"column_\d+", x) for x in request.asked_names)
     if (told is None and by_name) or (request.among_several and grid[0][-2:] == ["text", "label"]):
         told = True
     plain = [at for at, x in enumerate(top) if told is not False and request.is_header(x, 2)]

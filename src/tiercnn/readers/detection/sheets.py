@@ -56,6 +56,5 @@ def json_part(table: Table, document: Any, parts: dict[str, Any], request: Reque
 
 
 def _has_text(record: Any) -> bool:
-    return isinstance(record, dict) and any(
-        names.is_text(key) if isinstance(x, str) else _has_text(x) for key, x in record.items()
-    )
+    items = record.items() if isinstance(record, dict) else ()
+    return any(names.is_text(key) if isinstance(x, str) else _has_text(x) for key, x in items)

@@ -51,9 +51,9 @@ def delimited_rows(name: str, lines: Iterable[str], layout: Layout, head: list[s
     try:
         for cells in reader:
             line, end = end + 1, layout.skipped_lines + reader.line_num
-            if end > line and (inside := _inner_cells(cells, delimiter)):
-                if delimiter == "\t" or inside & usual():
-                    raise _fault(name, line, f"a stray quote joins the lines up to {end}")
+            inside = end > line and _inner_cells(cells, delimiter)
+            if inside and (delimiter == "\t" or inside & usual()):
+                raise _fault(name, line, f"a stray quote joins the lines up to {end}")
             yield line, [cell.strip(" ") for cell in cells] if layout.padded else cells or [""]
     except csv.Error as error:
         other = "" if "end of data" in str(error) else ", or has a bare quote inside it"

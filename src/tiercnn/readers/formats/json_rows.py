@@ -60,13 +60,13 @@ def tables_in(value: Any, path: str = "") -> Iterator[tuple[str, list[Any]]]:
     if not isinstance(value, dict) or not value:
         return
     parts, are_splits = list(value.values()), sum(bool(names.split_in(key)) for key in value) > 1
-    is_even = len({(type(x), len(x) if type(x) in (list, dict) else 0) for x in parts}) == 1
-    kind = type(parts[0]) if is_even and parts[0] and not are_splits else None
+    forms = {frozenset(x) if type(x) is dict else type(x) is list and len(x) for x in parts}
+    kind = type(parts[0]) if len(forms) == 1 and all(forms) and not are_splits else None
     if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
         yield path, [value["columns"], *value["data"]]
     elif kind is list and {type(x[0]) for x in parts} & {str, dict} == {str}:
         yield path, [dict(zip(value, cells, strict=True)) for cells in zip(*parts, strict=True)]
-    elif kind is dict and parts[1:] and all(x.keys() == parts[0].keys() for x in parts):
+    elif kind is dict and (parts[1:] or "0" in parts[0]):
         by_column = ({key: value[key][index] for key in value} for index in parts[0])
         yield path, parts if any(map(names.is_text, parts[0])) else list(by_column)
     else:
@@ -95,6 +95,6 @@ def object_rows(table: Table, values: Rows, awaits_label: bool) -> Rows:
             for key in (x for x in late if awaits_label and names.key(x) in names.USUAL_LABEL):
                 fault = f"this record has the key {key!r}, which the first ones lack."
                 raise table.error(f"{fault} Name the labels, as in --label {key!r}.", line)
-            if late and not table.source.echo and (like := like or listing(late)):
+            if late and not table.text.is_echoed and (like := like or listing(late)):
                 table.note(line, f"ignored keys of {{rows}} that the first ones lack, like {like}")
         yield line, cells

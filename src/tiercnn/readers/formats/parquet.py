@@ -70,7 +70,7 @@ def open_parquet(content: IO[bytes]) -> Any:
 def read_parquet(table: Table) -> None:
     import pyarrow as pa
 
-    content = table.source.seekable()
+    content = table.source.whole()
     with reading(table.name, "Parquet"):
         schema = (file := open_parquet(content)).schema_arrow
         groups = map(file.metadata.row_group, range(file.num_row_groups))

@@ -25,8 +25,8 @@ class Workbook:
         self._merged: dict[str, list[Any]] = {}  # by sheet, for .ods, where the library lacks them
         with reading(source.name, _KIND):
             if source.start.startswith(b"PK"):
-                self._check(source.resources.enter_context(zipfile.ZipFile(source.seekable())))
-            self._book = CalamineWorkbook.from_filelike(source.seekable())
+                self._check(source.resources.enter_context(zipfile.ZipFile(source.whole())))
+            self._book = CalamineWorkbook.from_filelike(source.whole())
             source.resources.callback(self._book.close)
         sheets = [x for x in self._book.sheets_metadata if x.typ == SheetTypeEnum.WorkSheet]
         self.sheets = [x.name for x in sheets]

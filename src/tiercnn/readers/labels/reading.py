@@ -21,9 +21,7 @@ class Origins:
         self.kept: list[str] = []  # the names of the columns in `keep`, as the first file has them
         self._keep, self._columns, self._cells = keep, list[str](), list[list[Any]]()
         self._files = [("", "row")]  # the name and unit of the list, and then of each file
-        self._places = array(
-            "q", (x for at in positions for x in (0, at + 1, 0))
-        )  # file, row, line
+        self._places = array("q", (x for at in positions for x in (0, at + 1, 0)))
 
     @property
     def has_several_files(self) -> bool:
@@ -54,9 +52,9 @@ class Origins:
 
 
 class FileLabels:
-    def __init__(self, table: Table, model: Layout) -> None:
-        self.name, self.layout = table.name, table.layout
-        self.compression = table.source.compression if hasattr(table, "source") else None
+    def __init__(self, table: Table, model: Layout, split: str | None) -> None:
+        self.name, self.layout, self._split = table.name, table.layout, split
+        self.compression = table.source and table.source.compression
         self.codes = array("I")  # each row's place in `distinct`
         self.first_places: list[str] = []  # of each of those
         self.lacking = Counter[str]()  # the rows with "no label", "a null text" or "a blank text"
@@ -65,26 +63,26 @@ class FileLabels:
         self._known = {label_key(x) for x in (*model.labels, *model.class_names) if splits}
 
     def read(self, table: Table, texts: Any, unlabelled: Any, origins: Origins | None) -> None:
+        if column := self.layout.split_column:
+            table.rows = _one_split(table, table.rows, column, self._split)
+        if origins:
+            origins.begin(table)
         first, *_ = getters = list(map(table.getter, self.layout.label_names))
         seen, code_of, last = dict[Any, cells.Given | None](), dict[cells.Given, int](), (0, "")
         for count, (table.number, row, text) in enumerate(table.texts(), 1):
             cell = [get(row) for get in getters] if self.layout.label_columns else first(row)
             if (given := seen.get(key := cell if type(cell) is str else (repr(cell),))) is None:
                 given = seen[key] = self._given(cell, table)
-            if given is None or text is None or not text.strip():
-                if given is None and is_blank(row.values()):
-                    continue
-                lack = (
-                    "no label" if not given else "a null text" if text is None else "a blank text"
-                )
-                self.lacking[lack] += 1
-                if given is None and unlabelled is not None:
-                    unlabelled.append(text or "")
-                else:
-                    done = "kept" if "blank" in lack else "skipped"
-                    table.note(table.number, f"{done} {{rows}} with {lack}")
-                if given is None or text is None:
-                    continue
+            if given is None and unlabelled is not None and not is_blank(row.values()):
+                unlabelled.append(text or "")
+                self.lacking["no label"] += 1
+            elif (given is None or not text or text.isspace()) and not is_blank(row.values()):
+                lack = "a null text" if text is None else "a blank text"
+                self.lacking[lack := lack if given else "no label"] += 1
+                verb = "kept" if "blank" in lack else "skipped"
+                table.note(table.number, f"{verb} {{rows}} with {lack}")
+            if given is None or text is None:
+                continue
             if (code := code_of.setdefault(given, len(code_of))) == len(self.first_places):
                 self.first_places.append(table.place(table.number))
             self.codes.append(code)
@@ -96,9 +94,7 @@ class FileLabels:
             announce(f"{self.name}: {counted(bare, 'row')} of unlabelled text.")
         self.distinct = cells.respelled_lists(self.name, list(code_of))
         self.last_row = table.place(last[0]), last[1]
-        self.layout = self.layout.but(
-            encoding=table.text.encoding if hasattr(table, "text") else None
-        )
+        self.layout = self.layout.but(encoding=table.text and table.text.encoding)
         self.keys = {label_key(label) for given in self.distinct for label in given.labels}
         self.names = table.class_names.get(str(self.layout.label_column), ()), self.name
         if self.layout.label_column and class_names.are_numbers(self.keys) and not self.names[0]:
@@ -109,7 +105,7 @@ class FileLabels:
         try:
             given = cells.read_marks(marks, cell) if marks else cells.read_cell(cell, separator)
         except TiercnnError as error:
-            raise TiercnnError(f"{table.place(table.number)}: {error}") from None
+            raise table.error(str(error), table.number) from None
         if given and self._known and not given.shares:
             given = cells.Given(cells.split_into_known(given.labels, self._known))
         if given and self.ignored:
@@ -125,16 +121,14 @@ class FileLabels:
         return found | {"label_column": " + ".join(layout.label_names)}
 
 
-def one_split(table: Table, rows: Rows, column: str, asked: str | None) -> Rows:
+def _one_split(table: Table, rows: Rows, column: str, asked: str | None) -> Rows:
     """The rows of the split that is `asked` for. Unasked, a second split is an error."""
     met, wanted = Counter[str](), asked and asked.lower()
     for number, row in rows:
         met[split := (cell_text(row[column]) or "").strip().lower()] += 1
         if not wanted and len(met) - ("" in met) > 1:
-            fault = (
-                f"{table.place(number)}: {column!r} holds the splits {listing(filter(None, met))}"
-            )
-            raise TiercnnError(f"{fault}. Name the one to read, as in --split {max(met)!r}.")
+            fault = f"the column {column!r} holds the splits {listing(filter(None, met))}."
+            raise table.error(f"{fault} Name the one to read, as in --split {max(met)!r}.", number)
         if not wanted or split == wanted:
             yield number, row
     if wanted and wanted not in met:

@@ -38,21 +38,16 @@ def scores_of(places: Mapping[str, str], has_decimal_commas: bool = False) -> di
     scores = {}
     for cell, place in places.items():
         if (number := number_in(cell)) is None:
-            raise TiercnnError(
-                f"{place}: the score {cell[:50]!r} is no finite number, or is past "
-                f"{LARGEST_SCORE:g}. Write one such as -1234.5, or leave it empty. If the labels "
-                "are classes, set --task classification."
-            )
+            fault = f"the score {cell[:50]!r} is no finite number, or is past {LARGEST_SCORE:g}."
+            remedy = "Write one such as -1234.5. For classes, set --task classification."
+            raise TiercnnError(f"{place}: {fault} {remedy}")
         scores[cell] = number
-    commas, points = ([cell.strip() for cell in places if mark in cell] for mark in ",.")
+    commas, points = ([cell for cell in places if mark in cell] for mark in ",.")
     doubtful = ([] if has_decimal_commas and not points else commas), (points if commas else [])
     for cells in doubtful:
-        if cells and all(map(_THOUSANDS.fullmatch, cells)):
-            place = next(place for cell, place in places.items() if cell.strip() == cells[0])
-            raise TiercnnError(
-                f"{place}: the mark in {cells[0]!r} could begin decimals or separate thousands. "
-                "Write all the scores with a decimal point, and with no separator."
-            )
+        if cells and all(_THOUSANDS.fullmatch(cell.strip()) for cell in cells):
+            fault = f"the mark in {cells[0]!r} could begin decimals or separate thousands."
+            raise TiercnnError(f"{places[cells[0]]}: {fault} Use only a decimal point.")
     return scores
 
 

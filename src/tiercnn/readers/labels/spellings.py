@@ -22,9 +22,7 @@ def label_key(label: str) -> str:
     return " ".join(label.casefold().split())
 
 
-def merge_spellings(
-    counts: Counter[str], exact: bool
-) -> tuple[dict[str, str], dict[str, list[str]]]:
+def merge_spellings(counts: Counter[str], exact: bool) -> tuple[dict[str, str], dict[str, Any]]:
     """Each spelling's class, and for each class the other spellings that it absorbed."""
     groups: dict[str, list[str]] = {}
     for spelling in counts:
@@ -44,11 +42,8 @@ def merge_spellings(
     if merged:
         changed = sum(counts[other] for others in merged.values() for other in others)
         shown = [f"{listing(others, 3)} as {kept!r}" for kept, others in list(merged.items())[:4]]
-        rest = f"; and {len(merged) - 4:,} more" if len(merged) > 4 else ""
-        warn(
-            f"Respelled {counted(changed, 'label')}: read {'; '.join(shown)}{rest}. "
-            "To keep them apart, set --exact-labels."
-        )
+        how = "; ".join(shown + [f"and {len(merged) - 4:,} more"] * (len(merged) > 4))
+        warn(f"Respelled {counted(changed, 'label')}: read {how}. --exact-labels keeps them apart.")
     return kept_for, merged
 
 

@@ -6,36 +6,29 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import unquote
 
 from tiercnn.errors import TiercnnError, counted, listing, warn
 from tiercnn.readers import limits, names
-from tiercnn.readers.sources.streams import plain_suffix
+from tiercnn.readers.sources.streams import PACKED_SUFFIXES, plain_suffix
 
 Location = str | os.PathLike[str]
-NOT_DOCUMENTS = {
-    *(".csv", ".tsv", ".jsonl", ".parquet", ".xlsx", ".xls", ".ods", ".zip", ".gz", ".bz2", ".xz"),
-    *(".zst", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".doc", ".docx", ".db"),
-}
+Partition = dict[str, str | None]  # the columns that folders such as label=good stand for
 _TABLE_SUFFIXES = ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".parq", ".pq"
+NOT_DOCUMENTS = {".csv", ".tsv", ".jsonl", ".parquet", ".xlsx", ".xls", ".ods", *PACKED_SUFFIXES}
+NOT_DOCUMENTS |= {".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".doc", ".docx", ".db"}
 
 
-class Part(NamedTuple):
-    path: str
-    partition: dict[str, str | None]  # the columns that folders such as label=good stand for
-
-
-def parts(source: Location, of_one_split: bool = False) -> list[Part]:
+def parts(source: Location, of_one_split: bool = False) -> list[tuple[str, Partition]]:
     """The files of a pattern or a folder of tables. Anything else is its own one part."""
     if not holds_shards(name := os.fspath(source)):
-        return [Part(name, {})]
+        return [(name, {})]
     root, found, splits = root_of(name), [], dict[str, Path]()
     for path in shards(name):
         steps = path.relative_to(root).parts
         pairs = (map(unquote, step.split("=", 1)) for step in steps[:-1] if "=" in step)
         partition = {key: None if x == "__HIVE_DEFAULT_PARTITION__" else x for key, x in pairs}
-        found.append(Part(str(path), partition))
+        found.append((str(path), partition))
         for depth, step in enumerate(steps, 1):
             key, is_partition, _ = step.partition("=")
             if (split := names.split_in(step)) and (not is_partition or key in names.SPLIT_KEYS):
@@ -60,10 +53,7 @@ def root_of(name: str) -> Path:
 
 
 def shards(name: str, every_file: bool = False) -> list[Path]:
-    """A file, a pattern's files, or those at any depth of a folder, in the order of their paths.
-
-    Of a folder that has tables, only those, unless `every_file` is asked for.
-    """
+    """A file, a pattern's files, or a folder's: only its tables, unless `every_file` is asked."""
     if not (is_pattern(name) or Path(name).exists()):
         raise TiercnnError(f"{name} is not a file or folder. Check the path.")
     matches = glob.glob(name, recursive=True) if is_pattern(name) else [name]  # noqa: PTH207 (may be absolute)
@@ -95,7 +85,7 @@ def _is_table(path: Path) -> bool:
 
 
 def files_within(paths: Iterable[Path], visited: set[Path], hidden: str = "_") -> Iterator[Path]:
-    """At any depth, but for names that begin with a dot or with `hidden`, as _SUCCESS does."""
+    """At any depth and in order, but for names that begin with a dot or with `hidden`."""
     for path in sorted(paths):
         if not path.is_dir():
             yield path

@@ -37,53 +37,47 @@ _PACKINGS: dict[str, tuple[bytes, Callable[[], Any]]] = {
 }
 
 
-@dataclass
-class Source:
+@dataclass(eq=False)
+class Source(io.RawIOBase):
+    """Its bytes can be taken as `chunks`, or read as from a file."""
+
     name: str
     suffix: str
     chunks: Iterator[bytes]
     resources: ExitStack
-    piped: bool = False  # a writer may still be at work, so reading ahead can block
     file: IO[bytes] | None = None  # set where the same bytes can be read at random
-    compression: str | None = None
-    start: bytes = b""
-    echo: Iterator[bytes] | None = None  # the chunks again, as they are taken. It cannot run ahead
+    compression: str | None = None  # with neither, a writer may still be at work
 
     def __post_init__(self) -> None:
+        self.start, self._rest, self.taken = b"", memoryview(b""), 0
         # Ten bytes hold any signature. A line feed ends the wait, since none has one early on.
         while len(self.start) < 10 and b"\n" not in self.start and (more := next(self.chunks, b"")):
             self.start += more
         self.chunks = chain([self.start], self.chunks)
 
-    def keep_bytes(self) -> None:
-        taken = deque[bytes]()
-        self.chunks = (taken.append(chunk) or chunk for chunk in self.chunks)  # type: ignore[func-returns-value]
-        self.echo = iter(lambda: taken.popleft() if taken else b"", b"")
+    def readable(self) -> bool:
+        return True
 
-    def seekable(self) -> IO[bytes]:
-        """The whole content as a file, for formats that keep their index at the end."""
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(self.chunks, b""))
+        size = min(len(buffer), len(self._rest))
+        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
+        self.taken += size
+        return size
+
+    def echoed(self) -> Iterator[bytes]:
+        """The chunks, which this source then gives again as they are taken, and no sooner."""
+        chunks, taken = self.chunks, deque[bytes]()
+        self.chunks = iter(lambda: taken.popleft() if taken else b"", b"")
+        return (taken.append(chunk) or chunk for chunk in chunks)  # type: ignore[func-returns-value]
+
+    def whole(self) -> IO[bytes]:
+        """As a file that can be read at random, for formats that keep their index at the end."""
         if self.file is None:
             self.file = self.resources.enter_context(scratch_file())
             self.file.writelines(self.chunks)
         self.file.seek(0)
         return self.file
-
-
-class ChunkFile(io.RawIOBase):
-    """Presents chunks as a file, and counts what it has taken."""
-
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks, self._rest, self.taken = chunks, memoryview(b""), 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._rest = self._rest or memoryview(next(self._chunks, b""))
-        size = min(len(buffer), len(self._rest))
-        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
-        self.taken += size
-        return size
 
 
 @contextmanager
@@ -105,15 +99,6 @@ def plain_suffix(name: str) -> str:
 
 
 def open_source(name: str, resources: ExitStack) -> Source:
-    source = _opened(name, resources)
-    for kind, (magic, _) in _PACKINGS.items():
-        if re.match(magic, source.start):
-            chunks = _unpacked(ChunkFile(source.chunks), source.name, kind)
-            return Source(source.name, source.suffix, chunks, resources, compression=kind)
-    return _unzipped(source) if source.start.startswith(b"PK\x03\x04") else source
-
-
-def _opened(name: str, resources: ExitStack) -> Source:
     if re.match("https?://", name):
         raise TiercnnError(f"{name}: web addresses are not read. Download the file first.")
     path = hub.file_at(name, "dataset") if name.startswith(hub.PREFIX) else Path(name)
@@ -125,12 +110,13 @@ def _opened(name: str, resources: ExitStack) -> Source:
         raise TiercnnError("Standard input is closed. Name a file to read.") from None
     except (OSError, ValueError) as error:
         raise TiercnnError(f"Cannot read {name}: {getattr(error, 'strerror', error)}.") from None
-    name, whole = (
-        ("standard input", None) if name == "-" else (name, file if path.is_file() else None)
-    )
-    return Source(
-        name, plain_suffix(name), _chunks(file, name, "a file"), resources, not whole, whole
-    )
+    whole = file if name != "-" and path.is_file() else None
+    name = "standard input" if name == "-" else name
+    source = Source(name, plain_suffix(name), _chunks(file, name, "a file"), resources, whole)
+    for kind, (magic, _) in _PACKINGS.items():
+        if re.match(magic, source.start):
+            return Source(name, source.suffix, _unpacked(source, kind), resources, None, kind)
+    return _unzipped(source) if source.start.startswith(b"PK\x03\x04") else source
 
 
 def _chunks(file: Any, name: str, kind: str) -> Iterator[bytes]:
@@ -138,9 +124,9 @@ def _chunks(file: Any, name: str, kind: str) -> Iterator[bytes]:
         yield from iter(partial(file.read1, CHUNK_BYTES), b"")
 
 
-def _unpacked(packed: ChunkFile, name: str, kind: str) -> Iterator[bytes]:
+def _unpacked(packed: Source, kind: str) -> Iterator[bytes]:
     """Every stream in turn. lzma.open, bz2.open and xopen stop quietly at padding or damage."""
-    data, held, size, streams = b"", bytearray(), 0, 0
+    name, data, held, size, streams = packed.name, b"", bytearray(), 0, 0
     with reading(name, kind):
         while data or (data := packed.read(4096)):
             if not (data := data.lstrip(b"\0")):
@@ -163,7 +149,7 @@ def _unpacked(packed: ChunkFile, name: str, kind: str) -> Iterator[bytes]:
 
 def _unzipped(source: Source) -> Source:
     """The one file inside a zip archive. A workbook, which is a zip too, is left as it is."""
-    name, file, resources = source.name, source.seekable(), source.resources
+    name, file, resources = source.name, source.whole(), source.resources
     with reading(name, "a zip archive or a workbook"):
         archive = resources.enter_context(zipfile.ZipFile(file))
         inner = [x for x in archive.namelist() if not re.search(r"^__MACOSX/|/$", x)]
@@ -175,4 +161,4 @@ def _unzipped(source: Source) -> Source:
         member = archive.getinfo(inner[0])  # zipfile gives no more than its stated size
         limits.check_packing(name, member.compress_size, member.file_size)
         chunks = _chunks(resources.enter_context(archive.open(member)), name, "zip")
-    return Source(name, plain_suffix(inner[0]), chunks, resources, compression="zip")
+    return Source(name, plain_suffix(inner[0]), chunks, resources, None, "zip")

@@ -9,6 +9,7 @@ from itertools import chain
 
 from tiercnn.errors import TiercnnError, warn
 from tiercnn.readers import limits
+from tiercnn.readers.layout import Layout, ReadOptions, Request
 from tiercnn.readers.sources.streams import Source, open_source
 
 _HEAD_CHARACTERS, _HEAD_LINES = 200_000, 30
@@ -41,15 +42,14 @@ def guess_encoding(name: str, sample: bytes) -> str:
 
 
 class Text:
-    """`live` means that a writer awaits each answer, so only what has arrived is studied."""
-
-    def __init__(
-        self, source: Source, encoding: str | None, live: bool, guess: Guess = guess_encoding
-    ) -> None:
-        self.name, self.suffix, self.live = source.name, source.suffix, live
-        self.encoding, self.head, self.is_all = encoding or "utf-8", "", False
-        self._rest = self._decoded(source.chunks, None if encoding else guess)
-        self.grow_head(0 if live else _HEAD_CHARACTERS, 1 if live else _HEAD_LINES)
+    def __init__(self, source: Source, request: Request, guess: Guess = guess_encoding) -> None:
+        self.name, self.suffix, self.head, self.is_all = source.name, source.suffix, "", False
+        # Where a writer may await each answer, only what has arrived is studied.
+        self.live = not (source.file or source.compression or request.needs_labels)
+        self.encoding, self.is_echoed = request.options.encoding or "utf-8", request.keeps_bytes
+        chunks = source.echoed() if request.keeps_bytes else source.chunks
+        self._rest = self._decoded(chunks, None if request.options.encoding else guess)
+        self.grow_head(0 if self.live else _HEAD_CHARACTERS, 1 if self.live else _HEAD_LINES)
 
     def _decoded(self, chunks: Iterator[bytes], guess: Guess | None) -> Iterator[str]:
         line, before, decoder = 1, b"", codecs.getincrementaldecoder(self.encoding)()
@@ -112,7 +112,8 @@ class Text:
 
 def whole_text(name: str, encoding: str | None = None, guess: Guess = guess_encoding) -> str:
     with ExitStack() as resources:
-        text = Text(open_source(name, resources), encoding, False, guess)
+        request = Request(ReadOptions(encoding=encoding), Layout(), needs_labels=True)
+        text = Text(open_source(name, resources), request, guess)
         whole = text.head + text.take(limits.RECORD_CHARACTERS + 1)
     limits.check_record(name, len(whole))
     return whole.replace("\r\n", "\n")
