@@ -2,39 +2,24 @@
 
 import re
 
-
-def _group(names: str) -> set[str]:
-    return set(names.split())
-
-
-TEXT = [
-    _group("text texts"),
-    _group(
-        "review reviews content contents body sentence sentences comment comments message tweet "
-        "document utterance sms feedback abstract article paragraph passage narrative "
-        "texte texto testo tekst kommentar comentario commentaire 文本 内容 评论 текст"
-    ),
-    _group("description question answer query prompt input phrase post doc"),
-]
-TITLE = _group("title subject headline heading summary titel titre titulo título 标题")
-LABEL = [
-    _group("label labels"),
-    _group(
-        "class classes category categories sentiment target intent topic topics tag tags polarity "
-        "emotion emotions genre classification kategorie klasse categoria categoría catégorie "
-        "classe clase etiqueta 标签 类别"
-    ),
-    _group("rating stars score type y"),
-]
+_PLAIN_TEXT = """review reviews content contents body sentence sentences comment comments message
+    tweet document utterance sms feedback abstract article paragraph passage narrative
+    texte texto testo tekst kommentar comentario commentaire 文本 内容 评论 текст"""
+_VAGUE_TEXT = "description question answer query prompt input phrase post doc"
+_PLAIN_LABEL = """class classes category categories sentiment target intent topic topics tag tags
+    polarity emotion emotions genre classification
+    kategorie klasse categoria categoría catégorie classe clase etiqueta 标签 类别"""
+_BOOKKEEPING = """id ids idx index uuid guid key no nr number row unnamed date time timestamp count
+    created updated url link path file filename author user username split fold confidence length
+    annotator"""
+TEXT = [set(x.split()) for x in ("text texts", _PLAIN_TEXT, _VAGUE_TEXT)]
+LABEL = [set(x.split()) for x in ("label labels", _PLAIN_LABEL, "rating stars score type y")]
 USUAL_LABEL = LABEL[0] | LABEL[1]
-# Columns that describe a row, and are neither its text nor its class.
-BOOKKEEPING = _group(
-    "id ids idx index uuid guid key no nr number row unnamed date time timestamp created updated "
-    "url link path file filename author user username split fold confidence count length "
-    "annotator"
-)
-SPLITS = _group("train training test testing val valid validation dev eval")
-SPLIT_KEYS = _group("split set subset partition fold")
+BOOKKEEPING = set(_BOOKKEEPING.split())  # these describe a row, and are neither text nor class
+TITLE = {"title", "subject", "headline", "heading", "summary"}
+TITLE |= {"titel", "titre", "titulo", "título", "标题"}
+SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation", "dev", "eval"}
+SPLIT_KEYS = {"split", "set", "subset", "partition", "fold"}
 MARKS = {"1": 1, "true": 1, "yes": 1, "y": 1, "x": 1, "0": 0, "false": 0, "no": 0, "n": 0}
 INVISIBLE = "\xad\u061c\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe0e\ufe0f\ufeff"  # for [...]
 _PREDICTED = r"predicted(label|score|probability|probabilities|candidates|familiarity)\d*(new)*"

@@ -7,7 +7,7 @@ from itertools import chain, repeat
 
 from tiercnn.errors import TiercnnError, announce, silently
 from tiercnn.readers import limits, names
-from tiercnn.readers.detection import columns, format, header, sheets
+from tiercnn.readers.detection import columns, format, position
 from tiercnn.readers.formats import delimited, folders, grid, json_rows, lines, parquet, workbook
 from tiercnn.readers.layout import LINE_FORMATS, WORKBOOK_FORMATS, Layout, Request
 from tiercnn.readers.sources.shards import Partition
@@ -72,7 +72,7 @@ def _open_file(source: Source, request: Request) -> Table:
         return _open_fixed(table, request, lines.read_lines)
     if table.layout.format in ("json", "jsonl"):
         return _open_json(table, request)
-    table.layout = layout = header.find_header(table, head, request)
+    table.layout = layout = position.find_header(table, head, request)
     rows = delimited.delimited_rows(table.name, text.lines(), layout, text.head_lines)
     head = [cells for line, cells in head if line > layout.skipped_lines and not is_blank(cells)]
     first = head[0] if layout.header_rows else []  # tiercnn's own tables have one of these names
@@ -92,7 +92,7 @@ def _open_fixed(table: Table, request: Request, read: Callable[[Table], None]) -
 
 def _open_grid(table: Table, rows: Rows, request: Request, count: int = SAMPLE_ROWS) -> Table:
     head, rows = first_rows(rows, count)
-    table.layout = header.find_header(table, head, request)
+    table.layout = position.find_header(table, head, request)
     grid.read_grid(table, rows)
     return table.take_sample(max(1, count - table.layout.header_rows))
 
@@ -104,10 +104,10 @@ def _open_workbook(book: workbook.Workbook, request: Request) -> Table:
         return _open_grid(table, book.rows(title), request)
 
     if request.options.sheet is not None or not book.visible:
-        return opened(sheets.asked_sheet(book.name, book.sheets, request.options.sheet))
+        return opened(position.asked_sheet(book.name, book.sheets, request.options.sheet))
     with silently():
         tables = {title: opened(title) for title in book.visible if book.visible[1:]}
-    return opened(sheets.likeliest_sheet(tables, request) if tables else book.visible[0])
+    return opened(position.likeliest_sheet(tables, request) if tables else book.visible[0])
 
 
 def _open_json(table: Table, request: Request) -> Table:
@@ -116,7 +116,7 @@ def _open_json(table: Table, request: Request) -> Table:
     head, values = first_rows(json_rows.json_values(table), count)
     if len(head) == 1 and table.layout.format == "jsonl":
         parts = dict(json_rows.tables_in(head[0][1]))
-        if (path := sheets.json_part(table, head[0][1], parts, request)) is not None:
+        if (path := position.json_part(table, head[0][1], parts, request)) is not None:
             table.layout, count = table.layout.but(format="json", sheet=path or None), SAMPLE_ROWS
             head, values = first_rows(chain(zip(repeat(next(values)[0]), parts[path]), values))
     if head and all(isinstance(value, list) for _, value in head):

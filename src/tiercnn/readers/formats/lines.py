@@ -1,9 +1,7 @@
 """One record a line: plain text, `label text`, fastText's `__label__x text`, or a tree."""
 
 import re
-from collections.abc import Iterator
 
-from tiercnn.errors import TiercnnError
 from tiercnn.readers.names import INVISIBLE
 from tiercnn.readers.table import Rows, Table
 
@@ -50,9 +48,10 @@ def _trees(table: Table, lines: Rows) -> Rows:
     format, seen = str(table.layout.format), set[tuple[str, str]]()
     is_every, named = "phrases" in format, _POLARITY.get if "sst2" in format else str
     for number, line in lines:
-        for label, text in reversed([*_phrases(line, table.place(number), is_every)]):
-            if (label, text) in seen:
-                continue
+        if (nodes := _nodes(line, is_every)) is None:
+            fault = "this is not one tree with labels from 0 to 4, such as (3 (2 It) (4 shines))."
+            raise table.error(f"{fault} Correct it, or set --format.", number)
+        for label, text in (node for node in reversed(nodes) if node not in seen):
             seen.update([(label, text)] * is_every)
             if named(label) or not table.layout.label_column:
                 yield number, {"label": named(label), "text": text}
@@ -60,21 +59,16 @@ def _trees(table: Table, lines: Rows) -> Rows:
                 table.note(number, "left out {rows} as neutral, which sst2 has no label for")
 
 
-def _phrases(line: str, place: str, is_every: bool) -> Iterator[tuple[str, str]]:
-    """Each node's label and words, with the root last. Only the root unless `is_every`."""
-    leaves, unclosed, tokens = list[str](), list[tuple[str, int]](), _TOKEN.findall(line.strip())
-    for at, token in enumerate(tokens):
-        if len(token) == 3 and token[0] == "(" and (unclosed or not at):
+def _nodes(line: str, is_every: bool) -> list[tuple[str, str]] | None:
+    """The label and words of the root, after those of the others if `is_every`."""
+    nodes, leaves, unclosed = list[tuple[str, str]](), list[str](), list[tuple[str, int]]()
+    for at, token in enumerate(_TOKEN.findall(line.strip())):
+        if token == "(" or len(unclosed) > _MOST_DEPTH or not (unclosed if at else token[0] == "("):
+            return None
+        if token[0] == "(":
             unclosed.append((token[1], len(leaves)))
-        elif token[0] == "(" or not 0 < len(unclosed) <= _MOST_DEPTH:
-            unclosed.append(("", 0))
-            break
-        elif token == ")":
-            label, start = unclosed.pop()
-            if is_every or not unclosed:
-                yield label, " ".join(leaves[start:])
-        else:
+        elif token != ")":
             leaves.append(_BRACKETS.get(token) or token.replace("\\/", "/").replace("\\*", "*"))
-    if unclosed:
-        fault = "is not one whole tree with labels from 0 to 4, such as (3 (2 It) (4 shines))."
-        raise TiercnnError(f"{place} {fault} Correct it, or set --format.")
+        elif (node := unclosed.pop()) and (is_every or not unclosed):
+            nodes.append((node[0], " ".join(leaves[node[1] :])))
+    return None if unclosed else nodes

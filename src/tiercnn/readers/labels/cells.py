@@ -128,11 +128,9 @@ def split_into_known(labels: Iterable[Any], known: Container[str]) -> tuple[Any,
     """Split a label such as 'a,b' unless its key is `known`, if a part's is."""
     found: list[Any] = []
     for label in labels:
-        parts = [label]
-        if isinstance(label, str) and label_key(label) not in known:
-            splits = ([x.strip() for x in label.split(mark) if x.strip()] for mark in ",;|\n\t")
-            parts = next((x for x in splits if any(label_key(y) in known for y in x)), parts)
-        found += parts
+        marks = ",;|\n\t" if isinstance(label, str) and label_key(label) not in known else ""
+        splits = ([x.strip() for x in label.split(mark) if x.strip()] for mark in marks)
+        found += next((x for x in splits if any(label_key(y) in known for y in x)), [label])
     return tuple(found)
 
 

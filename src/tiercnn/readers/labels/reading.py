@@ -11,7 +11,7 @@ from tiercnn.readers.labels.spellings import label_key
 from tiercnn.readers.layout import Layout
 from tiercnn.readers.table import Cells, Rows, Table, cell_text, is_blank
 
-_SHOWN = "format", "encoding", "delimiter", "quote", "sheet", "header_rows", "text_columns"
+_SHOWN = "format", "encoding", "delimiter", "quote", "sheet", "header_rows"  # even if unset
 
 
 class Origins:
@@ -20,18 +20,15 @@ class Origins:
     def __init__(self, keep: Sequence[str] = (), positions: Iterable[int] = ()) -> None:
         self.kept: list[str] = []  # the names of the columns in `keep`, as the first file has them
         self._keep, self._columns, self._cells = keep, list[str](), list[list[Any]]()
-        self._files = [("", "row")]  # the name and unit of the list, and then of each file
+        self._files, self.has_several_files = [("", "row")], False  # names and units; 0 is a list
         self._places = array("q", (x for at in positions for x in (0, at + 1, 0)))
-
-    @property
-    def has_several_files(self) -> bool:
-        return len(self._files) > 2
 
     def begin(self, table: Table) -> None:
         self._columns = table.kept(self._keep)
         table.used = table.used and table.used | {*self._columns}
         self.kept = self.kept or self._columns
         self._files.append((table.name, table.unit))
+        self.has_several_files = len(self._files) > 2
 
     def add(self, row: int, line: int, cells: Cells) -> None:
         self._places.extend((len(self._files) - 1, row, line))
@@ -116,9 +113,9 @@ class FileLabels:
     def to_dict(self) -> dict[str, Any]:
         layout, has_grid = self.layout, self.layout.header_rows or self.layout.column_count
         found = {"path": self.name, "compression": self.compression, "rows": len(self.codes)}
-        found |= {"header": bool(layout.header_rows) if has_grid else None}
-        found |= {key: getattr(layout, key) for key in _SHOWN}
-        return found | {"label_column": " + ".join(layout.label_names)}
+        found |= {key: getattr(layout, key) for key in (*_SHOWN, *layout.to_json())}
+        header = bool(layout.header_rows) if has_grid else None
+        return found | {"header": header, "label_column": " + ".join(layout.label_names)}
 
 
 def _one_split(table: Table, rows: Rows, column: str, asked: str | None) -> Rows:

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from tiercnn.errors import TiercnnError, counted, listing, warn
 from tiercnn.readers import limits, names
-from tiercnn.readers.sources.streams import PACKED_SUFFIXES, plain_suffix
+from tiercnn.readers.sources.streams import PACKED_SUFFIXES, plain_suffix, reading
 
 Location = str | os.PathLike[str]
 Partition = dict[str, str | None]  # the columns that folders such as label=good stand for
@@ -85,25 +85,18 @@ def _is_table(path: Path) -> bool:
 
 
 def files_within(paths: Iterable[Path], visited: set[Path], hidden: str = "_") -> Iterator[Path]:
-    """At any depth and in order, but for names that begin with a dot or with `hidden`."""
+    """At any depth and in order, but for work folders and names that begin with . or `hidden`."""
     for path in sorted(paths):
         if not path.is_dir():
             yield path
         elif path.resolve() not in visited:  # a link may lead back up, or to the same files again
             visited.add(path.resolve())
-            yield from files_within(_entries(path, hidden), visited, hidden)
-
-
-def _entries(folder: Path, hidden: str) -> list[Path]:
-    try:
-        entries = {entry.name: entry for entry in folder.iterdir()}
-    except OSError as error:
-        raise TiercnnError(f"Cannot read {folder}: {error.strerror}.") from None
-    if entries.keys() & {"tiercnn.lock", "checkpoint.safetensors"}:  # the work folder of a run
-        return []
-    log = folder.glob("_delta_log/*.*")  # only it tells replaced files from live ones
-    if any(x.suffix == ".parquet" or b'"remove":' in x.read_bytes() for x in log):
-        fault = f"{folder} is a Delta Lake table that was updated, so its files hold old rows too."
-        raise TiercnnError(f"{fault} Export it as plain Parquet.")
-    shown = [x for name, x in entries.items() if not name.startswith((".", hidden))]
-    return shown + [x for x in entries.values() if x.match("[._]*=*") and x.is_dir()]  # partitions
+            with reading(str(path), "a folder"):
+                entries, log = list(path.iterdir()), list(path.glob("_delta_log/*.*"))
+            if any(x.suffix == ".parquet" or b'"remove":' in x.read_bytes() for x in log):
+                fault = "is a Delta Lake table that was updated, so its files hold old rows too."
+                raise TiercnnError(f"{path} {fault} Export it as plain Parquet.")
+            if not any(x.name in ("tiercnn.lock", "checkpoint.safetensors") for x in entries):
+                shown = {x for x in entries if not x.name.startswith((".", hidden))}
+                shown |= {x for x in entries if "=" in x.name and x.is_dir()}  # such as _day=1
+                yield from files_within(shown, visited, hidden)
