@@ -21,7 +21,8 @@ from tiercnn.inference.familiarity import check_has_familiarity
 from tiercnn.inference.model import Model, check_has_labels, label_columns, stored_of
 from tiercnn.integrations.ray_cluster import Placement
 from tiercnn.ops.second_compiler import compiling
-from tiercnn.readers import Layout, ReadOptions, RecordStream, as_they_arrive, open_records
+from tiercnn.readers import Layout, ReadOptions, RecordStream, open_records
+from tiercnn.readers.records import as_they_arrive
 from tiercnn.readers.sources.shards import Location
 from tiercnn.storage.overwriting import Guard
 from tiercnn.tasks.targets import Label

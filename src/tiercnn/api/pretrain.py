@@ -11,7 +11,7 @@ from tiercnn.arrays import Array
 from tiercnn.errors import TiercnnError, progress_bar
 from tiercnn.inference.model import Model
 from tiercnn.randomness import Stream, generator
-from tiercnn.readers import raw_texts, wordnet_files
+from tiercnn.readers.records import raw_texts, wordnet_files
 from tiercnn.readers.sources.shards import Location
 from tiercnn.settings.resolve import requested_settings
 from tiercnn.tasks.examples import Examples

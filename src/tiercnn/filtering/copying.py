@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from tiercnn.errors import TiercnnError
-from tiercnn.readers.formats.parquet import open_parquet
 from tiercnn.readers.sources.streams import CHUNK_BYTES, Source, reading, zstd
 from tiercnn.readers.table import Table
 from tiercnn.storage.output_file import replacing
@@ -85,6 +84,8 @@ def _copy_lines(table: Table, verdicts: Verdicts, out: BinaryIO) -> None:
 def _copy_rows(source: Source, kept: Iterator[bool], out: BinaryIO) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
+
+    from tiercnn.readers.formats.parquet import open_parquet
 
     with reading(source.name, "Parquet", pa.ArrowException):
         file, waiting, size = open_parquet(source.whole()), [], 0

@@ -8,7 +8,7 @@ from itertools import chain, repeat
 from tiercnn.errors import TiercnnError, announce, silently
 from tiercnn.readers import limits, names
 from tiercnn.readers.detection import columns, format, position
-from tiercnn.readers.formats import delimited, folders, grid, json_rows, lines, parquet, workbook
+from tiercnn.readers.formats import delimited, folders, grid, json_rows, lines, workbook
 from tiercnn.readers.layout import LINE_FORMATS, WORKBOOK_FORMATS, Layout, Request
 from tiercnn.readers.sources.shards import Partition
 from tiercnn.readers.sources.streams import Source, open_source
@@ -24,20 +24,12 @@ def open_table(path: str, request: Request, partition: Partition = {}) -> Iterat
             layout = Layout(format="folders", encoding=request.options.encoding)
             table = _open_fixed(Table(path, layout, "file"), request, folders.read_folders)
         else:
-            table = _open_file(open_source(path, resources), request)
-        for name in (name for name in partition if name not in table.columns):
-            _add_partition(table, {name: partition[name]})
+            table = _open_file(open_source(path, resources), request, partition)
+        if given := {name: x for name, x in partition.items() if name not in table.columns}:
+            table.rows = ((number, cells | given) for number, cells in table.rows)
+            table.columns, table.sample_is_all = [*table.columns, *given], False
+            table.sample = [cells | given for cells in table.sample]
         yield table
-
-
-def _add_partition(table: Table, cell: dict[str, str | None]) -> None:
-    table.rows = ((number, cells | cell) for number, cells in table.rows)
-    table.columns, table.sample = [*table.columns, *cell], [x | cell for x in table.sample]
-    table.sample_is_all = False  # other parts have other values
-    if table.schema:
-        import pyarrow
-
-        table.schema = table.schema.append(pyarrow.field(*cell, pyarrow.string()))
 
 
 def choose_columns(table: Table, request: Request) -> None:
@@ -56,7 +48,7 @@ def choose_columns(table: Table, request: Request) -> None:
         announce(f"{table.name}: {layout.format}{said}")
 
 
-def _open_file(source: Source, request: Request) -> Table:
+def _open_file(source: Source, request: Request, partition: Partition) -> Table:
     kind = format.binary_format(source)
     if (kind := request.options.format or kind) == "folders":
         raise TiercnnError(f"{source.name} is not a folder. Leave out --format.")
@@ -64,7 +56,9 @@ def _open_file(source: Source, request: Request) -> Table:
         return _open_workbook(workbook.Workbook(source), request)
     table = Table(source.name, Layout(format=kind), "row" if kind == "parquet" else "line", source)
     if kind == "parquet":
-        parquet.read_parquet(table)
+        from tiercnn.readers.formats.parquet import read_parquet  # Arrow is slow to import
+
+        read_parquet(table, partition)
         return table.take_sample()
     table.text = text = Text(source, request)
     table.layout, head = format.text_layout(text, request)

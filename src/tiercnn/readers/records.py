@@ -19,6 +19,7 @@ from tiercnn.readers.opening import choose_columns, open_table
 from tiercnn.readers.sources.shards import Location, parts
 from tiercnn.readers.table import Cells, Table, cell_text
 
+Opener = Callable[[], AbstractContextManager[Iterable["Record"]]]
 _MOST_RECORDS, _MOST_CHARACTERS = 4096, 4_000_000  # in a batch
 
 
@@ -119,9 +120,7 @@ def full_batches(records: Iterable[Record | None]) -> Iterator[list[Record]]:
             batch, size = [], 0
 
 
-def as_they_arrive(
-    open_stream: Callable[[], AbstractContextManager[Iterable[Record]]],
-) -> Iterator[Record | None]:
+def as_they_arrive(open_stream: Opener) -> Iterator[Record | None]:
     """The records, read on another thread, with a None wherever the next has yet to come."""
     arrived: queue.Queue[Record | BaseException] = queue.Queue(_MOST_RECORDS)
 

@@ -10,7 +10,6 @@ from operator import itemgetter
 from typing import Any
 
 import jmespath
-from jmespath.exceptions import JMESPathError
 
 from tiercnn.errors import TiercnnError, counted, listing, warn
 from tiercnn.readers import limits, names
@@ -74,7 +73,7 @@ class Table:
         """By its exact name, then as a path, then by a looser spelling, then by position."""
         own = [*self.columns, *self.derived]
         if isinstance(column, str):
-            with suppress(JMESPathError):
+            with suppress(ValueError):  # it is no path
                 if column in own or any(x is not None for x in self.values(column)):
                     return column
             for spelling in (lambda name: name.strip().lower(), names.key):
@@ -116,7 +115,7 @@ def first_rows(rows: Rows, count: int = SAMPLE_ROWS) -> tuple[list[tuple[int, An
 
 
 def _at_path(path: Any, cells: Cells) -> Any:
-    with suppress(JMESPathError, TypeError):  # a record of another shape
+    with suppress(ValueError, TypeError):  # a record of another shape
         return path.search(cells)
 
 

@@ -4,18 +4,14 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from operator import attrgetter
 from typing import Any
 
 from tiercnn.errors import TiercnnError, listing, warn
 from tiercnn.readers import names
-from tiercnn.readers.detection.exports import add_answers
-from tiercnn.readers.detection.review import answer_columns, reviewed, reviewers_columns
-from tiercnn.readers.detection.roles import Profile, likeliest_labels, likeliest_text
+from tiercnn.readers.detection import exports, roles
+from tiercnn.readers.detection.roles import Profile, answer_columns, likeliest_labels
 from tiercnn.readers.layout import Column, Layout, NoLabelsError, Request
 from tiercnn.readers.table import Table, is_blank
-
-_amount = attrgetter("amount")
 
 
 def find_columns(table: Table, request: Request) -> Layout:
@@ -65,7 +61,7 @@ class _Chooser:
     def __init__(self, table: Table, request: Request) -> None:
         self.table, self.request, self.known = table, request, request.remembered
         self.nested = dict(found for cells in table.sample[:100] for found in _nested(cells))
-        self.export, self.questions = add_answers(table, request)
+        self.export, self.questions = exports.add_answers(table, request)
 
     @cached_property
     def profiles(self) -> list[Profile]:
@@ -90,7 +86,7 @@ class _Chooser:
         text = text or [x for x in usual_text if x not in labels] or self.find_text(labels)
         if request.needs_labels and not (request.options.labels or own.label_column):
             free = [c for c in self.profiles if c.column not in text]
-            labels = reviewed(table, labels or self.find_labels(free), free, request.scores)
+            labels = roles.reviewed(table, labels or self.find_labels(free), free, request.scores)
         if both := [x for x in labels if x in text]:
             remedy = "Set --text and --label to different columns."
             raise TiercnnError(f"{table.name}: {both[0]!r} cannot be both text and label. {remedy}")
@@ -154,8 +150,9 @@ class _Chooser:
         else:  # a nested string with a text's name, unless a column holds half as much prose
             least = 2 * max((c.amount for c in plain if c.is_prose), default=0)
             inner = self.inner(x for x, key in self.nested.items() if names.is_text(key))
-            free = [max(inner, key=_amount)] if any(c.amount > least for c in inner) else free
-        text = likeliest_text(table, free, self.request.needs_labels and not labels)
+            longer = [c for c in inner if c.amount > least]
+            free = [max(longer, key=lambda c: c.amount)] if longer else free
+        text = roles.likeliest_text(table, free, self.request.needs_labels and not labels)
         is_usual = len(table.columns) == 1 or all(names.is_text(c.name) or not c.name for c in text)
         if known.labels and known.text_columns and not (is_usual or known.column_count or path):
             raise TiercnnError(
@@ -163,7 +160,7 @@ class _Chooser:
                 f"was trained on. If another holds such texts, set --text {text[-1].column!r}."
             )
         prose = [c for c in free if c.is_prose and not (c.is_category or c.is_bookkeeping)]
-        if more := [c.column for c in prose if c.amount > 1.5 * sum(map(_amount, text))]:
+        if more := [c.column for c in prose if c.amount > 1.5 * sum(x.amount for x in text)]:
             warn(f"{table.name}: {listing(more)} holds more text than was read: see --text.")
         return [c.column for c in text]
 
@@ -172,17 +169,15 @@ class _Chooser:
         if len(self.questions) == 1:
             return self.questions
         if answers := answer_columns(table):
-            found = reviewers_columns(table, free, scores)
+            found = roles.reviewers_columns(table, free, scores)
         elif not (found := likeliest_labels(table, free, scores)):
             paths = (path for path, key in self.nested.items() if names.is_label(key))
             found = likeliest_labels(table, self.inner(paths), scores)
         if found:
             return [c.column for c in found]
         if len(table.columns) == 1:
-            raise NoLabelsError(
-                f"{table.name}: found text but no labels. If it is a table, set --delimiter; "
-                "if each line begins with its label, set --format label-text."
-            )
+            remedy = "For a table, set --delimiter. For `label text`, set --format label-text."
+            raise NoLabelsError(f"{table.name}: found text but no labels. {remedy}")
         fault = f"{table.name}: found no column of labels among {listing(table.columns, 20)}."
         own = f" {listing(answers[:1])} holds a model's guesses, which are never taken unasked."
         raise NoLabelsError(f"{fault}{own * bool(answers)} Name it with --label.")

@@ -31,7 +31,7 @@ class Trial:
         self.agreement = widths.count(self.width) / len(widths)
         self.is_regular = self.width > 1 and self.agreement >= 0.9
         # "Thanks, message, bye" is prose, so spaced names must be familiar twice over.
-        short = [x if len(x) > 1 and max(map(len, x)) <= 100 else [] for x in self.filled[:30]]
+        short = (x * (len(x) > 1 and max(map(len, x)) <= 100) for x in self.filled[:30])
         self.headers = [request.is_header(cells, 1 + self.is_prose) for cells in short]
         self.rank = any(self.headers), self.width > 1, round(self.agreement, 1), not self.is_prose
 
@@ -93,11 +93,9 @@ def is_one_column(trial: Trial, request: Request) -> bool:
 def is_table(text: Text, trial: Trial, request: Request) -> bool:
     """For input that needs no labels. In doubt it is plain lines, so that no text is cut."""
     options, known, filled = request.options, request.remembered, trial.filled
-    if options.text or options.labels or options.header is not None:
-        return True
-    if any(trial.headers[: None if trial.agreement > 0.5 and trial.width > 1 else 1]):
-        return True
-    if filled[1:] and len(filled[0]) == 1 and names.key(filled[0][0]) in request.sure_keys:
+    has_header = any(trial.headers[: None if trial.agreement > 0.5 and trial.width > 1 else 1])
+    has_name = filled[1:] and len(filled[0]) == 1 and names.key(filled[0][0]) in request.sure_keys
+    if has_header or has_name or options.text or options.labels or options.header is not None:
         return True
     has_thousands = any(re.match(r"[^,]*\d,000\b", line) for line in text.head_lines[:50])
     is_prose = (trial.is_prose and trial.layout.delimiter != "|") or has_thousands

@@ -117,20 +117,16 @@ def _header_evidence(first: list[str], rest: Grid, wanted: set[str]) -> float:
         rest = [row for row in rest if row != first]  # a header may be repeated
     evidence = 0.0
     for cell, below in zip(first, _columns(rest, len(first)), strict=True):
-        if not cell or cell in below or _NUMERIC.fullmatch(cell):
-            evidence -= 2 * bool(cell)
-        elif names.key(cell) in wanted:
-            evidence += 4
-        elif names.is_known(cell) or _is_overlong(cell, below):
-            evidence += 2
-        elif below and all(map(_NUMERIC.fullmatch, below)):
-            evidence += 1
-        elif len(cell) > 40 or len(cell.split()) > 3 or cell[-1] in ".!。！":
-            evidence -= 1
-        elif names.is_compound(cell):
-            evidence += len(first) > 1 or " " not in cell
-        elif len(below) >= 2 * len(set(below)) > 0:
-            evidence += 0.5  # the one value of its column that does not repeat
+        signs = [  # the first that holds gives the cell's weight
+            (cell in below or _NUMERIC.fullmatch(cell), -2),
+            (names.key(cell) in wanted, 4),
+            (names.is_known(cell) or _is_overlong(cell, below), 2),
+            (below and all(map(_NUMERIC.fullmatch, below)), 1),
+            (len(cell) > 40 or len(cell.split()) > 3 or cell.endswith((*".!。！",)), -1),
+            (names.is_compound(cell), len(first) > 1 or " " not in cell),
+            (len(below) >= 2 * len(set(below)) > 0, 0.5),  # the one value that does not repeat
+        ]
+        evidence += next((weight for holds, weight in signs if holds and cell), 0)
     return evidence
 
 

@@ -1,14 +1,17 @@
-"""The likeliest columns of text and labels: by their names, and then by their first values."""
+"""The likeliest columns of text and labels, by names and first values. Never a model's answers."""
 
 import re
+from contextlib import suppress
+from itertools import pairwise
+from numbers import Number
 from typing import Any
 
-from tiercnn.errors import listing, warn
+from tiercnn.errors import TiercnnError, listing, warn
 from tiercnn.readers import names
-from tiercnn.readers.formats.parquet import Moment
-from tiercnn.readers.table import Table, stripped
+from tiercnn.readers.table import Table, is_blank, stripped
 
 _NOT_MARKS = {"id", "index", "fold", "split", "count"}  # though they may hold only 0 and 1
+_PRINTED_KEYS = "label", "probability", "candidates", "probabilities", "familiarity"
 _REFERENCE = (  # a date or an address
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4})([T ,]+\d\d?:[\d:.+\- APMZUTC]*)?"
     r"|(\w{3},? )?(\w{3,9}\.? \d\d?,?|\d\d?[ -]\w{3,9})[ -](\d\d:[\d:]+ \S+ )?\d{4}[\d: ]*"
@@ -43,21 +46,18 @@ class Profile:
         self.is_mark = share(rf"(?i)({'|'.join(names.MARKS)})(\.0)?") == 1
         is_code = share("[!-~]+") == 1 and (share(r".*\d.*") > 0.5 or len({*map(len, values)}) == 1)
         is_fraction = share(r"[-+]?\d*\.\d*[1-9]\d*([eE][-+]?\d+)?") > 0.5
-        self.is_bookkeeping = (  # ids, measurements, dates, addresses or nested objects
-            (is_code and self.distinct == self.count >= 4)
-            or (is_fraction and self.distinct > min(20, self.count / 2))
-            or share(_REFERENCE) > 0.9
-            or names.is_bookkeeping(self.name)
-            or any(map(_is_opaque, cells))
-        )
+        is_id = (is_code and self.distinct == self.count >= 4) or names.is_bookkeeping(self.name)
+        is_measure = is_fraction and self.distinct > min(20, self.count / 2)
+        is_other = share(_REFERENCE) > 0.9 or any(map(_is_opaque, cells))
+        self.is_bookkeeping = is_id or is_measure or is_other
         self.is_class = self.is_category and not self.is_prose
         self.has_label_word = any(map(names.is_label, self.words))  # as label_id has
 
 
 def _is_opaque(cell: Any) -> bool:
-    if isinstance(cell, list):
-        return not {dict, Moment}.isdisjoint(map(type, cell))
-    return isinstance(cell, bytes | Moment) or (isinstance(cell, dict) and [*cell] != ["choices"])
+    is_choice = isinstance(cell, dict) and [*cell] == ["choices"]
+    items = cell if isinstance(cell, list) else [cell]
+    return not (is_choice or all(isinstance(x, str | Number | list | tuple | None) for x in items))
 
 
 def likeliest_text(table: Table, columns: list[Profile], label_is_due: bool) -> list[Profile]:
@@ -147,3 +147,49 @@ def _one(table: Table, candidates: list[Profile], role: str) -> Profile:
         remedy = f"Choose with --{role}, or repeat it {repeat}."
         raise table.error(f"the {role} could be in any of the columns {tied}. {remedy}")
     return candidates[0]
+
+
+def answer_columns(table: Table) -> list[str]:
+    """Printed answers have plain keys, which other programs' files of true labels share."""
+    if table.layout.format == "jsonl" and _PRINTED_KEYS[:2] in pairwise(table.columns):
+        return [column for column in table.columns if column in _PRINTED_KEYS]
+    return list(filter(names.is_answer, table.columns))
+
+
+def reviewers_columns(table: Table, free: list[Profile], scores: bool) -> list[Profile]:
+    """Such a column has a label's name, or the same kind of values as the model gave."""
+
+    def values(*columns: str) -> set[str]:
+        cells = (cell[:500] for column in columns for cell in stripped(table.values(column)))
+        return {names.key(x) for cell in set(cells) for x in re.split(r'[][",;|]', cell)} - {""}
+
+    said = values(*(x for x in answer_columns(table) if "label" in x.lower()))
+    named = [c for c in free if (c.has_label_word and c.count) or (c.key in said and c.is_mark)]
+    alike = [c for c in free if said & values(c.column) and not c.is_bookkeeping]
+    if "predicted_score" in table.columns:
+        alike += [c for c in _after_answers(table, free) if c.is_number]
+    either = [c for c in free if c in named or c in alike]
+    return alike if len(alike) == 1 and not named else likeliest_labels(table, either, scores)
+
+
+def reviewed(table: Table, labels: list[str], free: list[Profile], scores: bool) -> list[str]:
+    """`labels`; or a column that was added after the answers, if those are empty."""
+    rivals, free = list[str](), [c for c in free if c.column not in labels]
+    with suppress(TiercnnError):
+        rivals = [c.column for c in reviewers_columns(table, _after_answers(table, free), scores)]
+    if rivals and all(is_blank(table.values(label)) for label in labels):
+        return rivals
+    # Such as corrected_label: it has the same kind of values, and differs somewhere.
+    own = stripped(table.values(labels[0]))
+    for c in (c for c in free if {*names.words(labels[0])} < {*c.words} and not labels[1:]):
+        theirs = stripped(table.values(c.column))
+        differs = any(b and a != b for a, b in zip(own, theirs, strict=True))
+        rivals += [c.column] if differs and {*own} & {*theirs} - {""} else []
+    if rivals and (both := listing(dict.fromkeys([*labels, *rivals]))):
+        raise table.error(f"the labels could be in any of {both}. Choose with --label.")
+    return labels
+
+
+def _after_answers(table: Table, columns: list[Profile]) -> list[Profile]:
+    first = min(map(table.columns.index, answer_columns(table)), default=len(table.columns))
+    return [c for c in columns if c.column in table.columns[first:]]

@@ -8,7 +8,7 @@ from typing import Any
 
 from tiercnn.errors import listing
 from tiercnn.readers import limits, names
-from tiercnn.readers.table import Rows, Table
+from tiercnn.readers.table import Cells, Rows, Table
 
 _GAP, _SURROGATE_ESCAPE = re.compile(r"[\s\ufeff,]*"), re.compile(r"\\u[dD][89a-fA-F]")
 _NO_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"|[^][{}"]+')
@@ -86,8 +86,8 @@ def object_rows(table: Table, values: Rows, awaits_label: bool) -> Rows:
     empty, like = dict.fromkeys(table.columns), ""
     twins = {column.strip().lower(): column for column in table.columns}
     for line, value in values:
-        record = {"text": value} if value is None or type(value) is str else value
-        if type(record) is not dict:
+        record: Cells = {"text": value} if value is None or type(value) is str else value
+        if not isinstance(record, dict):
             raise table.error('a record must be an object, such as {"text": "..."}.', line)
         if len(cells := empty | record) > len(empty):
             own = {x if x in empty else twins.get(x.strip().lower(), x): record[x] for x in record}

@@ -2,10 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from tiercnn.readers import limits
 from tiercnn.readers.formats.grid import distinct_names
@@ -27,8 +30,6 @@ class Moment:
         return self.ticks
 
     def __str__(self) -> str:
-        import pyarrow as pa
-
         try:
             return str(pa.scalar(self.ticks, self.type).as_py())
         except (ValueError, OverflowError, KeyError, ImportError):  # it needs pandas or tzdata
@@ -38,8 +39,6 @@ class Moment:
 
 
 def _value(scalar: Any) -> Any:
-    import pyarrow as pa
-
     if not scalar.is_valid or not _HAS_TIMES.search(str(scalar.type)):
         return scalar.as_py()
     if pa.types.is_temporal(scalar.type):
@@ -53,8 +52,6 @@ def _value(scalar: Any) -> Any:
 
 def open_parquet(content: IO[bytes]) -> Any:
     """For reading in flat memory, with its pages' checksums checked."""
-    import pyarrow.parquet as pq
-
     flat = {"pre_buffer": False, "buffer_size": 1 << 20, "page_checksum_verification": True}
     file = pq.ParquetFile(content, coerce_int96_timestamp_unit="us", **flat)
     # Spark's INT96 times are read as nanoseconds, unless one is past the years that those reach.
@@ -67,9 +64,7 @@ def open_parquet(content: IO[bytes]) -> Any:
     return exact
 
 
-def read_parquet(table: Table) -> None:
-    import pyarrow as pa
-
+def read_parquet(table: Table, partition: Iterable[str]) -> None:
     content = table.source.whole()
     with reading(table.name, "Parquet"):
         schema = (file := open_parquet(content)).schema_arrow
@@ -79,7 +74,9 @@ def read_parquet(table: Table) -> None:
     limits.check_record(table.name, row_bytes // 4)
     are_distinct = len(set(schema.names)) == len(schema)
     table.columns = schema.names if are_distinct else distinct_names(schema.names)
-    table.schema = pa.schema(map(pa.Field.with_name, schema, table.columns), schema.metadata)
+    more = [pa.field(name, pa.string()) for name in partition if name not in table.columns]
+    fields = map(pa.Field.with_name, schema, table.columns)
+    table.schema = pa.schema([*fields, *more], schema.metadata)
     batches = file.iter_batches(min(512, _BATCH_BYTES // (row_bytes + 1) + 1), use_threads=False)
     table.rows = enumerate(_records(table, batches), 1)
     # The Hugging Face datasets library stores names for class numbers, and -1 for no label.

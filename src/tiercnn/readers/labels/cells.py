@@ -18,10 +18,7 @@ _ITEM = r"""'[^']*'|"[^"]*"|-?\d+(?:\.0*)?"""
 _SPACED_LIST = re.compile(rf"\[\s*(?:(?:{_ITEM})(?:\s+(?:{_ITEM}))*\s*)?\]")  # as NumPy prints
 _BRACKETED = re.compile(r"\[([^][]*)\]|\{([^{}:]*)\}|c\((.*)\)|<([^,]*)>")  # SQL, R, Stack Exchange
 _LITERAL = re.compile(r"""\s*(\[\s*[-\d]|\[\{['"]|[\[{(]\s*['"]|\{\s*\}|\{\d+:)""")
-_IS_OBJECT = (
-    "the label is an object, and not a number for each label. Correct it, or choose another column "
-    "or a path into this one with --label, such as tags.name or tags[].name."
-)
+_IS_OBJECT = "the label is an object. Give --label a path into it, such as tags[].name."
 
 
 class Given(NamedTuple):

@@ -11,18 +11,20 @@ from tiercnn.readers.labels.spellings import label_key
 from tiercnn.readers.layout import WORKBOOK_FORMATS, Layout, ReadOptions, Request
 from tiercnn.readers.names import key
 from tiercnn.readers.opening import open_table
-from tiercnn.readers.sources import streams
+from tiercnn.readers.sources.streams import plain_suffix
 from tiercnn.readers.sources.text import whole_text
 from tiercnn.readers.table import stripped
 
-_NAMES = {"label", "labels", "class", "classes", "name", "category", "intent", "classname"}
+Names = tuple[str, ...]
+ByNumber = dict[str, str]
+_HEADERS = {"label", "labels", "class", "classes", "name", "category", "intent", "classname"}
 
 
 def are_numbers(keys: set[str]) -> bool:
     return bool(keys) and all(re.fullmatch(r"-?\d{1,9}", x) for x in keys)
 
 
-def list_beside(location: str) -> tuple[tuple[str, ...], str]:
+def list_beside(location: str) -> tuple[Names, str]:
     """The names, if any, and the path of their file."""
     for path in (Path(location).parent / name for name in ("classes.txt", "labels.txt")):
         if path == Path(location) or not (Path(location).is_file() and path.is_file()):
@@ -41,28 +43,26 @@ def list_beside(location: str) -> tuple[tuple[str, ...], str]:
     return (), ""
 
 
-def name_numbers(
-    numbers: set[str], names: tuple[str, ...], origin: str, remembered: dict[str, str]
-) -> dict[str, str]:
+def name_numbers(numbers: set[str], names: Names, origin: str, known: ByNumber) -> ByNumber:
     """Number -> name, or nothing if no names fit."""
     # The same names keep the numbering that training saw, even if this file lacks class 0.
-    if names and names != tuple(remembered.values()):
+    if names and names != tuple(known.values()):
         first = int(origin.endswith("classes.txt") and "0" not in numbers)
         named = {str(number): name for number, name in enumerate(names, first)}
         if not (unknown := listing(sorted(numbers - named.keys()))):
             announce(f"Class names come from {origin}: {first} is {names[0]!r}.")
             return named
         warn(f"Ignored the {len(names):,} class names in {origin}: they do not cover {unknown}.")
-    if numbers & remembered.keys() and (unknown := listing(sorted(numbers - remembered.keys()))):
+    if numbers & known.keys() and (unknown := listing(sorted(numbers - known.keys()))):
         warn(f"The class numbers {unknown} have no name, though the others have.")
-    return remembered if numbers & remembered.keys() else {}
+    return known if numbers & known.keys() else {}
 
 
 def read_class_list(path: Path) -> dict[str, str]:
     """From each class's name to its description, which may be empty."""
     classes: dict[str, tuple[str, str]] = {}
     rows = [(number, stripped(cells)) for number, cells in _rows(str(path)) if any(stripped(cells))]
-    if rows and key(rows[0][1][0]) in _NAMES and all(len(x.split()) < 3 for x in rows[0][1]):
+    if rows and key(rows[0][1][0]) in _HEADERS and all(len(x.split()) < 3 for x in rows[0][1]):
         del rows[0]  # a header
     for number, (name, *description) in rows:
         if not name or label_key(name) in classes:
@@ -75,12 +75,7 @@ def read_class_list(path: Path) -> dict[str, str]:
 
 
 def _rows(name: str) -> Iterable[tuple[int, Any]]:
-    if (suffix := streams.plain_suffix(name)[1:]) in (
-        "json",
-        "jsonl",
-        "parquet",
-        *WORKBOOK_FORMATS,
-    ):
+    if (suffix := plain_suffix(name)[1:]) in ("json", "jsonl", "parquet", *WORKBOOK_FORMATS):
         request = Request(ReadOptions(header=False), Layout(), needs_labels=False)
         with open_table(name, request) as table:
             return [(number, cells.values()) for number, cells in table.rows]
@@ -89,7 +84,7 @@ def _rows(name: str) -> Iterable[tuple[int, Any]]:
     if any("\t" in line for line in filled):
         return enumerate((line.split("\t") for line in lines), 1)
     mark = max(",;", key=lambda mark: sum(mark in line for line in filled))
-    has_header = mark in filled[0] and key(filled[0].split(mark)[0]) in _NAMES
+    has_header = mark in filled[0] and key(filled[0].split(mark)[0]) in _HEADERS
     if not has_header and 2 * sum(bool(re.match(r"[^,;:]+: \S", x)) for x in filled) >= len(filled):
         return enumerate((line.split(": ", 1) for line in lines), 1)
     if suffix == "csv" or has_header or all(mark in line for line in filled):

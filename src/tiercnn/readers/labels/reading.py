@@ -66,7 +66,7 @@ class FileLabels:
             origins.begin(table)
         first, *_ = getters = list(map(table.getter, self.layout.label_names))
         seen, code_of, last = dict[Any, cells.Given | None](), dict[cells.Given, int](), (0, "")
-        for count, (table.number, row, text) in enumerate(table.texts(), 1):
+        for count, (table.number, row, text) in enumerate(table.texts(), 1):  # noqa: B020
             cell = [get(row) for get in getters] if self.layout.label_columns else first(row)
             if (given := seen.get(key := cell if type(cell) is str else (repr(cell),))) is None:
                 given = seen[key] = self._given(cell, table)

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from itertools import chain
 from pathlib import Path, PurePath
 from typing import IO, Any
@@ -21,11 +22,7 @@ from tiercnn.errors import TiercnnError, listing
 from tiercnn.readers import limits
 from tiercnn.scratch import scratch_file
 
-if sys.version_info >= (3, 14):
-    from compression import zstd as zstd
-else:
-    from backports import zstd as zstd
-
+zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 CHUNK_BYTES = 1 << 18
 PACKED_SUFFIXES = {".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd", ".zip"}
 _LONG: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}  # as `zstd --long` needs
