@@ -15,13 +15,13 @@ from types import SimpleNamespace
 import numpy as np
 from hypothesis import strategies as st
 
-from tiercnn.readers import Layout
 from tiercnn import TextClassifier
 from tiercnn.arrays import offsets_of
 from tiercnn.inference.table import table_scales
 from tiercnn.network.architecture import Architecture, TierShape
 from tiercnn.network.model import Network, initial_parameters
 from tiercnn.ops.cpu import CpuOps
+from tiercnn.readers import Layout
 from tiercnn.storage.model_file import TOKEN_KINDS, Manifest, StoredModel
 from tiercnn.text.boundaries import token_kinds
 from tiercnn.text.sentences import each_sentence, well_formed

@@ -113,7 +113,7 @@ def test_other_columns_of_that_name_are_ordinary(tmp_path):
 def test_any_cell_comes_back_and_none_is_a_formula(cell):
     written = delimited.escaped(cell)
     assert not written.lstrip().startswith(("@", "=", "-"))
-    assert list(delimited.unescaped("", [(1, [written])], [])) == [(1, [cell])]
+    assert delimited._unescaped(written) == cell
 
 
 def test_a_quotation_is_not_taken_for_an_escaped_formula(tmp_path):

@@ -10,7 +10,7 @@ from typing import Any
 
 from tiercnn.errors import TiercnnError, announce, counted, listing, quietly, warn
 from tiercnn.readers.labels import cells, class_names
-from tiercnn.readers.labels.reading import FileLabels, Origins
+from tiercnn.readers.labels.reading import FileLabels, Origins, one_split
 from tiercnn.readers.labels.scores import are_scores, check_is_no_total, scores_of
 from tiercnn.readers.labels.spellings import label_key, merge_spellings, respeller
 from tiercnn.readers.layout import Column, Layout, ReadOptions, Request, as_columns
@@ -69,7 +69,7 @@ def read(
     more = (), quote, split, exact_labels, task == "multi-label"
     options = ReadOptions(as_columns(text), as_columns(label), *others, *more)
     data = read_labelled([source] if isinstance(source, str | os.PathLike) else source, options)
-    return list(data.texts), [data.soft.get(row, label) for row, label in enumerate(data.labels)]
+    return list(data.texts), list(map(data.soft.get, range(len(data.labels)), data.labels))
 
 
 def read_labelled(
@@ -89,7 +89,7 @@ def read_labelled(
         layout = files[0].layout if files and not known.text_columns else known
         request = Request(options, layout, needs_labels=True)  # later files follow the first
         request.scores, request.among_several = bool(scores), len(sources) > 1
-        files += _read_parts(source, request, known, texts, unlabelled, origins)
+        files += _read_parts(source, request, known, (texts, unlabelled, origins))
     data, met = LabelledData(texts, files), {key for file in files for key in file.met}
     if unmet := [x for x in options.ignored_labels if label_key(x) not in met]:
         warn(f"No row has the label {listing(unmet)} of --ignore-label. Check its spelling.")
@@ -118,17 +118,21 @@ def read_labelled(
     return data
 
 
-def _read_parts(source: Location, request: Request, model: Layout, *sinks: Any) -> list[FileLabels]:
-    files: list[FileLabels] = []
+def _read_parts(source: Location, request: Request, model: Layout, sinks: Any) -> list[FileLabels]:
+    files, (texts, unlabelled, origins) = list[FileLabels](), sinks
     for path, partition in parts(source, of_one_split=True):
         with quietly() if files else nullcontext(), open_table(path, request, partition) as table:
             if not table.is_empty:
                 choose_columns(table, request)
-                files.append(FileLabels(table, model, request.options.split))
-                files[-1].read(table, *sinks)
+                if column := table.layout.split_column:
+                    table.rows = one_split(table, table.rows, column, request.options.split)
+                if origins:
+                    origins.begin(table)
+                files.append(FileLabels(table, model, unlabelled))
+                files[-1].read(table, texts, origins)
                 if not request.remembered.text_columns:
                     request.remembered = table.layout
-    if not any(x.codes or (sinks[1] is not None and x.lacking["no label"]) for x in files):
+    if not any(x.codes or (unlabelled is not None and x.lacking["no label"]) for x in files):
         fault = "row with both a text and a label. Check --text and --label" if files else "rows"
         raise TiercnnError(f"{source} has no {fault}.")
     return files
@@ -145,7 +149,7 @@ def _counts(files: list[FileLabels]) -> Counter[str]:
 def _scores(file: FileLabels) -> list[float]:
     given = [each.labels[0] for each in file.distinct]
     # Spreadsheets separate cells by semicolons where the comma is the decimal mark.
-    places = dict(zip(given, file.first_places, strict=True))
+    places = {x: place for x, (_, place) in zip(given, file.first.values(), strict=True)}
     score_of = scores_of(places, has_decimal_commas=file.layout.delimiter == ";")
     if scores := [score_of[given[code]] for code in file.codes]:
         check_is_no_total(*file.last_row, scores)
@@ -186,8 +190,8 @@ def _tidy(data: LabelledData) -> None:
         soft = [dict(x.shares) if x.is_soft or has_gaps else {} for x in tidied]
         rows = enumerate(file.codes if any(soft) else (), len(data.labels))
         data.soft |= {row: dict(soft[code]) for row, code in rows if soft[code]}
-        single = [(*given.labels, None)[0] for given in tidied]
-        data.labels += ([*tidied[x].labels] if data.multi_label else single[x] for x in file.codes)
+        own: list[Any] = [x.labels if data.multi_label else (*x.labels, None)[0] for x in tidied]
+        data.labels += [[*own[x]] if data.multi_label else own[x] for x in file.codes]
 
 
 def _set_aside_unlabelled(data: LabelledData, sink: Any, origins: Origins | None) -> None:

@@ -35,6 +35,7 @@ class Layout(Struct, frozen=True, forbid_unknown_fields=True):
     encoding: str | None = None
     quote: str | None = None
     padded: bool = False  # spaces follow each delimiter
+    escaped: bool = False  # a cell may have a ' that keeps it from being a formula
     sheet: str | None = None
     skipped_lines: int = 0  # above the header, or else above the first row
     header_rows: int = 0

@@ -21,7 +21,8 @@ TITLE |= {"titel", "titre", "titulo", "título", "标题"}
 SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation", "dev", "eval"}
 SPLIT_KEYS = {"split", "set", "subset", "partition", "fold"}
 MARKS = {"1": 1, "true": 1, "yes": 1, "y": 1, "x": 1, "0": 0, "false": 0, "no": 0, "n": 0}
-INVISIBLE = "\xad\u061c\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe0e\ufe0f\ufeff"  # for [...]
+INVISIBLE = "\xad\u061c\ufe0e\ufe0f\ufeff\u200b\u200c\u200d\u200e\u200f"
+INVISIBLE += "".join(map(chr, [*range(0x202A, 0x202F), *range(0x2060, 0x206A)]))
 _PREDICTED = r"predicted(label|score|probability|probabilities|candidates|familiarity)\d*(new)*"
 _CONTENT = set[str]().union(*TEXT, TITLE, *LABEL)
 

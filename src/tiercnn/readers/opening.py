@@ -35,7 +35,8 @@ def open_table(path: str, request: Request, partition: Partition = {}) -> Iterat
 def choose_columns(table: Table, request: Request) -> None:
     table.layout = layout = columns.find_columns(table, request)
     used = {*layout.text_columns, *layout.label_names, *filter(None, [layout.split_column])}
-    if (request.needs_labels or request.keeps_bytes) and used <= {*table.columns}:
+    plain = {*table.columns} - table.derived.keys() | table.class_names.keys()
+    if (request.needs_labels or request.keeps_bytes) and used <= plain:
         table.used = used
     mark = {";": "semicolon", "|": "pipe"}.get(str(layout.delimiter), repr(layout.delimiter))
     said = f", {mark}-separated" * (layout.delimiter not in (None, ",", "\t"))
@@ -69,9 +70,6 @@ def _open_file(source: Source, request: Request, partition: Partition) -> Table:
     table.layout = layout = position.find_header(table, head, request)
     rows = delimited.delimited_rows(table.name, text.lines(), layout, text.head_lines)
     head = [cells for line, cells in head if line > layout.skipped_lines and not is_blank(cells)]
-    first = head[0] if layout.header_rows else []  # tiercnn's own tables have one of these names
-    if any(names.key(x) in ("label", "row") or names.is_answer(x) for x in first):
-        rows = delimited.unescaped(table.name, rows, head[1:])
     grid.read_grid(table, rows)
     return table.take_sample(max(1, len(head) - layout.header_rows + text.is_all))
 

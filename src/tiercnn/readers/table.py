@@ -29,7 +29,7 @@ class Table:
         self.rows: Rows = iter(())
         self.derived: dict[str, Getter] = {}  # columns that are worked out from others
         self.repeated: dict[str, list[str]] = {}  # the columns that shared a name in the file
-        self.used: set[str] | None = None  # if set, later rows may lack the other columns
+        self.used: set[str] = set()  # if there are any, later rows may lack the other columns
         self.schema: Any = None  # Arrow's
         self.class_names: dict[str, tuple[str, ...]] = {}  # stored in the file, by column
         self.sheets: list[str] = []  # the visible ones of its workbook

@@ -87,7 +87,8 @@ def find_header(table: Table, head: list[tuple[int, Any]], request: Request) -> 
         are_headers = [_is_unlike(cells, below) for cells in grid[at + 1 : at + _MOST_HEADER_ROWS]]
         if more := [*are_headers, False].index(False):
             announce(f"{table.name}: skipped {counted(more, 'more header row')}.")
-        layout = table.layout.but(header_rows=1 + more)
+        is_ours = any(names.key(x) in ("label", "row") or names.is_answer(x) for x in grid[at])
+        layout = table.layout.but(header_rows=1 + more, escaped=is_ours and table.unit == "line")
         is_sure = evidence > 1 or any(names.is_known(x) or names.is_compound(x) for x in grid[at])
     else:
         layout, is_sure = table.layout.but(column_count=width), evidence <= -0.5

@@ -78,7 +78,7 @@ def likeliest_text(table: Table, columns: list[Profile], label_is_due: bool) -> 
     if titles and not any(c.length > titles[0].length for c in left):
         return titles
     if not (left := left or [c for c in wordy if c.count and not c.name]):
-        raise table.error(f"no column of text is among {listing(table.columns, 20)}. Set --text.")
+        raise table.error(f"found no column of text in {listing(table.columns, 20)}. Set --text.")
     if label_is_due or table.layout.column_count:
         left = [c for c in left if not c.is_class] or left
     prose = [c for c in left if c.is_prose and not c.is_category]

@@ -32,29 +32,37 @@ def _fault(name: str, line: int, fault: str) -> RowError:
 
 def delimited_rows(name: str, lines: Iterable[str], layout: Layout, head: list[str]) -> Rows:
     """Lists of cells. The file's `head` shows what the values of a row look like."""
-    lines, delimiter = islice(lines, end := layout.skipped_lines, None), layout.delimiter or "\0"
-    if layout.quote == "none":  # csv would end a line at a lone carriage return
-        for line, text in enumerate(lines, end + 1):
-            cells = text.rstrip("\r\n").split(delimiter, limits.COLUMNS)
-            yield line, [cell.strip(" ") for cell in cells] if layout.padded else cells
-        return
+    skipped, mark, is_padded = layout.skipped_lines, layout.delimiter or "\0", layout.padded
+    lines, is_bare = islice(lines, end := skipped, None), layout.quote == "none"
+    say_once = cache(announce)
     # The limit is process-wide and 131,072 by default. It is only ever raised here.
     csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_CHARACTERS))
-    dialect: Any = {"delimiter": delimiter, "skipinitialspace": layout.padded}
-    reader = csv.reader(lines, strict=True, **dialect | _QUOTING.get(layout.quote, {}))
+    dialect: Any = {"delimiter": mark, "skipinitialspace": is_padded}
+    reader: Any = csv.reader(lines, strict=True, **dialect | _QUOTING.get(layout.quote, {}))
+    if is_bare:  # csv would end a line at a lone carriage return
+        reader = (line.rstrip("\r\n").split(mark, limits.COLUMNS) for line in lines)
 
     @cache
-    def usual() -> set[tuple[int, str]]:
-        rows = csv.reader((line.replace("\r", "") for line in head[:200]), **dialect)
+    def first_cells() -> set[tuple[int, str]]:
+        rows = csv.reader((line.replace("\r", "") for line in head[skipped:][:1000]), **dialect)
         return {(at, shape(x)) for row in rows for at, x in enumerate(row) if x.strip()}
+
+    @cache
+    def unmarked() -> set[int]:  # a column that has a bare formula never went through `escaped`
+        return {at for at, x in first_cells() if x[0] != "'" and _FORMULA.match(x)}
 
     try:
         for cells in reader:
-            line, end = end + 1, layout.skipped_lines + reader.line_num
-            inside = end > line and _inner_cells(cells, delimiter)
-            if inside and (delimiter == "\t" or inside & usual()):
+            line, end = end + 1, end + 1 if is_bare else skipped + reader.line_num
+            hidden = end > line and _inner_cells(cells, mark)
+            if hidden and (mark == "\t" or hidden & first_cells()):
                 raise _fault(name, line, f"a stray quote joins the lines up to {end}")
-            yield line, [cell.strip(" ") for cell in cells] if layout.padded else cells or [""]
+            for cell in cells if layout.escaped else ():
+                if cell and cell[0] == "'" and escaped(cell) != cell:
+                    cells = [x if at in unmarked() else _unescaped(x) for at, x in enumerate(cells)]
+                    say_once(f"{name}: taking off the ' that keeps a cell from being a formula.")
+                    break
+            yield line, [cell.strip(" ") for cell in cells] if is_padded else cells or [""]
     except csv.Error as error:
         other = "" if "end of data" in str(error) else ", or has a bare quote inside it"
         if "limit" in str(error):
@@ -64,12 +72,12 @@ def delimited_rows(name: str, lines: Iterable[str], layout: Layout, head: list[s
 
 def _inner_cells(cells: list[str], delimiter: str) -> set[tuple[int, str]]:
     """If one cell's lines could each be a row, the other columns' values that it would hide."""
-    width, at = len(cells), max(range(len(cells)), key=lambda at: cells[at].count("\n"))
-    if delimiter not in cells[at]:
-        return set()
-    lines = [line.split(delimiter) for line in delimiter.join(cells).splitlines() if line]
-    if any(len(x) < width or (delimiter == "\t" and len(x) > width) for x in lines):
-        return set()
+    width, lines = len(cells), []
+    for line in filter(str.strip, delimiter.join(cells).split("\n")):
+        lines.append(parts := line.split(delimiter))
+        if len(parts) < width or (delimiter == "\t" and len(parts) > width):
+            return set()
+    at = max(range(width), key=lambda at: cells[at].count("\n"))
     before = {(i, shape(x[i])) for x in lines[1:] for i in range(at)}
     return before | {(i, shape(x[i - width])) for x in lines[:-1] for i in range(at + 1, width)}
 
@@ -86,16 +94,9 @@ def escaped(cell: str) -> str:
     return {0: "''", 1: ""}.get(_quotation_marks(cell), "'") + cell
 
 
-def unescaped(name: str, rows: Rows, sample: list[list[str]]) -> Rows:
-    """Undo `escaped`. A column that has a bare formula in the `sample` never went through it."""
-    bare = {at for row in sample for at, x in enumerate(row) if x[:1] != "'" and _FORMULA.match(x)}
-    say_once = cache(announce)
-    for line, cells in rows:
-        for at, cell in enumerate(cells):
-            if cell and cell[0] == "'" and at not in bare and escaped(cell) != cell:
-                cells[at] = cell[2 if _quotation_marks(cell) == 2 else 1 :]
-                say_once(f"{name}: taking off the ' that keeps a cell from being a formula.")
-        yield line, cells
+def _unescaped(cell: str) -> str:
+    is_marked = cell[:1] == "'" and escaped(cell) != cell
+    return cell[2 if _quotation_marks(cell) == 2 else 1 :] if is_marked else cell
 
 
 def _quotation_marks(cell: str) -> int:

@@ -35,7 +35,7 @@ def distinct_names(header: list[Any]) -> list[str]:
 
 
 def _body(table: Table, rows: Rows, header: list[Any] | None) -> Rows:
-    columns, width = [*table.columns], len(table.columns)
+    columns, width, used = [*table.columns], len(table.columns), list[tuple[str, int]]()
     for line, cells in rows:
         if len(cells) != width:
             if is_blank(cells):
@@ -50,5 +50,8 @@ def _body(table: Table, rows: Rows, header: list[Any] | None) -> Rows:
             cells = cells + missing
         if cells == header:
             table.note(line, "skipped {rows} repeating the header")
+        elif used and cells[used[0][1]]:  # it is not blank, so its other cells do not matter
+            yield line, {name: cells[at] for name, at in used}
         else:
+            used = [(x, columns.index(x)) for x in table.used if x in columns]
             yield line, dict(zip(columns, cells))  # noqa: B905 (the keyword doubles its time)

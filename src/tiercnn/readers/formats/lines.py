@@ -34,11 +34,11 @@ def _label_text(table: Table, lines: Rows) -> Rows:
 
 def _fasttext(table: Table, lines: Rows) -> Rows:
     ends = r"\s,;|" if table.layout.delimiter else r"\s"
-    form = rf"(?<![^{ends}])[{INVISIBLE}]*__label__((?:[^{ends}]++|%s)+)[{ends}]?\s*"
+    form = rf"__label__(?<![^{ends}{INVISIBLE}]__label__)((?:[^{ends}]++|%s)+)[{ends}]?\s*"
     spaced, unspaced = re.compile(form % f"[{_FIXED_SPACES}]"), re.compile(form % "(?!)")
     for number, line in lines:
         # In a line with no other space, a no-break one ends the label.
-        pieces = (spaced if " " in line or "\t" in line else unspaced).split(line)
+        pieces = (spaced if " " in line or "\t" in line else unspaced).split(line.lstrip(INVISIBLE))
         labels = [x.rstrip(",") for run in pieces[1::2] for x in run.split("__label__") if x]
         yield number, {"label": labels or None, "text": "".join(pieces[::2]).strip()}
 

@@ -93,7 +93,7 @@ def _records(table: Table, batches: Any) -> Iterator[Cells]:
         for batch in batches:
             rows: list[Cells] = [{} for _ in range(len(batch))]
             for name, column in zip(table.columns, batch.columns, strict=False):
-                if table.used is None or name in table.used:
+                if not table.used or name in table.used:
                     column.validate(full=True)
                     has_times = _HAS_TIMES.search(str(column.type))
                     cells = map(_value, column) if has_times else column.to_pylist()

@@ -85,13 +85,15 @@ class Workbook:
             above, until = list[Any](), dict[int, int]()
             for row, cells in enumerate(sheet.iter_rows()):
                 # A merged cell's value holds for all its rows. Every number is stored as a float.
-                above = [above[at] if until.get(at, -1) >= row else x for at, x in enumerate(cells)]
+                for at in (at for at in until if until[at] >= row and 0 <= at < len(cells)):
+                    cells[at] = above[at]
+                above = [_whole(x) if type(x) is float else x for x in cells]
                 until |= merged.get(row, {})
-                yield row + 1, [int(x) if _is_whole(x) else x for x in above]
+                yield row + 1, above
 
 
-def _is_whole(cell: Any) -> bool:
-    return type(cell) is float and cell.is_integer() and abs(cell) < 1e15
+def _whole(number: float) -> float:
+    return int(number) if number.is_integer() and abs(number) < 1e15 else number
 
 
 def _extent(content: IO[bytes]) -> tuple[int, int]:

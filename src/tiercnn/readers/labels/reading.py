@@ -25,7 +25,7 @@ class Origins:
 
     def begin(self, table: Table) -> None:
         self._columns = table.kept(self._keep)
-        table.used = table.used and table.used | {*self._columns}
+        table.used |= {*self._columns} if table.used else set()
         self.kept = self.kept or self._columns
         self._files.append((table.name, table.unit))
         self.has_several_files = len(self._files) > 2
@@ -49,47 +49,34 @@ class Origins:
 
 
 class FileLabels:
-    def __init__(self, table: Table, model: Layout, split: str | None) -> None:
-        self.name, self.layout, self._split = table.name, table.layout, split
+    def __init__(self, table: Table, model: Layout, unlabelled: Any) -> None:
+        self.name, self.layout, self._unlabelled = table.name, table.layout, unlabelled
         self.compression = table.source and table.source.compression
         self.codes = array("I")  # each row's place in `distinct`
-        self.first_places: list[str] = []  # of each of those
+        self.first: dict[cells.Given, tuple[int, str]] = {}  # the code and place of each of those
         self.lacking = Counter[str]()  # the rows with "no label", "a null text" or "a blank text"
         self.ignored, self.met = set(map(label_key, self.layout.ignored_labels)), set[str]()
         splits = model.multi_label and not self.layout.label_separator
         self._known = {label_key(x) for x in (*model.labels, *model.class_names) if splits}
 
-    def read(self, table: Table, texts: Any, unlabelled: Any, origins: Origins | None) -> None:
-        if column := self.layout.split_column:
-            table.rows = _one_split(table, table.rows, column, self._split)
-        if origins:
-            origins.begin(table)
+    def read(self, table: Table, texts: Any, origins: Origins | None) -> None:
         first, *_ = getters = list(map(table.getter, self.layout.label_names))
-        seen, code_of, last = dict[Any, cells.Given | None](), dict[cells.Given, int](), (0, "")
+        code_of, are_marks, last = dict[Any, int](), self.layout.label_columns, (0, "")
         for count, (table.number, row, text) in enumerate(table.texts(), 1):  # noqa: B020
-            cell = [get(row) for get in getters] if self.layout.label_columns else first(row)
-            if (given := seen.get(key := cell if type(cell) is str else (repr(cell),))) is None:
-                given = seen[key] = self._given(cell, table)
-            if given is None and unlabelled is not None and not is_blank(row.values()):
-                unlabelled.append(text or "")
-                self.lacking["no label"] += 1
-            elif (given is None or not text or text.isspace()) and not is_blank(row.values()):
-                lack = "a null text" if text is None else "a blank text"
-                self.lacking[lack := lack if given else "no label"] += 1
-                verb = "kept" if "blank" in lack else "skipped"
-                table.note(table.number, f"{verb} {{rows}} with {lack}")
-            if given is None or text is None:
-                continue
-            if (code := code_of.setdefault(given, len(code_of))) == len(self.first_places):
-                self.first_places.append(table.place(table.number))
+            cell = [get(row) for get in getters] if are_marks else first(row)
+            code = code_of.get(key := cell if type(cell) is str else (repr(cell),))
+            if code is None or not text or text.isspace():
+                if is_blank(row.values()) or (code := self._code(table, cell, text)) is None:
+                    continue
+                code_of[key] = code
             self.codes.append(code)
             texts.append(text)
-            last = table.number, text
+            last = table.number, text or ""
             if origins:
                 origins.add(count, table.number, row)
-        if unlabelled is not None and (bare := self.lacking["no label"]):
+        if self._unlabelled is not None and (bare := self.lacking["no label"]):
             announce(f"{self.name}: {counted(bare, 'row')} of unlabelled text.")
-        self.distinct = cells.respelled_lists(self.name, list(code_of))
+        self.distinct = cells.respelled_lists(self.name, list(self.first))
         self.last_row = table.place(last[0]), last[1]
         self.layout = self.layout.but(encoding=table.text and table.text.encoding)
         self.keys = {label_key(label) for given in self.distinct for label in given.labels}
@@ -97,7 +84,8 @@ class FileLabels:
         if self.layout.label_column and class_names.are_numbers(self.keys) and not self.names[0]:
             self.names = class_names.list_beside(self.name)
 
-    def _given(self, cell: Any, table: Table) -> cells.Given | None:
+    def _code(self, table: Table, cell: Any, text: str | None) -> int | None:
+        """For a new label, or a row that lacks something. None if the row cannot be used."""
         marks, separator = self.layout.label_columns, self.layout.label_separator
         try:
             given = cells.read_marks(marks, cell) if marks else cells.read_cell(cell, separator)
@@ -107,8 +95,18 @@ class FileLabels:
             given = cells.Given(cells.split_into_known(given.labels, self._known))
         if given and self.ignored:
             self.met |= self.ignored & {*map(label_key, [*given.labels, *dict(given.shares)])}
-            return given.without(self.ignored)
-        return given
+            given = given.without(self.ignored)
+        if given is None or text is None or not text.strip():
+            lack = "no label" if not given else "a null text" if text is None else "a blank text"
+            self.lacking[lack] += 1
+            if given is None and self._unlabelled is not None:
+                self._unlabelled.append(text or "")
+            else:
+                verb = "kept" if "blank" in lack else "skipped"
+                table.note(table.number, f"{verb} {{rows}} with {lack}")
+        if given is None or text is None:
+            return None
+        return self.first.setdefault(given, (len(self.first), table.place(table.number)))[0]
 
     def to_dict(self) -> dict[str, Any]:
         layout, has_grid = self.layout, self.layout.header_rows or self.layout.column_count
@@ -118,7 +116,7 @@ class FileLabels:
         return found | {"header": header, "label_column": " + ".join(layout.label_names)}
 
 
-def _one_split(table: Table, rows: Rows, column: str, asked: str | None) -> Rows:
+def one_split(table: Table, rows: Rows, column: str, asked: str | None) -> Rows:
     """The rows of the split that is `asked` for. Unasked, a second split is an error."""
     met, wanted = Counter[str](), asked and asked.lower()
     for number, row in rows:

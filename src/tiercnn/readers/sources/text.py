@@ -83,7 +83,7 @@ class Text:
         """Until it has as many of both, or has no more room."""
         while not self.is_all and len(self.head) <= limits.RECORD_CHARACTERS:
             ends = max(self.head.count("\n"), self.head.count("\r", 0, -1))
-            if len(self.head) >= characters and ends >= lines:
+            if len(self.head) >= characters and (ends >= lines or self.head[:3] == '[{"'):
                 break
             more = self.take(len(self.head) - _HEAD_CHARACTERS)  # doubling keeps this linear
             self.head, self.is_all = self.head + more, not more
@@ -99,8 +99,9 @@ class Text:
             if "\n" in chunk or "\r" in chunk:
                 # Unlike str.splitlines, this leaves U+0085, U+2028 and form feeds in their line.
                 lines = io.StringIO(lines[0], newline=self.newline).readlines()
-            at = lines.index(max(lines, key=len))
-            limits.check_record(f"{self.name}, line {count + at + 1}", len(lines[at]))
+            if not only_head:  # that may be one line of JSON, whose values count instead
+                at = lines.index(max(lines, key=len))
+                limits.check_record(f"{self.name}, line {count + at + 1}", len(lines[at]))
             if "\ufeff" in chunk:  # as when files are joined end to end
                 lines = [line.lstrip("\ufeff") for line in lines]
             tail = "" if lines[-1].endswith("\n") else lines.pop()
