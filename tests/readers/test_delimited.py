@@ -233,3 +233,21 @@ def test_a_tab_can_be_spelled_out(write, spelling):
 def test_a_bad_option_is_named(write, option):
     with pytest.raises(TiercnnError, match=f"{next(iter(option))}="):
         read(write(CLEAN), **option)
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+def test_a_lone_return_stays_inside_its_cell(write, delimiter):
+    content = "text,label\nfine by me,a\nnot\rfor me,b\n".replace(",", delimiter)
+    assert read(write(content))[0] == ["fine by me", "not\rfor me"]
+
+
+def test_a_late_row_with_only_an_id_is_counted(write):
+    data = read_labelled([write("id,text,label\n" + "1,some words,a\n" * 30_000 + "2,,\n,,\n")])
+    assert (len(data.labels), data.unlabelled_rows) == (30_000, 1)
+
+
+def test_the_head_may_end_inside_a_quoted_cell(write):
+    texts = [f"Order {n}, again\nis late, still\nand lost, too" for n in range(9000)]
+    assert (
+        read(write(table([["text", "label"], *zip(texts, "ab" * 4500, strict=True)])))[0] == texts
+    )

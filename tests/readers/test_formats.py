@@ -1,11 +1,14 @@
 import datetime
 import gzip
+import io
 import json
 import subprocess
 import sys
 import tarfile
+import zipfile
 
 import openpyxl
+import pandas as pd
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -13,7 +16,7 @@ import xlwt
 from support import ods
 
 from tiercnn.errors import TiercnnError
-from tiercnn.readers import ReadOptions, open_records, read, read_labelled
+from tiercnn.readers import ReadOptions, limits, open_records, read, read_labelled
 from tiercnn.writers.record_files import write_records
 
 EXPECTED = (["I like it", "Not for me"], ["a", "b"])
@@ -323,3 +326,34 @@ def test_class_names_of_a_list_column(tmp_path):
 def test_part_of_a_longer_mark_is_not_advised(write):
     with pytest.raises(TiercnnError, match="found text but no labels"):
         read(write("".join(f"{x}un came => {'ab'[ord(x) % 2]}\n" for x in "pqrstuvw"), "x.txt"))
+
+
+def test_an_array_on_one_line_may_be_longer_than_a_record(write, monkeypatch):
+    monkeypatch.setattr(limits, "RECORD_CHARACTERS", 100_000)
+    assert read(write(json.dumps(RECORDS * 20_000)))[1] == EXPECTED[1] * 20_000
+
+
+def test_a_merged_cell_of_an_ods_sheet_holds_for_its_rows(write):
+    rows = [["text", "label"], ["I like it", "a"], ["Not for me"], ["Unseen"]]
+    plain, merged = zipfile.ZipFile(io.BytesIO(ods(rows))), io.BytesIO()
+    with zipfile.ZipFile(merged, "w") as archive:
+        for name in plain.namelist():
+            spanned = b' table:number-rows-spanned="2"><text:p>a<'
+            archive.writestr(name, plain.read(name).replace(b"><text:p>a<", spanned))
+    assert read(write(merged.getvalue())) == (EXPECTED[0], ["a", "a"])
+
+
+def test_a_class_of_minus_one_is_not_yet_labelled(tmp_path):
+    features = {"huggingface": json.dumps({"info": {"features": {"label": {"names": ["a"]}}}})}
+    table = pyarrow.table({"text": EXPECTED[0], "label": [0, -1]}, metadata=features)
+    pyarrow.parquet.write_table(table, path := tmp_path / "a.parquet")
+    with open_records(path, marks_labelled=True) as records:
+        assert [(x.cells["label"], x.is_labelled) for x in records] == [(0, True), (-1, False)]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_verdict_counts_in_rows_after_the_sample(tmp_path, suffix):
+    frame = pd.DataFrame(RECORDS * 15_000).assign(answer=["accept", "reject"] * 15_000)
+    path = tmp_path / f"a.{suffix}"
+    frame.to_csv(path, index=False) if suffix == "csv" else frame.to_parquet(path)
+    assert read(path)[1] == ["a"] * 15_000

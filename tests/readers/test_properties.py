@@ -224,3 +224,19 @@ def test_a_random_table_comes_back_from_every_format(folder, form, rows, pack):
     path.write_bytes(pack(_written(form, path, rows)))
     told = {"format": form} if form == "label-text" else {}
     assert list(zip(*read(path, **told), strict=True)) == rows
+
+
+@many
+@given(rows, st.sampled_from(",;|\t"), st.sampled_from(["utf-8", "utf-16"]), st.booleans())
+def test_a_layout_given_as_flags_reads_the_same(folder, rows, delimiter, encoding, has_title):
+    body = [("some words " + text.replace("\t", ""), label) for text, label in rows]
+    with (path := folder / "told").open("w", newline="", encoding=encoding) as file:
+        writer = csv.writer(file, delimiter=delimiter)
+        writer.writerows([*[("Export",)] * has_title, ("text", "label"), *body])
+    layout = read_labelled([path]).layout
+    assert (layout.delimiter, layout.skipped_lines, layout.header_rows) == (delimiter, has_title, 1)
+    flags = {x: getattr(layout, x) for x in ("format", "delimiter", "quote", "encoding")}
+    told = read_labelled(
+        [path], ReadOptions(layout.text_columns, layout.label_column, True, **flags)
+    )
+    assert (list(zip(told.texts, told.labels, strict=True)), told.layout) == (body, layout)

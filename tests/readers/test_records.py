@@ -55,6 +55,8 @@ def test_prose_stays_whole_lines(write, stdin, texts_of, lines, remembered):
         ('text\nwell, yes\n\n"a, b"\n', None, ["well, yes", "", "a, b"]),
         ("verdict;note\nx;a b\n", Layout(("note",), "verdict"), ["a b"]),
         ('{"text": "a"}\n{"text": null}\n', None, ["a", ""]),
+        ('{"name": "notes", "data": [{"text": "a"}, {"text": "b"}]}', None, ["a", "b"]),
+        ('{"text": {"0": "a", "1": "b"}}', None, ["a", "b"]),
         ("__label__x a b\n", None, ["a b"]),
         ('"1","Title","Body, here"\n', HEADERLESS, ["Title\n\nBody, here"]),
         ("0 what is it\n1 who was she\n", LABEL_LINES, ["what is it", "who was she"]),

@@ -39,7 +39,7 @@ class Trial:
         lines, mark = list(filter(str.strip, self._text.head_lines[:SAMPLE_ROWS])), self._mark
         if lines[1:] and all(re.fullmatch(rf"'.*'{mark}'.*'\s*", x) for x in lines[:50]):
             return "single"
-        if not (lines := [line for line in lines if '"' in line]):
+        if not (lines := [line for line in lines if '"' in line or "\r" in line[:-2]]):
             return "double"
         rows, faults, is_even = self._parsed(layout)
         may_be_escaped = not is_even and any('\\"' in line for line in lines)
