@@ -10,7 +10,7 @@ from typing import Any
 
 from tiercnn.errors import TiercnnError, announce, counted, listing, quietly, warn
 from tiercnn.readers.labels import cells, class_names
-from tiercnn.readers.labels.reading import FileLabels, Origins, one_split
+from tiercnn.readers.labels.reading import FileLabels, Origins
 from tiercnn.readers.labels.scores import are_scores, check_is_no_total, scores_of
 from tiercnn.readers.labels.spellings import label_key, merge_spellings, respeller
 from tiercnn.readers.layout import Column, Layout, ReadOptions, Request, as_columns
@@ -86,10 +86,20 @@ def read_labelled(
         raise TiercnnError("No data file was given. Name at least one.")
     files: list[FileLabels] = []
     for source in sources:
-        layout = files[0].layout if files and not known.text_columns else known
-        request = Request(options, layout, needs_labels=True)  # later files follow the first
-        request.scores, request.among_several = bool(scores), len(sources) > 1
-        files += _read_parts(source, request, known, (texts, unlabelled, origins))
+        first = len(files)
+        for path, partition in parts(source, of_one_split=True):
+            layout = files[0].layout if files and not known.text_columns else known
+            request = Request(options, layout, needs_labels=True)  # later files follow the first
+            request.scores, request.among_several = bool(scores), len(sources) > 1
+            is_later = quietly() if files[first:] else nullcontext()
+            with is_later, open_table(path, request, partition) as table:
+                if not table.is_empty:
+                    choose_columns(table, request)
+                    files.append(FileLabels(table, known, texts, unlabelled, origins))
+        own = files[first:]
+        if not any(x.codes or (unlabelled is not None and x.lacking["no label"]) for x in own):
+            fault = "row with both a text and a label. Check --text and --label" if own else "rows"
+            raise TiercnnError(f"{source} has no {fault}.")
     data, met = LabelledData(texts, files), {key for file in files for key in file.met}
     if unmet := [x for x in options.ignored_labels if label_key(x) not in met]:
         warn(f"No row has the label {listing(unmet)} of --ignore-label. Check its spelling.")
@@ -116,26 +126,6 @@ def read_labelled(
     elif options.multi_label and not has_several and not data.soft:
         _join_copies(data, origins)
     return data
-
-
-def _read_parts(source: Location, request: Request, model: Layout, sinks: Any) -> list[FileLabels]:
-    files, (texts, unlabelled, origins) = list[FileLabels](), sinks
-    for path, partition in parts(source, of_one_split=True):
-        with quietly() if files else nullcontext(), open_table(path, request, partition) as table:
-            if not table.is_empty:
-                choose_columns(table, request)
-                if column := table.layout.split_column:
-                    table.rows = one_split(table, table.rows, column, request.options.split)
-                if origins:
-                    origins.begin(table)
-                files.append(FileLabels(table, model, unlabelled))
-                files[-1].read(table, texts, origins)
-                if not request.remembered.text_columns:
-                    request.remembered = table.layout
-    if not any(x.codes or (unlabelled is not None and x.lacking["no label"]) for x in files):
-        fault = "row with both a text and a label. Check --text and --label" if files else "rows"
-        raise TiercnnError(f"{source} has no {fault}.")
-    return files
 
 
 def _counts(files: list[FileLabels]) -> Counter[str]:

@@ -1,5 +1,6 @@
 """How a file is read: what the user says of it, and the `Layout` that is then decided."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -15,6 +16,7 @@ QUOTES = "double", "backslash", "single", "none"
 WORKBOOK_FORMATS = "xlsx", "xls", "ods"
 LINE_FORMATS = "fasttext", "label-text", "lines", "sst1", "sst2", "sst1-phrases", "sst2-phrases"
 FORMATS = "csv", "tsv", "json", "jsonl", "parquet", *WORKBOOK_FORMATS, "folders", *LINE_FORMATS
+_NAME = re.compile(r"[\w\s]{1,40}")
 
 
 class Layout(Struct, frozen=True, forbid_unknown_fields=True):
@@ -47,7 +49,7 @@ class Layout(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def label_names(self) -> tuple[str, ...]:
-        return self.label_columns or ((self.label_column,) if self.label_column else ())
+        return self.label_columns or (() if self.label_column is None else (self.label_column,))
 
     def but(self, **fields: Any) -> "Layout":
         return structs.replace(self, **fields)
@@ -127,7 +129,7 @@ class Request:
 
     def is_header(self, cells: list[str], least: int) -> bool:
         """Whether one cell names a text column, and at `least` so many are familiar names."""
-        keys = {names.key(x) for x in cells if x in self.wanted_names or x[-1:] not in ".!?"}
+        keys = {names.key(x) for x in cells if x in self.wanted_names or _NAME.fullmatch(x)}
         familiar = keys & self.wanted_keys | set(filter(names.is_known, keys))
         return len(familiar) >= least and any(x in self.sure_keys or names.is_text(x) for x in keys)
 

@@ -1,11 +1,12 @@
 """Open a file as a table: decide its `Layout` from a sample, then read all of it that way."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain, repeat
 
-from tiercnn.errors import TiercnnError, announce, silently
+from tiercnn.errors import TiercnnError, announce, counted, listing, silently
 from tiercnn.readers import limits, names
 from tiercnn.readers.detection import columns, format, position
 from tiercnn.readers.formats import delimited, folders, grid, json_rows, lines, workbook
@@ -13,7 +14,7 @@ from tiercnn.readers.layout import LINE_FORMATS, WORKBOOK_FORMATS, Layout, Reque
 from tiercnn.readers.sources.shards import Partition
 from tiercnn.readers.sources.streams import Source, open_source
 from tiercnn.readers.sources.text import Text
-from tiercnn.readers.table import SAMPLE_ROWS, Rows, Table, first_rows, is_blank
+from tiercnn.readers.table import SAMPLE_ROWS, Rows, Table, cell_text, first_rows, is_blank
 
 
 @contextmanager
@@ -35,6 +36,8 @@ def open_table(path: str, request: Request, partition: Partition = {}) -> Iterat
 def choose_columns(table: Table, request: Request) -> None:
     table.layout = layout = columns.find_columns(table, request)
     used = {*layout.text_columns, *layout.label_names, *filter(None, [layout.split_column])}
+    if layout.split_column:
+        table.rows = _one_split(table, table.rows, layout.split_column, request.options.split)
     plain = {*table.columns} - table.derived.keys() | table.class_names.keys()
     if (request.needs_labels or request.keeps_bytes) and used <= plain:
         table.used = used
@@ -47,6 +50,22 @@ def choose_columns(table: Table, request: Request) -> None:
         said += f", label from {' + '.join(map(repr, layout.label_names))}" * request.needs_labels
     if layout.format != "lines":
         announce(f"{table.name}: {layout.format}{said}")
+
+
+def _one_split(table: Table, rows: Rows, column: str, asked: str | None) -> Rows:
+    """The rows of the split that is `asked` for. Unasked, a second split is an error."""
+    met, wanted = Counter[str](), asked and asked.lower()
+    for number, row in rows:
+        met[split := (cell_text(row[column]) or "").strip().lower()] += 1
+        if not wanted and len(met) - ("" in met) > 1:
+            fault = f"the column {column!r} holds the splits {listing(filter(None, met))}."
+            raise table.error(f"{fault} Name the one to read, as in --split {max(met)!r}.", number)
+        if not wanted or split == wanted:
+            yield number, row
+    if wanted and wanted not in met:
+        raise TiercnnError(f"{table.name} has no split {asked!r}. --split takes {listing(met)}.")
+    if wanted and (others := met.total() - met[wanted]):
+        announce(f"{table.name}: left out {counted(others, 'row')} of other splits.")
 
 
 def _open_file(source: Source, request: Request, partition: Partition) -> Table:
@@ -69,9 +88,12 @@ def _open_file(source: Source, request: Request, partition: Partition) -> Table:
         return _open_json(table, request)
     table.layout = layout = position.find_header(table, head, request)
     rows = delimited.delimited_rows(table.name, text.lines(), layout, text.head_lines)
-    head = [cells for line, cells in head if line > layout.skipped_lines and not is_blank(cells)]
     grid.read_grid(table, rows)
-    return table.take_sample(max(1, len(head) - layout.header_rows + text.is_all))
+    # The sample is the head, and on a pipe it must not wait for a row that has yet to come.
+    arrived = sum(line > layout.skipped_lines and not is_blank(cells) for line, cells in head)
+    return table.take_sample(
+        max(1, arrived - layout.header_rows) if text.live else len(head) + text.is_all
+    )
 
 
 def _open_fixed(table: Table, request: Request, read: Callable[[Table], None]) -> Table:
@@ -116,7 +138,7 @@ def _open_json(table: Table, request: Request) -> Table:
         return _open_grid(table, json_rows.array_rows(table, values), request, count)
     # "Text" in one record and "text" in another are one column, unless a record has both.
     keys, twins = dict[str, None](), dict[str, str]()
-    asked = [x for x in request.asked_names if names.key(x) in names.USUAL_LABEL]
+    asked = [str(x) for x in request.options.labels if names.key(str(x)) in names.USUAL_LABEL]
     for record in [*(x if type(x) is dict else ["text"] for _, x in head), asked]:  # it may be late
         for key in record:
             twin = twins.setdefault(key.strip().lower(), key)

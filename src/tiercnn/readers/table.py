@@ -79,14 +79,14 @@ class Table:
             for spelling in (lambda name: name.strip().lower(), names.key):
                 if alike := [name for name in own if spelling(name) == spelling(column)]:
                     return alike[0]
-        name = {str(place): x for place, x in enumerate(self.columns, 1)}.get(str(column))
-        return json.dumps(name) if name in self.repeated else name  # the path to that one alone
+        return {str(place): x for place, x in enumerate(self.columns, 1)}.get(str(column))
 
     def locate(self, column: Column, flag: str) -> str:
         if (name := self.find(column)) is None or (flag == "--keep" and name not in self.columns):
             own = f"{listing(self.columns, 20)}, or to a position from 1 to {len(self.columns)}"
             raise TiercnnError(f"{self.name} has no column {column!r}. Set {flag} to one of {own}.")
-        return name
+        is_one_of_several = name in self.repeated and str(column).isdecimal() and flag != "--keep"
+        return json.dumps(name) if is_one_of_several else name  # the path to that one alone
 
     def kept(self, asked: Sequence[str]) -> list[str]:
         """The columns of --keep, which takes no paths."""

@@ -39,7 +39,7 @@ def find_columns(table: Table, request: Request) -> Layout:
 
 def _holds_splits(table: Table, column: str) -> bool:
     values = {x.strip().lower() for x in table.values(column) if isinstance(x, str)} - {""}
-    is_named = not names.SPLIT_KEYS.isdisjoint(names.words(column))
+    is_named = names.key(column) in names.SPLIT_KEYS or "split" in names.words(column)
     return bool(values & names.SPLITS) if is_named else "train" in values and values <= names.SPLITS
 
 
@@ -62,11 +62,11 @@ class _Chooser:
         self.table, self.request, self.known = table, request, request.remembered
         self.nested = dict(found for cells in table.sample[:100] for found in _nested(cells))
         self.export, self.questions = exports.add_answers(table, request)
+        self.answers = answer_columns(table)
 
     @cached_property
     def profiles(self) -> list[Profile]:
-        later = [x for same in self.table.repeated.values() for x in same[1:]]
-        left_out = {*answer_columns(self.table), *later}
+        left_out = {*self.answers, *(x for same in self.table.repeated.values() for x in same[1:])}
         return [Profile(self.table, x) for x in self.table.columns if x not in left_out]
 
     def found(self, columns: Iterable[Column]) -> list[str]:
@@ -77,6 +77,8 @@ class _Chooser:
 
     def choose(self) -> tuple[list[str], list[str]]:
         table, request, own = self.table, self.request, self.table.layout
+        if own.format == "lines" and not request.needs_labels:
+            return ["text"], []
         text = [*dict.fromkeys(table.locate(x, "--text") for x in self.asked_text())]
         labels = [*dict.fromkeys(table.locate(x, "--label") for x in self.asked_labels())]
         if own.text_columns:  # the format itself says which they are
@@ -121,7 +123,7 @@ class _Chooser:
         for role, columns in list(checked.items())[: 1 + self.request.needs_labels]:
             if 0 < len(lacked := [x for x in columns if not self.found([x])]) < len(columns):
                 warn(f"{self.table.name} lacks the {role} column {listing(lacked)} of training.")
-        labels = [x for x in self.found(known.label_names) if x not in answer_columns(self.table)]
+        labels = [x for x in self.found(known.label_names) if x not in self.answers]
         return self.found(known.text_columns) if self.found(known.text_columns[-1:]) else [], labels
 
     def by_position(self) -> tuple[list[str], list[str]]:
@@ -168,7 +170,7 @@ class _Chooser:
         table, scores, free = self.table, self.request.scores, self.inner(self.questions) or free
         if len(self.questions) == 1:
             return self.questions
-        if answers := answer_columns(table):
+        if answers := self.answers:
             found = roles.reviewers_columns(table, free, scores)
         elif not (found := likeliest_labels(table, free, scores)):
             paths = (path for path, key in self.nested.items() if names.is_label(key))

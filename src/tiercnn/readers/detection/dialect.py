@@ -97,8 +97,9 @@ def is_table(text: Text, trial: Trial, request: Request) -> bool:
     has_name = filled[1:] and len(filled[0]) == 1 and names.key(filled[0][0]) in request.sure_keys
     if has_header or has_name or options.text or options.labels or options.header is not None:
         return True
-    has_thousands = any(re.match(r"[^,]*\d,000\b", line) for line in text.head_lines[:50])
-    is_prose = (trial.is_prose and trial.layout.delimiter != "|") or has_thousands
+    has_thousands = any(re.match(r'[^,"]*\d,000\b', line) for line in text.head_lines[:50])
+    mark = trial.layout.delimiter
+    is_prose = (trial.is_prose and mark != "|") or (has_thousands and mark == ",")
     if not trial.is_regular or is_prose or (filled[2:] and not text.live):
         return trial.is_regular and not is_prose
     # Of a pipe or a few rows, only those count that are like a training file with no header.
@@ -106,7 +107,7 @@ def is_table(text: Text, trial: Trial, request: Request) -> bool:
     labels = (x for y in filled for at, x in enumerate(y, 1) if f"column_{at}" in known.label_names)
     has_label = any(x in known.labels or re.fullmatch(r"[\d\W]*", x) for x in labels)
     is_like = known.delimiter == "\t" or (len(filled) > 2 if missing else has_label)
-    return trial.layout.delimiter == known.delimiter and missing in (0, 1) and is_like
+    return mark == known.delimiter and missing in (0, 1) and is_like
 
 
 def ask_about_delimiter(text: Text) -> None:

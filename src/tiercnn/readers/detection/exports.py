@@ -31,7 +31,7 @@ def _chat(turns: str, role: str, content: str) -> Export:
 _JOINED = re.compile(r"[^#\s][^#]*((?<!\s)#[^#\s][^#]*)+")  # in doccano's CSV, but not "C# code"
 _VERDICT = "contains(['accept', 'reject', 'ignore'], answer)"
 _ACCEPTED, _KEPT = "[@] | [?answer == 'accept'].Q", "[@] | [?status != 'Discarded'].Q"
-_SUBMITTED = "contains(Q_STATUS || ['submitted'], 'submitted') && Q"
+_GIVEN, _SUBMITTED = "responses.Q[*].value", "contains(Q_STATUS || ['submitted'], 'submitted') && Q"
 _EXPORTS = [
     Export(
         "Label Studio",
@@ -48,7 +48,7 @@ _EXPORTS = [
     Export("doccano", "id data label", "type(label) == 'array'", "['label']", "[Q][?@]"),
     Export("spaCy", "cats", "type(cats) == 'object'", "['cats']", "[Q]"),
     Export("spaCy", "column_2", "column_2.cats", "['cats']", "[column_2.Q]"),
-    Export("Argilla", "fields responses", "@", "keys(responses)", "responses.Q[*].value", "fields"),
+    Export("Argilla", "fields responses", "keys(fields)", "keys(responses)", _GIVEN, "fields"),
     Export("Argilla", "id _server_id", "id", "keys(@)[?ends_with(@, '.responses')]", _SUBMITTED),
     Export("Argilla", "annotation annotation_agent", "@", "['annotation']", _KEPT),
     _chat("messages", "role", "content"),

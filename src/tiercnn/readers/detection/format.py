@@ -27,7 +27,7 @@ _YAML = r"((#.*|---|[\w-]+:( \S+)?|)\r?\n){0,20}([\w-]+:\s*\n\s*- |- [\w-]+: .*\
 _JSON = r'\s*(\{\s*"[^"\n]*"\s*:|\[\s*(\{\s*"|\[\s*["\d]|"[^"\n]*"\s*[,\]]\s*"))'
 _MAY_BE_JSON = r'(?m)^\s*[\[{]|\A"([^"\\\n]|\\.)*"\s*$'
 _ONE_ARRAY = r"\s*\[(?!(?![ \t]*\{)[^\n]*[^\s\[][ \t]*\]\s*\n\s*\[)"  # and not one a line
-_OPENERS = {"the", "this", "it", "i", "my", "we", "how", "what"}  # of sentences
+_OPENERS = {"The", "the", "This", "this", "It", "it", "I", "My", "We", "How", "What"}
 
 
 def binary_format(source: Source) -> str | None:
@@ -42,8 +42,8 @@ def binary_format(source: Source) -> str | None:
 
 def text_layout(text: Text, request: Request) -> tuple[Layout, list[Any]]:
     """The format; and for CSV or TSV the dialect, with the first rows."""
-    if text.head.strip() in ("[", "{") or names.key(text.head) in request.sure_keys:
-        text.grow_head(0, 2)  # waiting for the first record delays no answer
+    while not text.is_all and 0 < len(text.head_lines) < 4 and _awaits_record(text, request):
+        text.grow_head(0, len(text.head_lines) + 1)
     lines = list(islice(filter(str.strip, text.head_lines), SAMPLE_ROWS))
     if text.is_all and not lines:
         if request.needs_labels:
@@ -61,6 +61,13 @@ def text_layout(text: Text, request: Request) -> tuple[Layout, list[Any]]:
     if format == "label-text":
         return Layout(format=format, label_lines=True, numbered=_numbered(lines) >= 0.75), []
     return Layout(format=format, delimiter=_label_end(lines) if format == "fasttext" else None), []
+
+
+def _awaits_record(text: Text, request: Request) -> bool:
+    """Whether a pipe has only sent a header or a bracket, so that waiting delays no answer."""
+    cells = re.split(r"[\t,;|](?! )", last := text.head_lines[-1].strip())
+    is_header = request.is_header(cells, 1) and (cells[1:] or names.key(last) in request.sure_keys)
+    return text.live and bool(last in ("[", "{") or (is_header and len(text.head_lines) == 1))
 
 
 def _plain_format(text: Text, lines: list[str], request: Request) -> str | None:
@@ -121,10 +128,10 @@ def _numbered(lines: list[str]) -> float:
 def _begin_with_labels(lines: list[str], request: Request, is_table: bool, is_named: bool) -> bool:
     """Whether the first words are a model's labels, or numbers, or a few words that repeat."""
     model, sure, count = request.remembered, request.needs_labels, len(lines)
-    _, firsts, rests = zip(*(FIRST_WORD.split(x.casefold(), 1) for x in lines), strict=True)
-    kinds, seconds = set(firsts), {"".join(x.split(None, 1)[:1]).strip(".,:!s") for x in rests}
+    _, firsts, rests = zip(*(FIRST_WORD.split(x, 1) for x in lines), strict=True)
+    kinds, seconds = set(firsts), {"".join(x.lower().split()[:1]).strip(".,:!s") for x in rests}
     labels = {*map(str.casefold, model.labels), *model.class_names} if model.label_lines else set()
-    known = sum(x in labels and "\t" not in line for x, line in zip(firsts, lines, strict=True))
+    known = sum(x.split()[0].casefold() in labels for x in lines if "\t" not in x)
     # Prose can begin with a label too, as "5 stars" and "1 star" do.
     is_prose = not sure and len(seconds) == 1 and firsts[0].isalnum()
     if known >= count * (0.5 if sure else 0.75):

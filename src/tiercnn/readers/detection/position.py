@@ -46,25 +46,29 @@ def likeliest_sheet(tables: dict[str, Table], request: Request) -> str:
 
 def json_part(table: Table, document: Any, parts: dict[str, Any], request: Request) -> str | None:
     """The path to the records of a file that is one value. None if that is a record itself."""
-    likely = [x for x, rows in parts.items() if _has_text(rows[0]) or names.split_in(x)]
-    items = document.items() if isinstance(document, dict) else ()
-    keys = {names.key(key) for key, cell in items if isinstance(cell, str | int)}
-    # Beside records, a description is the file's own. On a pipe, more lines may follow.
-    is_sure = keys & (request.sure_keys | names.USUAL_LABEL) or not likely
-    is_record = is_sure and any(x in request.sure_keys or names.is_text(x) for x in keys)
-    is_first = keys and table.text.live and not table.text.is_all
-    has_path = any(x.startswith((f"{k}.", f"{k}[")) for k, _ in items for x in request.wanted_names)
-    firsts = (rows[0] for path, rows in parts.items() if path in _CHATS)
-    is_chat = any("role" in x or ("from" in x and "value" in x) for x in firsts)
-    if not parts or is_record or is_first or is_chat or has_path:
+    if not parts or "" in parts:  # the whole value is a table, or no part of it
+        return "" if parts else None
+    best = max(parts, key=lambda path: (_text_rank(parts[path][0]), len(str(parts[path]))))
+    keys = {path: set(x[0]) if type(x[0]) is dict else {type(x[0])} for path, x in parts.items()}
+    own, asked = {names.key(x) for x in document if type(document[x]) is str}, request.options.sheet
+    # Beside records of text, a description is the file's own. On a pipe, more lines may follow.
+    is_bare = own & names.USUAL_LABEL and not any(names.is_label(str(x)) for x in keys[best])
+    is_record = _text_rank(document) and (is_bare or not _text_rank(parts[best][0]))
+    is_first = own and table.text.live and not table.text.is_all
+    has_path = any(x.startswith((f"{k}.", f"{k}[")) for k in document for x in request.wanted_names)
+    is_chat = best in _CHATS and ("role" in keys[best] or {"from", "value"} <= keys[best])
+    if asked is None and (is_record or is_first or is_chat or has_path or own & request.sure_keys):
         return None
-    asked = request.options.sheet
-    return "" if "" in parts else asked_sheet(table.name, likely or [*parts], asked, "split")
+    alike = [path for path in parts if asked or names.split_in(path) or keys[path] == keys[best]]
+    return asked_sheet(table.name, alike, asked, "split")
 
 
-def _has_text(record: Any) -> bool:
+def _text_rank(record: Any) -> int:
+    """2 if it has a `text`, 1 if a string in it has another name of a text, and else 0."""
     items = record.items() if isinstance(record, dict) else ()
-    return any(names.is_text(key) if isinstance(x, str) else _has_text(x) for key, x in items)
+    words = (names.words(key) for key, x in items if isinstance(x, str))
+    ranks = [2 if x == ["text"] else any(map(names.is_text, x)) for x in words]
+    return max([0, *ranks, *(_text_rank(x) for _, x in items)])
 
 
 def find_header(table: Table, head: list[tuple[int, Any]], request: Request) -> Layout:
@@ -78,10 +82,11 @@ def find_header(table: Table, head: list[tuple[int, Any]], request: Request) -> 
     if (told is None and by_name) or (request.among_several and grid[0][-2:] == ["text", "label"]):
         told = True
     plain = [at for at, x in enumerate(top) if told is not False and request.is_header(x, 2)]
+    plain = [x for x in plain if not x or _evidence(grid[x:], request.wanted_keys) > 0]
     least = min(2, median_high(sum(map(bool, cells)) for cells in grid))
     is_full = [sum(map(bool, x)) >= least or names.is_text("".join(x)) for x in top]
     at = [*plain, *(at for at, x in enumerate(top) if len(x) >= width and is_full[at]), 0][0]
-    evidence = 9 if plain else _header_evidence(grid[at], grid[at + 1 :], request.wanted_keys)
+    evidence = 9 if plain else _evidence(grid[at:], request.wanted_keys)
     if has_header := told or (told is None and evidence > 0):
         below = _columns(grid[at + _MOST_HEADER_ROWS :], len(grid[at]))
         are_headers = [_is_unlike(cells, below) for cells in grid[at + 1 : at + _MOST_HEADER_ROWS]]
@@ -109,8 +114,9 @@ def _columns(rows: Grid, width: int) -> Grid:
     return [[row[at] for row in rows[:300] if row[at : at + 1] > [""]] for at in range(width)]
 
 
-def _header_evidence(first: list[str], rest: Grid, wanted: set[str]) -> float:
-    """Positive if `first` is unlike the rows below it, in the ways that a header is."""
+def _evidence(grid: Grid, wanted: set[str]) -> float:
+    """Positive if the first row is unlike those below it, in the ways that a header is."""
+    first, *rest = grid
     numbers = first[1:] if not first[0] else first
     if len(numbers) > 1 and numbers == [str(position) for position in range(len(numbers))]:
         return 1  # a data frame with no column names is saved so
@@ -144,9 +150,12 @@ def _pattern(values: list[str]) -> set[str]:
 
 def _is_unlike(cells: list[str], columns: Grid) -> bool:
     """Whether a row under the header is a further one: it breaks every regular column's pattern."""
-    given = [(x, below, _pattern(below)) for x, below in zip(cells, columns, strict=False) if x]
-    regular = [(x, below, shapes) for x, below, shapes in given if shapes]
+    given = [(x, below, _pattern(below)) for x, below in zip(cells, columns, strict=False)]
+    regular = [(x, below, shapes) for x, below, shapes in given if shapes and x]
     asks = any(x[-1] in "?}？" and _is_overlong(x, below) for x, below, _ in regular)
-    numeric = [x for x, _, shapes in regular if all("0" in each for each in shapes)]
-    is_clear = asks or (len(regular) > 1 and not all("0" in shape(x) for x in numeric))
-    return is_clear and not any(shape(x) in shapes for x, _, shapes in regular)
+    numeric = (x for x, _, shapes in given if shapes and all("0" in each for each in shapes))
+    lacking = [x for x in numeric if "0" not in shape(x)]  # no digit, among ids, dates or numbers
+    is_clear = (
+        asks or any(x in lacking for x, _, _ in regular[1:]) or (regular and len(lacking) > 1)
+    )
+    return bool(is_clear) and not any(shape(x) in shapes for x, _, shapes in regular)

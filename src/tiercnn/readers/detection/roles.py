@@ -3,7 +3,6 @@
 import re
 from contextlib import suppress
 from itertools import pairwise
-from numbers import Number
 from typing import Any
 
 from tiercnn.errors import TiercnnError, listing, warn
@@ -55,9 +54,10 @@ class Profile:
 
 
 def _is_opaque(cell: Any) -> bool:
-    is_choice = isinstance(cell, dict) and [*cell] == ["choices"]
+    """Bytes, an Arrow time, or an object that is not Label Studio's choices."""
     items = cell if isinstance(cell, list) else [cell]
-    return not (is_choice or all(isinstance(x, str | Number | list | tuple | None) for x in items))
+    is_choice = isinstance(cell, dict) and [*cell] == ["choices"]
+    return not is_choice and any(isinstance(x, bytes | dict) or hasattr(x, "ticks") for x in items)
 
 
 def likeliest_text(table: Table, columns: list[Profile], label_is_due: bool) -> list[Profile]:

@@ -23,8 +23,12 @@ def read_folders(table: Table) -> None:
             others.append("/".join(steps))
         else:
             paths[str(path)] = steps
-    if needs_labels:
-        _check_classes(table, list(paths.values()))
+    if needs_labels and not (classes := sorted({steps[0] for steps in paths.values()})):
+        raise table.error("it has no class folders of text files. Give such a folder, or a file.")
+    inner = Counter(x for _, x in {(steps[0], steps[1]) for steps in paths.values() if steps[2:]})
+    if needs_labels and len(shared := sorted(x for x in inner if inner[x] == len(classes) > 1)) > 1:
+        fault = f"its folders each hold {listing(shared)}, which look like the classes."
+        raise table.error(f"{fault} Give one of them, such as {Path(name, classes[-1])}.")
     if others:
         skipped = counted(len(others), "stray or non-text file")
         warn(f"{name}: skipped {skipped}: {listing(others, 3)}.")
@@ -44,12 +48,3 @@ def read_folders(table: Table) -> None:
 
     table.columns = ["path", "label", "text"]
     table.rows = enumerate(map(cells, paths, paths.values()), 1)
-
-
-def _check_classes(table: Table, paths: list[list[str]]) -> None:
-    if not (classes := sorted({steps[0] for steps in paths})):
-        raise table.error("it has no class folders of text files. Give such a folder, or a file.")
-    inner = Counter(name for _, name in {(steps[0], steps[1]) for steps in paths if steps[2:]})
-    if classes[1:] and len(shared := sorted(x for x in inner if inner[x] == len(classes))) > 1:
-        fault = f"its folders each hold {listing(shared)}, which look like the classes."
-        raise table.error(f"{fault} Give one of them, such as {Path(table.name, classes[-1])}.")

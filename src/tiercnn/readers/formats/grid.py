@@ -41,10 +41,9 @@ def _body(table: Table, rows: Rows, header: list[Any] | None) -> Rows:
             if is_blank(cells):
                 continue
             if not is_blank(cells[width:]):
-                raise TiercnnError(
-                    f"{table.place(line)} has {len(cells)} cells, but the table has {width}. Quote "
-                    "a cell that holds the delimiter, or set --delimiter, or else --format lines."
-                )
+                fault = f"{table.place(line)} has {len(cells)} cells, but the table has {width}."
+                remedy = "Quote a cell that holds the delimiter, or set --delimiter or --quote."
+                raise TiercnnError(f"{fault} {remedy} For plain text, set --format lines.")
             if missing := [None] * (width - len(cells)):
                 table.note(line, f"filled up {{rows}} of fewer than {width} cells with empty ones")
             cells = cells + missing

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any
 
 from tiercnn.errors import listing
@@ -55,18 +55,20 @@ def json_values(table: Table) -> Rows:
 
 def tables_in(value: Any, path: str = "") -> Iterator[tuple[str, list[Any]]]:
     """Each part of a document that is a table, as its records, after its path."""
-    if isinstance(value, list) and value and all(isinstance(x, list | dict) for x in value):
+    is_data = not path or names.split_in(path)  # elsewhere, one list of strings is metadata
+    if isinstance(value, list) and value and (is_data or {*map(type, value)} <= {list, dict}):
         yield path, value
-    if not isinstance(value, dict) or not value:
+    if not isinstance(value, dict):
         return
-    parts, are_splits = list(value.values()), sum(bool(names.split_in(key)) for key in value) > 1
-    forms = {frozenset(x) if type(x) is dict else type(x) is list and len(x) for x in parts}
-    kind = type(parts[0]) if len(forms) == 1 and all(forms) and not are_splits else None
+    parts, kinds = list(value.values()), set(map(type, value.values()))
+    may_be_columns = sum(bool(names.split_in(key)) for key in value) < 2 and (is_data or parts[1:])
+    are_lists = kinds == {list} and len({*map(len, parts)}) == 1
+    are_objects = kinds == {dict} and len({*map(frozenset, parts)}) == 1 and parts[0]
     if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
         yield path, [value["columns"], *value["data"]]
-    elif kind is list and {type(x[0]) for x in parts} & {str, dict} == {str}:
+    elif may_be_columns and are_lists and {*map(type, chain(*parts))} & {str, dict} == {str}:
         yield path, [dict(zip(value, cells, strict=True)) for cells in zip(*parts, strict=True)]
-    elif kind is dict and (parts[1:] or "0" in parts[0]):
+    elif may_be_columns and are_objects and (parts[1:] or "0" in parts[0]):
         by_column = ({key: value[key][index] for key in value} for index in parts[0])
         yield path, parts if any(map(names.is_text, parts[0])) else list(by_column)
     else:
@@ -95,6 +97,6 @@ def object_rows(table: Table, values: Rows, awaits_label: bool) -> Rows:
             for key in (x for x in late if awaits_label and names.key(x) in names.USUAL_LABEL):
                 fault = f"this record has the key {key!r}, which the first ones lack."
                 raise table.error(f"{fault} Name the labels, as in --label {key!r}.", line)
-            if late and not table.text.is_echoed and (like := like or listing(late)):
+            if late and not table.source.is_echoed and (like := like or listing(late)):
                 table.note(line, f"ignored keys of {{rows}} that the first ones lack, like {like}")
         yield line, cells

@@ -74,7 +74,7 @@ class Workbook:
         return last
 
     def rows(self, title: str) -> Rows:
-        """From the top of the sheet, but without the empty columns on its left."""
+        """Without the empty rows above and the empty columns on the left."""
         with reading(self.name, _KIND):
             if (sheet := self._book.get_sheet_by_name(title)).start is None:
                 return
@@ -89,7 +89,8 @@ class Workbook:
                     cells[at] = above[at]
                 above = [_whole(x) if type(x) is float else x for x in cells]
                 until |= merged.get(row, {})
-                yield row + 1, above
+                if row >= sheet.start[0]:
+                    yield row + 1, above
 
 
 def _whole(number: float) -> float:

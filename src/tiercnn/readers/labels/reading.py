@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tiercnn.errors import TiercnnError, announce, counted, listing
+from tiercnn.errors import TiercnnError, announce, counted
 from tiercnn.readers.labels import cells, class_names
 from tiercnn.readers.labels.spellings import label_key
 from tiercnn.readers.layout import Layout
-from tiercnn.readers.table import Cells, Rows, Table, cell_text, is_blank
+from tiercnn.readers.table import Cells, Table, is_blank
 
 _SHOWN = "format", "encoding", "delimiter", "quote", "sheet", "header_rows"  # even if unset
 
@@ -19,21 +19,21 @@ class Origins:
 
     def __init__(self, keep: Sequence[str] = (), positions: Iterable[int] = ()) -> None:
         self.kept: list[str] = []  # the names of the columns in `keep`, as the first file has them
-        self._keep, self._columns, self._cells = keep, list[str](), list[list[Any]]()
+        self._keep, self._cells = keep, list[list[Any]]()
         self._files, self.has_several_files = [("", "row")], False  # names and units; 0 is a list
         self._places = array("q", (x for at in positions for x in (0, at + 1, 0)))
 
     def begin(self, table: Table) -> None:
-        self._columns = table.kept(self._keep)
-        table.used |= {*self._columns} if table.used else set()
-        self.kept = self.kept or self._columns
+        columns = table.kept(self._keep)
+        table.used = set() if columns else table.used
+        self.kept, self._getters = self.kept or columns, list(map(table.getter, columns))
         self._files.append((table.name, table.unit))
         self.has_several_files = len(self._files) > 2
 
     def add(self, row: int, line: int, cells: Cells) -> None:
         self._places.extend((len(self._files) - 1, row, line))
-        if self._columns:
-            self._cells.append([cells[name] for name in self._columns])
+        if self.kept:
+            self._cells.append([get(cells) for get in self._getters])
 
     def keep(self, entries: list[int]) -> None:
         self._places = array("q", (x for at in entries for x in self._places[3 * at : 3 * at + 3]))
@@ -49,7 +49,7 @@ class Origins:
 
 
 class FileLabels:
-    def __init__(self, table: Table, model: Layout, unlabelled: Any) -> None:
+    def __init__(self, table: Table, model: Layout, texts: Any, unlabelled: Any, origins: Any):
         self.name, self.layout, self._unlabelled = table.name, table.layout, unlabelled
         self.compression = table.source and table.source.compression
         self.codes = array("I")  # each row's place in `distinct`
@@ -58,8 +58,8 @@ class FileLabels:
         self.ignored, self.met = set(map(label_key, self.layout.ignored_labels)), set[str]()
         splits = model.multi_label and not self.layout.label_separator
         self._known = {label_key(x) for x in (*model.labels, *model.class_names) if splits}
-
-    def read(self, table: Table, texts: Any, origins: Origins | None) -> None:
+        if origins:
+            origins.begin(table)
         first, *_ = getters = list(map(table.getter, self.layout.label_names))
         code_of, are_marks, last = dict[Any, int](), self.layout.label_columns, (0, "")
         for count, (table.number, row, text) in enumerate(table.texts(), 1):  # noqa: B020
@@ -93,9 +93,8 @@ class FileLabels:
             raise table.error(str(error), table.number) from None
         if given and self._known and not given.shares:
             given = cells.Given(cells.split_into_known(given.labels, self._known))
-        if given and self.ignored:
-            self.met |= self.ignored & {*map(label_key, [*given.labels, *dict(given.shares)])}
-            given = given.without(self.ignored)
+        if given and (met := self.ignored & {*map(label_key, dict(given.shares) or given.labels)}):
+            self.met, given = self.met | met, given.without(met)
         if given is None or text is None or not text.strip():
             lack = "no label" if not given else "a null text" if text is None else "a blank text"
             self.lacking[lack] += 1
@@ -114,19 +113,3 @@ class FileLabels:
         found |= {key: getattr(layout, key) for key in (*_SHOWN, *layout.to_json())}
         header = bool(layout.header_rows) if has_grid else None
         return found | {"header": header, "label_column": " + ".join(layout.label_names)}
-
-
-def one_split(table: Table, rows: Rows, column: str, asked: str | None) -> Rows:
-    """The rows of the split that is `asked` for. Unasked, a second split is an error."""
-    met, wanted = Counter[str](), asked and asked.lower()
-    for number, row in rows:
-        met[split := (cell_text(row[column]) or "").strip().lower()] += 1
-        if not wanted and len(met) - ("" in met) > 1:
-            fault = f"the column {column!r} holds the splits {listing(filter(None, met))}."
-            raise table.error(f"{fault} Name the one to read, as in --split {max(met)!r}.", number)
-        if not wanted or split == wanted:
-            yield number, row
-    if wanted and wanted not in met:
-        raise TiercnnError(f"{table.name} has no split {asked!r}. --split takes {listing(met)}.")
-    if wanted and (others := met.total() - met[wanted]):
-        announce(f"{table.name}: left out {counted(others, 'row')} of other splits.")

@@ -46,7 +46,7 @@ class Source(io.RawIOBase):
     compression: str | None = None  # with neither, a writer may still be at work
 
     def __post_init__(self) -> None:
-        self.start, self._rest, self.taken = b"", memoryview(b""), 0
+        self.start, self._rest, self.taken, self.is_echoed = b"", memoryview(b""), 0, False
         # Ten bytes hold any signature. A line feed ends the wait, since none has one early on.
         while len(self.start) < 10 and b"\n" not in self.start and (more := next(self.chunks, b"")):
             self.start += more
@@ -64,7 +64,7 @@ class Source(io.RawIOBase):
 
     def echoed(self) -> Iterator[bytes]:
         """The chunks, which this source then gives again as they are taken, and no sooner."""
-        chunks, taken = self.chunks, deque[bytes]()
+        chunks, taken, self.is_echoed = self.chunks, deque[bytes](), True
         self.chunks = iter(lambda: taken.popleft() if taken else b"", b"")
         return (taken.append(chunk) or chunk for chunk in chunks)  # type: ignore[func-returns-value]
 
@@ -104,7 +104,7 @@ def open_source(name: str, resources: ExitStack) -> Source:
     except FileNotFoundError:
         raise TiercnnError(f"{name} does not exist. Check the path.") from None
     except AttributeError:
-        raise TiercnnError("Standard input is closed. Name a file to read.") from None
+        raise TiercnnError("Standard input is closed, or gives no bytes. Name a file.") from None
     except (OSError, ValueError) as error:
         raise TiercnnError(f"Cannot read {name}: {getattr(error, 'strerror', error)}.") from None
     whole = file if name != "-" and path.is_file() else None

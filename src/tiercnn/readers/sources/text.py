@@ -25,7 +25,9 @@ def is_utf8(sample: bytes) -> bool:
     """Or very nearly: the detector would take UTF-8 with a damaged byte for another encoding."""
     text = codecs.getincrementaldecoder("utf-8")("replace").decode(sample)
     faults, accents = text.count("\ufffd"), len(text) - len(text.encode("ascii", "ignore"))
-    return accents >= faults + faults**2 and b"\0" not in sample[:8000]
+    return (sample.isascii() or accents >= max(1, faults + faults**2)) and b"\0" not in sample[
+        :8000
+    ]
 
 
 def guess_encoding(name: str, sample: bytes) -> str:
@@ -46,9 +48,9 @@ class Text:
         self.name, self.suffix, self.head, self.is_all = source.name, source.suffix, "", False
         # Where a writer may await each answer, only what has arrived is studied.
         self.live = not (source.file or source.compression or request.needs_labels)
-        self.encoding, self.is_echoed = request.options.encoding or "utf-8", request.keeps_bytes
+        self.encoding = (told := request.options.encoding) or "utf-8"
         chunks = source.echoed() if request.keeps_bytes else source.chunks
-        self._rest = self._decoded(chunks, None if request.options.encoding else guess)
+        self._rest = filter(None, self._decoded(chunks, None if told else guess))
         self.grow_head(0 if self.live else _HEAD_CHARACTERS, 1 if self.live else _HEAD_LINES)
 
     def _decoded(self, chunks: Iterator[bytes], guess: Guess | None) -> Iterator[str]:
@@ -72,11 +74,9 @@ class Text:
 
     def take(self, size: int) -> str:
         """From after the head: what comes next, and more up to `size`. Empty only at the end."""
-        taken = []
-        for chunk in filter(None, self._rest):
-            taken.append(chunk)
-            if (size := size - len(chunk)) <= 0:
-                break
+        taken = [next(self._rest, "")]
+        while (size := size - len(taken[-1])) > 0 and taken[-1]:
+            taken.append(next(self._rest, ""))
         return "".join(taken)
 
     def grow_head(self, characters: int, lines: int) -> None:
