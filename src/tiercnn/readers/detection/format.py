@@ -42,7 +42,7 @@ def binary_format(source: Source) -> str | None:
 
 def text_layout(text: Text, request: Request) -> tuple[Layout, list[Any]]:
     """The format; and for CSV or TSV the dialect, with the first rows."""
-    while not text.is_all and 0 < len(text.head_lines) < 4 and _awaits_record(text, request):
+    while text.live and not text.is_all and _awaits_record(text.head_lines, request):
         text.grow_head(0, len(text.head_lines) + 1)
     lines = list(islice(filter(str.strip, text.head_lines), SAMPLE_ROWS))
     if text.is_all and not lines:
@@ -63,11 +63,11 @@ def text_layout(text: Text, request: Request) -> tuple[Layout, list[Any]]:
     return Layout(format=format, delimiter=_label_end(lines) if format == "fasttext" else None), []
 
 
-def _awaits_record(text: Text, request: Request) -> bool:
-    """Whether a pipe has only sent a header or a bracket, so that waiting delays no answer."""
-    cells = re.split(r"[\t,;|](?! )", last := text.head_lines[-1].strip())
-    is_header = request.is_header(cells, 1) and (cells[1:] or names.key(last) in request.sure_keys)
-    return text.live and bool(last in ("[", "{") or (is_header and len(text.head_lines) == 1))
+def _awaits_record(lines: list[str], request: Request) -> bool:
+    """Whether they are only a header or brackets, so that waiting delays no answer."""
+    cells = re.split(r"[\t,;|](?! )", head := "".join(lines).strip())
+    is_header = request.is_header(cells, 1) and (cells[1:] or names.key(head) in request.sure_keys)
+    return bool(re.fullmatch(r"[\s[{]+", head) or (is_header and "\n" not in head))
 
 
 def _plain_format(text: Text, lines: list[str], request: Request) -> str | None:
@@ -133,9 +133,9 @@ def _begin_with_labels(lines: list[str], request: Request, is_table: bool, is_na
     labels = {*map(str.casefold, model.labels), *model.class_names} if model.label_lines else set()
     known = sum(x.split()[0].casefold() in labels for x in lines if "\t" not in x)
     # Prose can begin with a label too, as "5 stars" and "1 star" do.
-    is_prose = not sure and len(seconds) == 1 and firsts[0].isalnum()
+    is_prose = not sure and len(seconds) == 1
     if known >= count * (0.5 if sure else 0.75):
-        return not (is_prose and (firsts[0].isdecimal() or len(kinds) == 1))
+        return not (is_prose and firsts[0].isalnum() and (firsts[0].isdecimal() or len(kinds) == 1))
     if is_table or is_prose:
         return False
     if _numbered(lines) >= (0.75 if sure else 0.98):

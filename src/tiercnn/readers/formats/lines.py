@@ -9,7 +9,7 @@ _FIXED_SPACES = "\xa0\u2007\u202f"  # which end no label
 FIRST_WORD = re.compile(rf"[\s{INVISIBLE}]*([\S{_FIXED_SPACES}]*)\s*")
 # A delimiter after the number makes it a padded table.
 NUMBERED = re.compile(rf"[\s{INVISIBLE}]*([-+]?\d{{1,9}}(?:,\d{{1,9}})*)(?: +(?![|;\t] )|\s*$)")
-_TOKEN = re.compile(r"\([0-4] |[()]|[^() \t\r\n]+")  # a leaf such as "8 1/2" has a no-break space
+_TOKEN = re.compile(r"\([0-4]\b|[()]|[^() \t\r\n]+")  # a leaf such as "8 1/2" has a no-break space
 _BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
 _POLARITY = {"0": "negative", "1": "negative", "3": "positive", "4": "positive"}
 _MOST_DEPTH = 1000  # the phrases of a tree hold up to depth x length characters
