@@ -4,7 +4,6 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
@@ -31,13 +30,17 @@ class LabelledData:
 
     def spelled_as(self, known: Sequence[Any], soft: bool = False) -> list[Any]:
         """Each row's label or list of them; or, if `soft`, its probabilities where it has them."""
-        if self.has_scores:
-            return self.labels
-        respelled = respeller(known, self.layout.class_names)
+        respelled: Any = float if self.has_scores else respeller(known, self.layout.class_names)
         column = [[*map(respelled, x)] if self.multi_label else respelled(x) for x in self.labels]
         for row, given in self.soft.items() if soft else ():
             column[row] = {respelled(label): share for label, share in given.items()}
         return column
+
+    def keep(self, rows: list[int], origins: Origins | None) -> None:
+        self.texts, self.labels = _Some(self.texts, rows), [self.labels[row] for row in rows]
+        self.soft = {new: self.soft[row] for new, row in enumerate(rows) if row in self.soft}
+        if origins:
+            origins.keep(rows)
 
 
 def read(
@@ -81,10 +84,9 @@ def read_labelled(
     scores: bool | None = False,  # whether the labels are numbers; None: as they look
     origins: Origins | None = None,
 ) -> LabelledData:
-    known, texts = remembered or Layout(), [] if texts is None else texts
+    known, texts, files = remembered or Layout(), [] if texts is None else texts, list[FileLabels]()
     if not sources:
         raise TiercnnError("No data file was given. Name at least one.")
-    files: list[FileLabels] = []
     for source in sources:
         first = len(files)
         for path, partition in parts(source, of_one_split=True):
@@ -122,24 +124,23 @@ def read_labelled(
     data.layout = data.layout.but(class_names=names, multi_label=data.multi_label)
     _tidy(data)
     if has_empty and not data.multi_label:
-        _set_aside_unlabelled(data, unlabelled, origins)
+        data.keep(_labelled_rows(data, unlabelled), origins)
     elif options.multi_label and not has_several and not data.soft:
-        _join_copies(data, origins)
+        data.keep(_first_copies(data), origins)
     return data
 
 
 def _counts(files: list[FileLabels]) -> Counter[str]:
     counts = Counter[str]()
-    for file in files:
-        for code, rows in Counter(file.codes).items():
-            counts.update(dict.fromkeys(file.distinct[code].labels, rows))
+    for given, rows in ((x.distinct[at], n) for x in files for at, n in Counter(x.codes).items()):
+        counts.update(dict.fromkeys(given.labels, rows))
     return counts
 
 
 def _scores(file: FileLabels) -> list[float]:
-    given = [each.labels[0] for each in file.distinct]
+    given = [each.labels[0] for each in file.first]
     # Spreadsheets separate cells by semicolons where the comma is the decimal mark.
-    places = {x: place for x, (_, place) in zip(given, file.first.values(), strict=True)}
+    places = {each.labels[0]: place for each, (_, place) in file.first.items()}
     score_of = scores_of(places, has_decimal_commas=file.layout.delimiter == ";")
     if scores := [score_of[given[code]] for code in file.codes]:
         check_is_no_total(*file.last_row, scores)
@@ -184,8 +185,8 @@ def _tidy(data: LabelledData) -> None:
         data.labels += [[*own[x]] if data.multi_label else own[x] for x in file.codes]
 
 
-def _set_aside_unlabelled(data: LabelledData, sink: Any, origins: Origins | None) -> None:
-    """The rows whose list of labels is empty."""
+def _labelled_rows(data: LabelledData, sink: Any) -> list[int]:
+    """The others have an empty list of labels, and their texts go to the `sink`."""
     if (count := data.labels.count(None)) == len(data.labels) and sink is None:
         raise TiercnnError(f"Every list of labels in {data.files[0].name} is empty. Check --label.")
     said = "No row has two labels, so an empty list is taken for a row not yet labelled"
@@ -193,31 +194,23 @@ def _set_aside_unlabelled(data: LabelledData, sink: Any, origins: Origins | None
     for text in () if sink is None else compress(data.texts, (x is None for x in data.labels)):
         sink.append(text)
     data.unlabelled_rows += count
-    _keep(data, [row for row, label in enumerate(data.labels) if label is not None], origins)
+    return [row for row, label in enumerate(data.labels) if label is not None]
 
 
-def _join_copies(data: LabelledData, origins: Origins | None) -> None:
-    """In a table with a row for each text and label."""
+def _first_copies(data: LabelledData) -> list[int]:
+    """In a table with a row for each text and label. They gain the later copies' labels."""
     first: dict[int, int] = {}
     for row, text in enumerate(data.texts):
         own = data.labels[first.setdefault(hash(text), row)]
         own += [label for label in data.labels[row] if label not in own]
     if copies := len(data.labels) - len(first):
         announce(f"Joined {counted(copies, 'row')} to an earlier one with the same text.")
-        _keep(data, list(first.values()), origins)
+    return list(first.values())
 
 
-def _keep(data: LabelledData, rows: list[int], origins: Origins | None) -> None:
-    data.texts, data.labels = _Some(data.texts, rows), [data.labels[row] for row in rows]
-    data.soft = {new: data.soft[row] for new, row in enumerate(rows) if row in data.soft}
-    if origins:
-        origins.keep(rows)
-
-
-@dataclass(frozen=True)
 class _Some(Sequence[str]):
-    texts: Any
-    rows: list[int]
+    def __init__(self, texts: Any, rows: list[int]) -> None:
+        self.texts, self.rows = texts, rows
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -14,8 +14,9 @@ Column = str | int  # a name, or a position from 1
 
 QUOTES = "double", "backslash", "single", "none"
 WORKBOOK_FORMATS = "xlsx", "xls", "ods"
-LINE_FORMATS = "fasttext", "label-text", "lines", "sst1", "sst2", "sst1-phrases", "sst2-phrases"
-FORMATS = "csv", "tsv", "json", "jsonl", "parquet", *WORKBOOK_FORMATS, "folders", *LINE_FORMATS
+_TREE_FORMATS = "sst1", "sst2", "sst1-phrases", "sst2-phrases"
+FIXED_FORMATS = "fasttext", "label-text", "lines", "folders", *_TREE_FORMATS  # in their columns
+FORMATS = "csv", "tsv", "json", "jsonl", "parquet", *WORKBOOK_FORMATS, *FIXED_FORMATS
 _NAME = re.compile(r"[\w\s]{1,40}")
 
 
@@ -104,8 +105,7 @@ class ReadOptions:
         try:
             "a".encode("utf-8" if self.encoding is None else self.encoding)
         except (LookupError, ValueError):
-            remedy = "Try utf-8, utf-16, cp1252 or gb18030."
-            raise TiercnnError(f"--encoding {self.encoding!r} is unknown. {remedy}") from None
+            raise TiercnnError(f"--encoding {self.encoding!r} is unknown. Try cp1252.") from None
 
     @property
     def labels(self) -> tuple[Column, ...]:

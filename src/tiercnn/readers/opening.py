@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain, repeat
 
@@ -10,7 +10,7 @@ from tiercnn.errors import TiercnnError, announce, counted, listing, silently
 from tiercnn.readers import limits, names
 from tiercnn.readers.detection import columns, format, position
 from tiercnn.readers.formats import delimited, folders, grid, json_rows, lines, workbook
-from tiercnn.readers.layout import LINE_FORMATS, WORKBOOK_FORMATS, Layout, Request
+from tiercnn.readers.layout import FIXED_FORMATS, WORKBOOK_FORMATS, Layout, Request
 from tiercnn.readers.sources.shards import Partition
 from tiercnn.readers.sources.streams import Source, open_source
 from tiercnn.readers.sources.text import Text
@@ -23,7 +23,8 @@ def open_table(path: str, request: Request, partition: Partition = {}) -> Iterat
     with ExitStack() as resources:
         if path != "-" and os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise)
             layout = Layout(format="folders", encoding=request.options.encoding)
-            table = _open_fixed(Table(path, layout, "file"), request, folders.read_folders)
+            folders.read_folders(table := Table(path, layout, "file"), request.needs_labels)
+            table.take_sample(1)
         else:
             table = _open_file(open_source(path, resources), request, partition)
         if given := {name: x for name, x in partition.items() if name not in table.columns}:
@@ -41,11 +42,10 @@ def choose_columns(table: Table, request: Request) -> None:
     plain = {*table.columns} - table.derived.keys() | table.class_names.keys()
     if (request.needs_labels or request.keeps_bytes) and used <= plain:
         table.used = used
-    mark = {";": "semicolon", "|": "pipe"}.get(str(layout.delimiter), repr(layout.delimiter))
-    said = f", {mark}-separated" * (layout.delimiter not in (None, ",", "\t"))
+    said = "" if layout.delimiter in (None, ",", "\t") else f", delimiter {layout.delimiter!r}"
     said += f", sheet {layout.sheet!r}" if layout.sheet else ""
     said += ", no header" if layout.column_count else ""
-    if layout.format not in ("folders", *LINE_FORMATS):
+    if layout.format not in FIXED_FORMATS:
         said += f"; text from {' + '.join(map(repr, layout.text_columns))}"
         said += f", label from {' + '.join(map(repr, layout.label_names))}" * request.needs_labels
     if layout.format != "lines":
@@ -82,8 +82,9 @@ def _open_file(source: Source, request: Request, partition: Partition) -> Table:
         return table.take_sample()
     table.text = text = Text(source, request)
     table.layout, head = format.text_layout(text, request)
-    if table.layout.format in LINE_FORMATS:
-        return _open_fixed(table, request, lines.read_lines)
+    if table.layout.format in FIXED_FORMATS:
+        lines.read_lines(table, request.needs_labels)
+        return table.take_sample(1)
     if table.layout.format in ("json", "jsonl"):
         return _open_json(table, request)
     table.layout = layout = position.find_header(table, head, request)
@@ -91,17 +92,8 @@ def _open_file(source: Source, request: Request, partition: Partition) -> Table:
     grid.read_grid(table, rows)
     # The sample is the head, and on a pipe it must not wait for a row that has yet to come.
     arrived = sum(line > layout.skipped_lines and not is_blank(cells) for line, cells in head)
-    return table.take_sample(
-        max(1, arrived - layout.header_rows) if text.live else len(head) + text.is_all
-    )
-
-
-def _open_fixed(table: Table, request: Request, read: Callable[[Table], None]) -> Table:
-    """For a format that itself says what is text and what is label."""
-    label = "label" if request.needs_labels and table.layout.format != "lines" else None
-    table.layout = table.layout.but(text_columns=("text",), label_column=label)
-    read(table)
-    return table.take_sample(1)
+    count = max(1, arrived - layout.header_rows) if text.live else len(head) + text.is_all
+    return table.take_sample(count)
 
 
 def _open_grid(table: Table, rows: Rows, request: Request, count: int = SAMPLE_ROWS) -> Table:

@@ -19,7 +19,6 @@ from tiercnn.readers.opening import choose_columns, open_table
 from tiercnn.readers.sources.shards import Location, parts
 from tiercnn.readers.table import Cells, Table, cell_text
 
-Opener = Callable[[], AbstractContextManager[Iterable["Record"]]]
 _MOST_RECORDS, _MOST_CHARACTERS = 4096, 4_000_000  # in a batch
 
 
@@ -120,13 +119,13 @@ def full_batches(records: Iterable[Record | None]) -> Iterator[list[Record]]:
             batch, size = [], 0
 
 
-def as_they_arrive(open_stream: Opener) -> Iterator[Record | None]:
+def as_they_arrive(opened: Callable[[], AbstractContextManager[Any]]) -> Iterator[Record | None]:
     """The records, read on another thread, with a None wherever the next has yet to come."""
     arrived: queue.Queue[Record | BaseException] = queue.Queue(_MOST_RECORDS)
 
     def read() -> None:
         try:
-            with open_stream() as stream:
+            with opened() as stream:
                 for record in stream:
                     arrived.put(record)
             arrived.put(StopIteration())

@@ -9,8 +9,7 @@ from typing import Any
 from tiercnn.errors import TiercnnError, listing, warn
 from tiercnn.readers import names
 from tiercnn.readers.detection import exports, roles
-from tiercnn.readers.detection.roles import Profile, answer_columns, likeliest_labels
-from tiercnn.readers.layout import Column, Layout, NoLabelsError, Request
+from tiercnn.readers.layout import FIXED_FORMATS, Column, Layout, NoLabelsError, Request
 from tiercnn.readers.table import Table, is_blank
 
 
@@ -24,23 +23,20 @@ def find_columns(table: Table, request: Request) -> Layout:
         if sheets := listing(x for x in table.sheets if x != table.layout.sheet):
             more += f" That is the sheet {table.layout.sheet!r}. --sheet chooses among {sheets}."
         raise type(error)(f"{error}{more}") from None
-    others = (x for x in table.columns if x not in text + labels and request.needs_labels)
+    if both := [x for x in labels if x in text]:
+        raise table.error(f"{both[0]!r} cannot be both text and label. Check --text and --label.")
+    others = chooser.profiles if request.needs_labels else []
+    splits = [c.column for c in others if c.holds_splits and c.column not in text + labels]
     are_marks = len(labels) > 1 or bool({*labels} & {*known.label_columns})
     return table.layout.but(
         text_columns=tuple(text),
         label_column=labels[0] if labels and not are_marks else None,
         label_columns=tuple(labels) * are_marks,
-        split_column=next((x for x in others if _holds_splits(table, x)), None),
+        split_column=splits[0] if splits else None,
         label_separator=options.label_separator or known.label_separator,
         ignored_labels=tuple(dict.fromkeys(options.ignored_labels + known.ignored_labels)),
         exact_labels=options.exact_labels or known.exact_labels,
     )
-
-
-def _holds_splits(table: Table, column: str) -> bool:
-    values = {x.strip().lower() for x in table.values(column) if isinstance(x, str)} - {""}
-    is_named = names.key(column) in names.SPLIT_KEYS or "split" in names.words(column)
-    return bool(values & names.SPLITS) if is_named else "train" in values and values <= names.SPLITS
 
 
 def _nested(value: Any, path: str = "", key: str = "") -> Iterator[tuple[str, str]]:
@@ -62,18 +58,18 @@ class _Chooser:
         self.table, self.request, self.known = table, request, request.remembered
         self.nested = dict(found for cells in table.sample[:100] for found in _nested(cells))
         self.export, self.questions = exports.add_answers(table, request)
-        self.answers = answer_columns(table)
+        self.answers = roles.answer_columns(table)
 
     @cached_property
-    def profiles(self) -> list[Profile]:
+    def profiles(self) -> list[roles.Profile]:
         left_out = {*self.answers, *(x for same in self.table.repeated.values() for x in same[1:])}
-        return [Profile(self.table, x) for x in self.table.columns if x not in left_out]
+        return [roles.Profile(self.table, x) for x in self.table.columns if x not in left_out]
 
     def found(self, columns: Iterable[Column]) -> list[str]:
         return [name for column in columns if (name := self.table.find(column))]
 
-    def inner(self, paths: Iterable[str]) -> list[Profile]:
-        return [Profile(self.table, path, self.nested.get(path)) for path in paths]
+    def inner(self, paths: Iterable[str]) -> list[roles.Profile]:
+        return [roles.Profile(self.table, path, self.nested.get(path)) for path in paths]
 
     def choose(self) -> tuple[list[str], list[str]]:
         table, request, own = self.table, self.request, self.table.layout
@@ -81,17 +77,14 @@ class _Chooser:
             return ["text"], []
         text = [*dict.fromkeys(table.locate(x, "--text") for x in self.asked_text())]
         labels = [*dict.fromkeys(table.locate(x, "--label") for x in self.asked_labels())]
-        if own.text_columns:  # the format itself says which they are
-            text, labels = text or [*own.text_columns], labels or [*own.label_names]
+        if own.format in FIXED_FORMATS and own.format != "lines":
+            return text or ["text"], labels or ["label"] * request.needs_labels
         usual_text, usual_labels = self.by_position() if own.column_count else self.by_name()
         labels = labels or (usual_labels if {*usual_labels}.isdisjoint(text) else [])
         text = text or [x for x in usual_text if x not in labels] or self.find_text(labels)
-        if request.needs_labels and not (request.options.labels or own.label_column):
+        if request.needs_labels and not request.options.labels:
             free = [c for c in self.profiles if c.column not in text]
             labels = roles.reviewed(table, labels or self.find_labels(free), free, request.scores)
-        if both := [x for x in labels if x in text]:
-            remedy = "Set --text and --label to different columns."
-            raise TiercnnError(f"{table.name}: {both[0]!r} cannot be both text and label. {remedy}")
         return text, labels
 
     def asked_text(self) -> Iterable[Column]:
@@ -116,9 +109,7 @@ class _Chooser:
 
     def by_name(self) -> tuple[list[str], list[str]]:
         """The remembered columns. A title alone will not do for the text."""
-        known, options = self.known, self.request.options
-        if known.column_count or self.table.layout.text_columns:
-            return [], []
+        known, options = Layout() if self.known.column_count else self.known, self.request.options
         checked = {"text": () if options.text else known.text_columns, "label": known.label_columns}
         for role, columns in list(checked.items())[: 1 + self.request.needs_labels]:
             if 0 < len(lacked := [x for x in columns if not self.found([x])]) < len(columns):
@@ -157,24 +148,22 @@ class _Chooser:
         text = roles.likeliest_text(table, free, self.request.needs_labels and not labels)
         is_usual = len(table.columns) == 1 or all(names.is_text(c.name) or not c.name for c in text)
         if known.labels and known.text_columns and not (is_usual or known.column_count or path):
-            raise TiercnnError(
-                f"{table.name} lacks the text column {listing(known.text_columns)} that the model "
-                f"was trained on. If another holds such texts, set --text {text[-1].column!r}."
-            )
+            fault = f"it lacks the text column {listing(known.text_columns)} of the model."
+            raise table.error(f"{fault} For another, say so, as in --text {text[-1].column!r}.")
         prose = [c for c in free if c.is_prose and not (c.is_category or c.is_bookkeeping)]
         if more := [c.column for c in prose if c.amount > 1.5 * sum(x.amount for x in text)]:
             warn(f"{table.name}: {listing(more)} holds more text than was read: see --text.")
         return [c.column for c in text]
 
-    def find_labels(self, free: list[Profile]) -> list[str]:
+    def find_labels(self, free: list[roles.Profile]) -> list[str]:
         table, scores, free = self.table, self.request.scores, self.inner(self.questions) or free
         if len(self.questions) == 1:
             return self.questions
         if answers := self.answers:
             found = roles.reviewers_columns(table, free, scores)
-        elif not (found := likeliest_labels(table, free, scores)):
+        elif not (found := roles.likeliest_labels(table, free, scores)):
             paths = (path for path, key in self.nested.items() if names.is_label(key))
-            found = likeliest_labels(table, self.inner(paths), scores)
+            found = roles.likeliest_labels(table, self.inner(paths), scores)
         if found:
             return [c.column for c in found]
         if len(table.columns) == 1:

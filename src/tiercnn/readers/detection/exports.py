@@ -29,19 +29,15 @@ def _chat(turns: str, role: str, content: str) -> Export:
 
 
 _JOINED = re.compile(r"[^#\s][^#]*((?<!\s)#[^#\s][^#]*)+")  # in doccano's CSV, but not "C# code"
+_IS_TASK = "type(data) == 'object' && type(annotations) == 'array'"
+_QUESTIONS = "annotations[].result[] | [?value.choices || value.taxonomy || value.rating].from_name"
+_RESULTS = "annotations[?!was_cancelled].result[] | [?from_name == `Q`].value"
+_CHOSEN = " | map(&(choices || taxonomy[*].join('/', @) || rating), @)"
 _VERDICT = "contains(['accept', 'reject', 'ignore'], answer)"
 _ACCEPTED, _KEPT = "[@] | [?answer == 'accept'].Q", "[@] | [?status != 'Discarded'].Q"
 _GIVEN, _SUBMITTED = "responses.Q[*].value", "contains(Q_STATUS || ['submitted'], 'submitted') && Q"
 _EXPORTS = [
-    Export(
-        "Label Studio",
-        "data annotations",
-        "type(data) == 'object' && type(annotations) == 'array'",
-        "annotations[].result[] | [?value.choices || value.taxonomy || value.rating].from_name",
-        "annotations[?!was_cancelled].result[] | [?from_name == `Q`].value"
-        " | map(&(choices || taxonomy[*].join('/', @) || rating), @)",
-        "data",
-    ),
+    Export("Label Studio", "data annotations", _IS_TASK, _QUESTIONS, _RESULTS + _CHOSEN, "data"),
     Export("Prodigy", "answer accept", _VERDICT, "['accept']", _ACCEPTED),
     Export("Prodigy", "answer label", _VERDICT, "['label']", _ACCEPTED),
     Export("doccano", "id label Comments", "@", "['label']", "[Q][?@]"),

@@ -1,7 +1,6 @@
 """Where a file has its table: in which sheet or part of JSON, and under which header rows."""
 
 import re
-from itertools import compress
 from statistics import median_high, multimode
 from typing import Any
 
@@ -100,7 +99,7 @@ def find_header(table: Table, head: list[tuple[int, Any]], request: Request) -> 
         if at and lines[at] == lines[at - 1] + 1:  # a thin row may be data with a cell missing
             firsts, may_be_bare = {cells[0] for cells in grid[at:]}, not request.needs_labels
             is_data = (x[0] in firsts or any(x[1:]) or (may_be_bare and x[1:]) for x in grid[:at])
-            at = next(compress(range(at), is_data), at)
+            at = next((row for row, holds in enumerate(is_data) if holds), at)
     if at:
         warn(f"{table.name}: skipped {counted(at, 'title row')} above the table.")
     if told is None and not is_sure:
@@ -155,7 +154,5 @@ def _is_unlike(cells: list[str], columns: Grid) -> bool:
     asks = any(x[-1] in "?}？" and _is_overlong(x, below) for x, below, _ in regular)
     numeric = (x for x, _, shapes in given if shapes and all("0" in each for each in shapes))
     lacking = [x for x in numeric if "0" not in shape(x)]  # no digit, among ids, dates or numbers
-    is_clear = (
-        asks or any(x in lacking for x, _, _ in regular[1:]) or (regular and len(lacking) > 1)
-    )
-    return bool(is_clear) and not any(shape(x) in shapes for x, _, shapes in regular)
+    is_clear = asks or len(lacking) > 1 or any(x in lacking for x, _, _ in regular[1:])
+    return is_clear and bool(regular) and not any(shape(x) in shapes for x, _, shapes in regular)

@@ -3,7 +3,6 @@
 import re
 from contextlib import suppress
 from itertools import pairwise
-from typing import Any
 
 from tiercnn.errors import TiercnnError, listing, warn
 from tiercnn.readers import names
@@ -25,6 +24,7 @@ class Profile:
         sample = table.sample[: max(50, 20_000 // len(table.columns))]
         cells = list(map(table.getter(column), sample))
         values = [value for value in stripped(cells) if value]
+        kinds = {value[:20].lower() for value in values}
 
         def share(pattern: str) -> float:
             matches = map(re.compile(pattern, re.DOTALL).fullmatch, (x[:200] for x in values))
@@ -47,17 +47,14 @@ class Profile:
         is_fraction = share(r"[-+]?\d*\.\d*[1-9]\d*([eE][-+]?\d+)?") > 0.5
         is_id = (is_code and self.distinct == self.count >= 4) or names.is_bookkeeping(self.name)
         is_measure = is_fraction and self.distinct > min(20, self.count / 2)
-        is_other = share(_REFERENCE) > 0.9 or any(map(_is_opaque, cells))
-        self.is_bookkeeping = is_id or is_measure or is_other
+        items = (x for cell in cells for x in (cell if isinstance(cell, list) else [cell]))
+        objects = (x for x in items if isinstance(x, bytes | dict) or hasattr(x, "ticks"))  # times
+        is_opaque = any(not isinstance(x, dict) or [*x] != ["choices"] for x in objects)
+        self.is_bookkeeping = is_id or is_measure or is_opaque or share(_REFERENCE) > 0.9
+        is_split = self.key in names.SPLIT_KEYS or "split" in self.words
+        self.holds_splits = kinds & names.SPLITS if is_split else {"train"} <= kinds <= names.SPLITS
         self.is_class = self.is_category and not self.is_prose
         self.has_label_word = any(map(names.is_label, self.words))  # as label_id has
-
-
-def _is_opaque(cell: Any) -> bool:
-    """Bytes, an Arrow time, or an object that is not Label Studio's choices."""
-    items = cell if isinstance(cell, list) else [cell]
-    is_choice = isinstance(cell, dict) and [*cell] == ["choices"]
-    return not is_choice and any(isinstance(x, bytes | dict) or hasattr(x, "ticks") for x in items)
 
 
 def likeliest_text(table: Table, columns: list[Profile], label_is_due: bool) -> list[Profile]:

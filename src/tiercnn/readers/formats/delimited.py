@@ -16,18 +16,14 @@ from tiercnn.readers.table import Rows
 _FORMULA = re.compile(r"'*+(?![-+]\d*\.?\d+(?:[eE][-+]?\d+)?\Z)(?:\s*[-+=@]|[\t\r])")
 # One mark before such a cell opens a quotation, as in '@bob' said hi. So it is escaped by two.
 _QUOTATION = re.compile(r"('*+)[^']++'(?!\w)")
+_REMEDY = 'Close it, and write a quote in a cell as "". If no cell is quoted, set --quote none.'
 _QUOTING: dict[Any, Any] = {"backslash": {"escapechar": "\\"}, "single": {"quotechar": "'"}}
 
 
 class RowError(TiercnnError):
-    line, is_at_end = 0, False
-
-
-def _fault(name: str, line: int, fault: str) -> RowError:
-    remedy = 'Close it, and write a quote in a cell as "". If no cell is quoted, set --quote none.'
-    error = RowError(f"{name}, line {line}: {fault}. {remedy}")
-    error.line, error.is_at_end = line, fault.endswith("closed")
-    return error
+    def __init__(self, message: str, line: int = 0) -> None:
+        super().__init__(message)
+        self.line, self.is_at_end = line, "never closed. " in message
 
 
 def delimited_rows(name: str, lines: Iterable[str], layout: Layout, head: list[str]) -> Rows:
@@ -47,16 +43,14 @@ def delimited_rows(name: str, lines: Iterable[str], layout: Layout, head: list[s
         rows = csv.reader((line.replace("\r", "") for line in head[skipped:][:1000]), **dialect)
         return {(at, shape(x)) for row in rows for at, x in enumerate(row) if x.strip()}
 
-    @cache
-    def unmarked() -> set[int]:  # a column that has a bare formula never went through `escaped`
-        return {at for at, x in first_cells() if x[0] != "'" and _FORMULA.match(x)}
-
+    # A column that has a bare formula never went through `escaped`.
+    unmarked = cache(lambda: {at for at, x in first_cells() if x[0] != "'" and _FORMULA.match(x)})
     try:
         for cells in reader:
             line, end = end + 1, end + 1 if is_bare else skipped + reader.line_num
             hidden = end > line and _inner_cells(cells, mark)
             if hidden and (mark == "\t" or hidden & first_cells()):
-                raise _fault(name, line, f"a stray quote joins the lines up to {end}")
+                raise RowError(f"{name}, line {line}: a stray quote joins rows. {_REMEDY}", line)
             for cell in cells if layout.escaped else ():
                 if cell and cell[0] == "'" and escaped(cell) != cell:
                     cells = [x if at in unmarked() else _unescaped(x) for at, x in enumerate(cells)]
@@ -67,7 +61,8 @@ def delimited_rows(name: str, lines: Iterable[str], layout: Layout, head: list[s
         other = "" if "end of data" in str(error) else ", or has a bare quote inside it"
         if "limit" in str(error):
             other = f", or is over the limit of {limits.RECORD_CHARACTERS:,} characters"
-        raise _fault(name, end + 1, f"a quoted cell is never closed{other}") from None
+        fault = f"{name}, line {end + 1}: a quoted cell is never closed{other}."
+        raise RowError(f"{fault} {_REMEDY}", end + 1) from None
 
 
 def _inner_cells(cells: list[str], delimiter: str) -> set[tuple[int, str]]:

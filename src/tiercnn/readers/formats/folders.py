@@ -13,9 +13,8 @@ from tiercnn.readers.table import Table
 _WIDE = re.compile(rb"\0|\A(\xff\xfe|\xfe\xff)")  # UTF-16 or UTF-32
 
 
-def read_folders(table: Table) -> None:
-    name, needs_labels = table.name, bool(table.layout.label_column)
-    paths, others = dict[str, list[str]](), list[str]()  # a document's path -> its steps
+def read_folders(table: Table, needs_labels: bool) -> None:
+    name, paths, others = table.name, dict[str, list[str]](), []  # a document's path -> its steps
     for path in files_within([Path(name)], set(), hidden="__"):
         # File names need not be UTF-8, but labels must be.
         steps = [x.encode("utf-8", "replace").decode() for x in path.relative_to(name).parts]

@@ -44,9 +44,9 @@ def _body(table: Table, rows: Rows, header: list[Any] | None) -> Rows:
                 fault = f"{table.place(line)} has {len(cells)} cells, but the table has {width}."
                 remedy = "Quote a cell that holds the delimiter, or set --delimiter or --quote."
                 raise TiercnnError(f"{fault} {remedy} For plain text, set --format lines.")
-            if missing := [None] * (width - len(cells)):
+            if len(cells) < width:
                 table.note(line, f"filled up {{rows}} of fewer than {width} cells with empty ones")
-            cells = cells + missing
+                cells = cells + [None] * (width - len(cells))
         if cells == header:
             table.note(line, "skipped {rows} repeating the header")
         elif used and cells[used[0][1]]:  # it is not blank, so its other cells do not matter

@@ -15,13 +15,14 @@ _POLARITY = {"0": "negative", "1": "negative", "3": "positive", "4": "positive"}
 _MOST_DEPTH = 1000  # the phrases of a tree hold up to depth x length characters
 
 
-def read_lines(table: Table) -> None:
-    format, lines = table.layout.format, enumerate(table.text.lines(), 1)
+def read_lines(table: Table, needs_labels: bool) -> None:
+    format, lines = str(table.layout.format), enumerate(table.text.lines(), 1)
     if format == "lines":
         table.columns, table.rows = ["text"], ((n, {"text": x.rstrip("\r\n")}) for n, x in lines)
+    elif format.startswith("sst"):
+        table.rows = _trees(table, lines, format, needs_labels)
     else:
-        read = {"fasttext": _fasttext, "label-text": _label_text}.get(str(format), _trees)
-        table.rows = read(table, lines)
+        table.rows = (_fasttext if format == "fasttext" else _label_text)(table, lines)
 
 
 def _label_text(table: Table, lines: Rows) -> Rows:
@@ -43,9 +44,9 @@ def _fasttext(table: Table, lines: Rows) -> Rows:
         yield number, {"label": labels or None, "text": "".join(pieces[::2]).strip()}
 
 
-def _trees(table: Table, lines: Rows) -> Rows:
+def _trees(table: Table, lines: Rows, format: str, needs_labels: bool) -> Rows:
     """Each sentence, or else each distinct phrase."""
-    format, seen = str(table.layout.format), set[tuple[str, str]]()
+    seen: set[tuple[str, str]] = set()
     is_every, named = "phrases" in format, _POLARITY.get if "sst2" in format else str
     for number, line in lines:
         if (nodes := _nodes(line, is_every)) is None:
@@ -53,7 +54,7 @@ def _trees(table: Table, lines: Rows) -> Rows:
             raise table.error(f"{fault} Correct it, or set --format.", number)
         for label, text in (node for node in reversed(nodes) if node not in seen):
             seen.update([(label, text)] * is_every)
-            if named(label) or not table.layout.label_column:
+            if named(label) or not needs_labels:
                 yield number, {"label": named(label), "text": text}
             else:
                 table.note(number, "left out {rows} as neutral, which sst2 has no label for")

@@ -2,8 +2,6 @@
 
 import re
 import zipfile
-from collections import defaultdict
-from functools import reduce
 from typing import IO, Any
 from xml.parsers import expat
 
@@ -78,10 +76,10 @@ class Workbook:
         with reading(self.name, _KIND):
             if (sheet := self._book.get_sheet_by_name(title)).start is None:
                 return
-            merged = defaultdict[int, dict[int, int]](dict)  # by first row and column, the last row
+            merged: dict[int, dict[int, int]] = {}  # by first row and column, the last row
             ranges = self._merged[title] if self._merged else sheet.merged_cell_ranges
             for (top, left), (bottom, _) in ranges or ():
-                merged[top][left - sheet.start[1]] = bottom
+                merged.setdefault(top, {})[left - sheet.start[1]] = bottom
             above, until = list[Any](), dict[int, int]()
             for row, cells in enumerate(sheet.iter_rows()):
                 # A merged cell's value holds for all its rows. Every number is stored as a float.
@@ -103,4 +101,4 @@ def _extent(content: IO[bytes]) -> tuple[int, int]:
         cells, overlap = _FILLED_CELL.findall(overlap + chunk), chunk[-200:]
         letters = max({letters, *(x.upper() for x, _ in cells)}, key=lambda x: (len(x), x))
         last_row = max([last_row, *(int(row) for _, row in cells)])
-    return last_row, reduce(lambda column, letter: column * 26 + letter - 64, letters[:8], 0)
+    return last_row, sum((letter - 64) * 26**at for at, letter in enumerate(letters[:8][::-1]))

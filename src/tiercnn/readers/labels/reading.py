@@ -108,8 +108,8 @@ class FileLabels:
         return self.first.setdefault(given, (len(self.first), table.place(table.number)))[0]
 
     def to_dict(self) -> dict[str, Any]:
-        layout, has_grid = self.layout, self.layout.header_rows or self.layout.column_count
+        layout = self.layout
         found = {"path": self.name, "compression": self.compression, "rows": len(self.codes)}
         found |= {key: getattr(layout, key) for key in (*_SHOWN, *layout.to_json())}
-        header = bool(layout.header_rows) if has_grid else None
+        header = bool(layout.header_rows) if layout.header_rows or layout.column_count else None
         return found | {"header": header, "label_column": " + ".join(layout.label_names)}

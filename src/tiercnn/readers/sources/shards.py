@@ -13,14 +13,14 @@ from tiercnn.readers import limits, names
 from tiercnn.readers.sources.streams import PACKED_SUFFIXES, plain_suffix, reading
 
 Location = str | os.PathLike[str]
-Partition = dict[str, str | None]  # the columns that folders such as label=good stand for
+Partition = dict[str, str | None]
 _TABLE_SUFFIXES = ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".parq", ".pq"
 NOT_DOCUMENTS = {".csv", ".tsv", ".jsonl", ".parquet", ".xlsx", ".xls", ".ods", *PACKED_SUFFIXES}
 NOT_DOCUMENTS |= {".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".doc", ".docx", ".db"}
 
 
 def parts(source: Location, of_one_split: bool = False) -> list[tuple[str, Partition]]:
-    """The files of a pattern or a folder of tables. Anything else is its own one part."""
+    """Each file of a table, with the columns that its folders, such as label=good, stand for."""
     if not holds_shards(name := os.fspath(source)):
         return [(name, {})]
     root, found, splits = root_of(name), [], dict[str, Path]()

@@ -25,9 +25,8 @@ def is_utf8(sample: bytes) -> bool:
     """Or very nearly: the detector would take UTF-8 with a damaged byte for another encoding."""
     text = codecs.getincrementaldecoder("utf-8")("replace").decode(sample)
     faults, accents = text.count("\ufffd"), len(text) - len(text.encode("ascii", "ignore"))
-    return (sample.isascii() or accents >= max(1, faults + faults**2)) and b"\0" not in sample[
-        :8000
-    ]
+    is_valid = sample.isascii() or accents >= max(1, faults + faults**2)
+    return is_valid and b"\0" not in sample[:8000]
 
 
 def guess_encoding(name: str, sample: bytes) -> str:
@@ -65,10 +64,9 @@ class Text:
                 text, before = decoder.decode(chunk, not chunk), chunk
             except UnicodeError as error:
                 line += chunk[: getattr(error, "start", 0)].count(b"\n")
-                raise TiercnnError(
-                    f"{self.name}, line {line}: these bytes are not {self.encoding}, or the file "
-                    "is cut off. Fix that line, or set --encoding to its own, such as cp1252."
-                ) from None
+                fault = f"{self.name}, line {line}: these bytes are not {self.encoding}."
+                remedy = "Fix that line, or set --encoding to the file's own, such as cp1252."
+                raise TiercnnError(f"{fault} {remedy}") from None
             yield text.lstrip("\ufeff") if line == 1 else text
             line += text.count("\n")
 
