@@ -251,3 +251,13 @@ def test_the_head_may_end_inside_a_quoted_cell(write):
     assert (
         read(write(table([["text", "label"], *zip(texts, "ab" * 4500, strict=True)])))[0] == texts
     )
+
+
+def test_the_only_accent_may_be_the_last_byte(write):
+    assert read(write("label,text\na,it was\nb,such a cliché", encoding="cp1252"))[0][1][-1] == "é"
+
+
+def test_the_ids_of_a_tiny_table_are_not_its_labels(write):
+    with pytest.raises(TiercnnError, match="label="):
+        read(path := write("".join(f"{n},Fine by me for day {n}\n" for n in range(6))))
+    assert read(path, label=1)[1] == list("012345")

@@ -313,3 +313,44 @@ def test_a_signature_that_recurs_inside_quoted_cells_is_no_row(tmp_path):
     labels = ["late", "lost"] * 10
     path = write_csv(tmp_path / "a.csv", ["id", "text", "label"], range(20), texts, labels)
     assert read(path) == (texts, labels)
+
+
+def test_a_further_header_may_leave_the_ids_blank(write):
+    header = "Respondent,Started,What happened?,Fruit\n,,Open-Ended Response,Response"
+    path = write(header + "".join(f"\n{i},2024-01-02,{x},{y}" for i, (x, y) in enumerate(ROWS)))
+    assert read(path) == (TEXTS, LABELS)
+
+
+def test_a_row_is_no_header_for_lacking_one_number_or_for_its_labels(write):
+    body = "".join(f"\n2024,{x},{y}" for x, y in ROWS)
+    assert len(read(write(f"year,text,label\nunknown,A first row.,rare{body}"))[0]) == 37
+    rows = [f"{x},{['bug', 'question'][i % 2]},user\n" for i, x in enumerate(TEXTS)]
+    assert read(write("".join(rows)), text=1, label=2)[0] == TEXTS
+
+
+def test_words_of_splits_in_another_column_are_no_splits(tmp_path):
+    header, skills = ["text", "label", "Skill Set"], ["testing", "dev"] * 18
+    assert read(write_csv(tmp_path / "a.csv", header, TEXTS, LABELS, skills)) == (TEXTS, LABELS)
+
+
+def test_later_shards_have_the_header_of_the_first(write, tmp_path):
+    write("Anliegen,Art\n" + "".join(f"{x},{y}\n" for x, y in ROWS), "parts/1.csv")
+    write("Anliegen,Art\nRipe,pear\n", "parts/2.csv")
+    assert read(tmp_path / "parts")[1] == [*LABELS, "pear"]
+
+
+def test_parts_need_no_extension(write, tmp_path):
+    for name in ("part-00000", "part-00001"):
+        write(lines({"text": x, "label": y} for x, y in ROWS), f"parts/{name}")
+    assert read(tmp_path / "parts") == (TEXTS * 2, LABELS * 2)
+
+
+def test_a_sheet_may_begin_far_down_and_hold_a_date_among_its_texts(tmp_path, texts_of):
+    book, texts = openpyxl.Workbook(), [datetime(2024, 5, 1), *TEXTS]
+    for number, row in enumerate(
+        [("title", "review_text"), *(("Fruit 1", x) for x in texts)], 1200
+    ):
+        for column, cell in enumerate(row, 1):
+            book.active.cell(number, column, cell)
+    book.save(path := tmp_path / "a.xlsx")
+    assert [text.split("\n\n")[-1] for text in texts_of(path)] == ["2024-05-01", *TEXTS]

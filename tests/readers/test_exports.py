@@ -230,3 +230,37 @@ def test_splits_are_found_among_metadata(write):
     with pytest.raises(TiercnnError, match=r"'data\.train', 'data\.test' with sheet="):
         read(path)
     assert read(path, sheet="data.test")[1] == LABELS[:2]
+
+
+REVIEWS = [{"review_text": row["text"], "label": row["label"]} for row in ROWS]
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"data": ROWS, "users": [{"description": "Writes often, and at length. " * 9}] * 9},
+        {"data": REVIEWS, "categories": [{"name": "up", "description": "Good"}]},
+        {"message": "ok", "data": REVIEWS, "info": {"tags": ["a", "b"]}},
+        {"title": "Parcels", "category": "reviews", "items": ROWS},
+        {"text": [None, *TEXTS[:4]], "label": ["up", *LABELS]},
+    ],
+)
+def test_the_largest_part_with_text_is_the_table(write, document):
+    assert read(write(json.dumps(document), "set.json")) == (TEXTS[:4], LABELS)
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"review_text": TEXTS[0], "label": "up", "meta": {"languages": ["en", "de"]}},
+        {"body": TEXTS[0], "label": "up", "replies": [{"body": "Yes"}, {"body": "No"}]},
+        studio(TEXTS[0], ["up"]) | {"data": {"text": TEXTS[0]}},
+    ],
+)
+def test_a_lone_record_is_not_taken_for_a_wrapper(write, record):
+    assert read(write(json.dumps(record), "one.jsonl")) == (TEXTS[:1], ["up"])
+
+
+def test_a_split_may_be_a_list_of_texts(write, texts_of):
+    path = write(json.dumps({"train": TEXTS, "test": ["Other"]}))
+    assert texts_of(path, sheet="train") == TEXTS

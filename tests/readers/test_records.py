@@ -3,9 +3,11 @@ import io
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
+from tiercnn.errors import TiercnnError
 from tiercnn.readers import Layout, open_records, read, read_labelled
 
 HEADERLESS = Layout(("column_2", "column_3"), "column_1", None, {"1": "a", "2": "b"}, 3, ",")
@@ -139,3 +141,35 @@ def test_a_slow_writer_gets_each_record_at_once(tmp_path, first, second, remembe
             writer.write(second.encode())
             assert pool.submit(next, reader).result(timeout=30) == "b"
     assert list(reader) == []
+
+
+def test_a_thousand_in_a_text_leaves_a_table_a_table(write, texts_of):
+    path = write("a b\tpos\nPaid $1,000\tneg\nc d\tpos\n", "notes.txt")
+    assert texts_of(path) == ["a b", "Paid $1,000", "c d"]
+
+
+def test_tags_on_a_first_line_are_no_header(write, texts_of):
+    assert texts_of(write("#review,#film\nnice one\n", "a.txt")) == ["#review,#film", "nice one"]
+
+
+def test_a_missing_column_is_an_error_unless_there_are_no_columns(write, texts_of):
+    assert texts_of(write(""), text=("body",)) == []
+    with pytest.raises(TiercnnError, match="no column 'topic'"):
+        texts_of(write('{"text": "a"}\n{"text": "b"}\n'), text=("topic",))
+
+
+@pytest.mark.parametrize(
+    ("pieces", "expected"),
+    [
+        (["text\ngood ph", "one\n"], ["good phone"]),
+        (["text\r\r\n", "good\r\r\n"], ["good"]),
+        (["id\ttext\n", '1\t"Hi" she said\n'], ['"Hi" she said']),
+        (["[\n", "{\n", '"text": "a"\n}]\n'], ["a"]),
+        (['{"count": 2, "data": [{"text": "a"}, {"text": "b"}]}\n'], ["a", "b"]),
+    ],
+)
+def test_a_pipe_may_pause_before_its_first_record(monkeypatch, texts_of, pieces, expected):
+    arriving = map(str.encode, pieces)
+    pipe = SimpleNamespace(read1=lambda _: next(arriving, b""))
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=pipe))
+    assert texts_of("-") == expected

@@ -10,7 +10,7 @@ from typing import Any
 from tiercnn.errors import TiercnnError, announce, counted, listing, quietly, warn
 from tiercnn.readers.labels import cells, class_names
 from tiercnn.readers.labels.reading import FileLabels, Origins
-from tiercnn.readers.labels.scores import are_scores, check_is_no_total, scores_of
+from tiercnn.readers.labels.scores import are_scores
 from tiercnn.readers.labels.spellings import label_key, merge_spellings, respeller
 from tiercnn.readers.layout import Column, Layout, ReadOptions, Request, as_columns
 from tiercnn.readers.opening import choose_columns, open_table
@@ -36,7 +36,28 @@ class LabelledData:
             column[row] = {respelled(label): share for label, share in given.items()}
         return column
 
-    def keep(self, rows: list[int], origins: Origins | None) -> None:
+    def set_aside_unlabelled(self, sink: Any, origins: Origins | None) -> None:
+        """The rows whose list of labels is empty."""
+        if (count := self.labels.count(None)) == len(self.labels) and sink is None:
+            raise TiercnnError(f"{self.files[0].name} has only empty labels. Check --label.")
+        said = "No row has two labels, so an empty list is taken for a row not yet labelled"
+        warn(f"{said}: {counted(count, 'row')}. If it means no label, set --task multi-label.")
+        for text in () if sink is None else compress(self.texts, (x is None for x in self.labels)):
+            sink.append(text)
+        self.unlabelled_rows += count
+        self._keep([row for row, label in enumerate(self.labels) if label is not None], origins)
+
+    def join_copies(self, origins: Origins | None) -> None:
+        """In a table with a row for each text and label."""
+        first: dict[int, int] = {}
+        for row, text in enumerate(self.texts):
+            own = self.labels[first.setdefault(hash(text), row)]
+            own += [label for label in self.labels[row] if label not in own]
+        if copies := len(self.labels) - len(first):
+            announce(f"Joined {counted(copies, 'row')} to an earlier one with the same text.")
+            self._keep(list(first.values()), origins)
+
+    def _keep(self, rows: list[int], origins: Origins | None) -> None:
         self.texts, self.labels = _Some(self.texts, rows), [self.labels[row] for row in rows]
         self.soft = {new: self.soft[row] for new, row in enumerate(rows) if row in self.soft}
         if origins:
@@ -118,15 +139,15 @@ def read_labelled(
     if scores and (has_empty or not is_plain):
         raise TiercnnError("Regression needs one number a row, not lists or probabilities.")
     if scores:
-        data.labels, data.has_scores = [x for file in files for x in _scores(file)], True
+        data.labels, data.has_scores = [x for file in files for x in file.scores()], True
         return data
     names = _name_classes(files, known.class_names)
     data.layout = data.layout.but(class_names=names, multi_label=data.multi_label)
     _tidy(data)
     if has_empty and not data.multi_label:
-        data.keep(_labelled_rows(data, unlabelled), origins)
+        data.set_aside_unlabelled(unlabelled, origins)
     elif options.multi_label and not has_several and not data.soft:
-        data.keep(_first_copies(data), origins)
+        data.join_copies(origins)
     return data
 
 
@@ -135,16 +156,6 @@ def _counts(files: list[FileLabels]) -> Counter[str]:
     for given, rows in ((x.distinct[at], n) for x in files for at, n in Counter(x.codes).items()):
         counts.update(dict.fromkeys(given.labels, rows))
     return counts
-
-
-def _scores(file: FileLabels) -> list[float]:
-    given = [each.labels[0] for each in file.first]
-    # Spreadsheets separate cells by semicolons where the comma is the decimal mark.
-    places = {each.labels[0]: place for each, (_, place) in file.first.items()}
-    score_of = scores_of(places, has_decimal_commas=file.layout.delimiter == ";")
-    if scores := [score_of[given[code]] for code in file.codes]:
-        check_is_no_total(*file.last_row, scores)
-    return scores
 
 
 def _name_classes(files: list[FileLabels], remembered: dict[str, str]) -> dict[str, str]:
@@ -183,29 +194,6 @@ def _tidy(data: LabelledData) -> None:
         data.soft |= {row: dict(soft[code]) for row, code in rows if soft[code]}
         own: list[Any] = [x.labels if data.multi_label else (*x.labels, None)[0] for x in tidied]
         data.labels += [[*own[x]] if data.multi_label else own[x] for x in file.codes]
-
-
-def _labelled_rows(data: LabelledData, sink: Any) -> list[int]:
-    """The others have an empty list of labels, and their texts go to the `sink`."""
-    if (count := data.labels.count(None)) == len(data.labels) and sink is None:
-        raise TiercnnError(f"Every list of labels in {data.files[0].name} is empty. Check --label.")
-    said = "No row has two labels, so an empty list is taken for a row not yet labelled"
-    warn(f"{said}: {counted(count, 'row')}. If no label applies to those, set --task multi-label.")
-    for text in () if sink is None else compress(data.texts, (x is None for x in data.labels)):
-        sink.append(text)
-    data.unlabelled_rows += count
-    return [row for row, label in enumerate(data.labels) if label is not None]
-
-
-def _first_copies(data: LabelledData) -> list[int]:
-    """In a table with a row for each text and label. They gain the later copies' labels."""
-    first: dict[int, int] = {}
-    for row, text in enumerate(data.texts):
-        own = data.labels[first.setdefault(hash(text), row)]
-        own += [label for label in data.labels[row] if label not in own]
-    if copies := len(data.labels) - len(first):
-        announce(f"Joined {counted(copies, 'row')} to an earlier one with the same text.")
-    return list(first.values())
 
 
 class _Some(Sequence[str]):

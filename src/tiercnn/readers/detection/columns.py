@@ -113,7 +113,7 @@ class _Chooser:
         checked = {"text": () if options.text else known.text_columns, "label": known.label_columns}
         for role, columns in list(checked.items())[: 1 + self.request.needs_labels]:
             if 0 < len(lacked := [x for x in columns if not self.found([x])]) < len(columns):
-                warn(f"{self.table.name} lacks the {role} column {listing(lacked)} of training.")
+                warn(f"{self.table.name} lacks the {role} column {listing(lacked)} of the model.")
         labels = [x for x in self.found(known.label_names) if x not in self.answers]
         return self.found(known.text_columns) if self.found(known.text_columns[-1:]) else [], labels
 
@@ -148,8 +148,8 @@ class _Chooser:
         text = roles.likeliest_text(table, free, self.request.needs_labels and not labels)
         is_usual = len(table.columns) == 1 or all(names.is_text(c.name) or not c.name for c in text)
         if known.labels and known.text_columns and not (is_usual or known.column_count or path):
-            fault = f"it lacks the text column {listing(known.text_columns)} of the model."
-            raise table.error(f"{fault} For another, say so, as in --text {text[-1].column!r}.")
+            fault = f"it lacks the column {listing(known.text_columns)} that the model learnt from."
+            raise table.error(f"{fault} If it has such texts too, set --text {text[-1].column!r}.")
         prose = [c for c in free if c.is_prose and not (c.is_category or c.is_bookkeeping)]
         if more := [c.column for c in prose if c.amount > 1.5 * sum(x.amount for x in text)]:
             warn(f"{table.name}: {listing(more)} holds more text than was read: see --text.")
@@ -167,7 +167,7 @@ class _Chooser:
         if found:
             return [c.column for c in found]
         if len(table.columns) == 1:
-            remedy = "For a table, set --delimiter. For `label text`, set --format label-text."
+            remedy = "A table needs --delimiter, and labelled lines need --format label-text."
             raise NoLabelsError(f"{table.name}: found text but no labels. {remedy}")
         fault = f"{table.name}: found no column of labels among {listing(table.columns, 20)}."
         own = f" {listing(answers[:1])} holds a model's guesses, which are never taken unasked."

@@ -39,9 +39,10 @@ class Trial:
         outside = re.sub(r'"[^"]*("|$)', '"', "".join(text.head_lines[:200])[:100_000])
         following = re.findall(f'(?<={self._mark})[^\r\n"{self._mark}]', outside)
         spaces = following.count(" ") / max(1, len(following))
-        self.is_prose = spaces > 0.6 and delimiter != "\t"
+        self.is_spaced = spaces > 0.6 and delimiter != "\t"
+        self.is_prose = self.is_spaced and delimiter != "|"
         layout = Layout(format="tsv" if delimiter == "\t" else "csv", delimiter=delimiter)
-        layout = layout.but(padded=self.is_prose and spaces > 0.9, skipped_lines=skip)
+        layout = layout.but(padded=self.is_spaced and spaces > 0.9, skipped_lines=skip)
         self.layout = layout.but(quote=request.options.quote or self._quote(layout))
         self.rows = self._parsed(self.layout)[0]
         self.filled = [cells for _, cells in self.rows if not is_blank(cells)]
@@ -50,8 +51,38 @@ class Trial:
         self.is_regular = self.width > 1 and self.agreement >= 0.9
         # "Thanks, message, bye" is prose, so spaced names must be familiar twice over.
         short = (x * (len(x) > 1 and max(map(len, x)) <= 100) for x in self.filled[:30])
-        self.headers = [request.is_header(cells, 1 + self.is_prose) for cells in short]
-        self.rank = any(self.headers), self.width > 1, round(self.agreement, 1), not self.is_prose
+        self.headers = [request.is_header(cells, 1 + self.is_spaced) for cells in short]
+        self.rank = any(self.headers), self.width > 1, round(self.agreement, 1), -self.is_spaced
+
+    def is_one_column(self, request: Request) -> bool:
+        """Also if it is prose with unquoted commas, and no labels are needed."""
+        options, filled, has_header = request.options, self.filled, any(self.headers)
+        is_told = request.needs_labels or options.delimiter or options.labels
+        if has_header or self.width == 1 or is_told:
+            return self.width == 1 and not has_header
+        edges = ({cells[at] for cells in filled} for at in (0, -1) if self.agreement >= 0.95)
+        has_labels = any(len(x) * 2 <= len(filled) and max(map(len, x)) < 40 for x in edges)
+        by_position = any(str(column).isdecimal() and int(column) > 1 for column in options.text)
+        has_name = len(filled[0]) == 1 and request.is_header(filled[0], 1)
+        return has_name or (self.is_prose and not (by_position or has_labels))
+
+    def is_table(self, request: Request) -> bool:
+        """For input that needs no labels. In doubt it is plain lines, so that no text is cut."""
+        options, known, rows = request.options, request.remembered, self.filled
+        has_header = any(self.headers[: None if self.agreement > 0.5 and self.width > 1 else 1])
+        has_name = rows[1:] and len(rows[0]) == 1 and names.key(rows[0][0]) in request.sure_keys
+        if has_header or has_name or options.text or options.labels or options.header is not None:
+            return True
+        is_cut = any(re.search(r"\d\n000\b", "\n".join(cells[:2])) for cells in rows)  # in 1,000
+        is_prose = self.is_prose or (is_cut and self.layout.delimiter == ",")
+        if not self.is_regular or is_prose or (rows[2:] and not self._text.live):
+            return self.is_regular and not is_prose
+        # Of a pipe or a few rows, only those count that are like a training file with no header.
+        missing, named = (known.column_count or 0) - self.width, known.label_names
+        labels = (x for row in rows for at, x in enumerate(row, 1) if f"column_{at}" in named)
+        has_label = any(x in known.labels or re.fullmatch(r"[\d\W]*", x) for x in labels)
+        is_like = known.delimiter == "\t" or (len(rows) > 2 if missing else has_label)
+        return self.layout.delimiter == known.delimiter and missing in (0, 1) and is_like
 
     def _quote(self, layout: Layout) -> str:
         lines, mark = list(filter(str.strip, self._text.head_lines[:SAMPLE_ROWS])), self._mark
@@ -110,7 +141,7 @@ def text_layout(text: Text, request: Request) -> tuple[Layout, list[Any]]:
     if (format := format or _plain_format(text, lines, request)) in (None, "csv", "tsv"):
         trial = _best_trial(text, request)
         if format or not (format := _line_format(text, lines, trial, request)):
-            if _is_one_column(trial, request):
+            if trial.is_one_column(request):
                 trial = Trial(text, request, None, trial.layout.skipped_lines)
             return trial.layout, trial.rows
     if format in ("json", "jsonl"):
@@ -162,7 +193,7 @@ def _line_format(text: Text, lines: list[str], trial: Trial, request: Request) -
     """None for a table."""
     has_suffix, needs_labels = text.suffix in (".csv", ".tsv", ".tab", ".psv"), request.needs_labels
     has_header = any(trial.headers) or request.options.header or request.asked_names
-    is_table = trial.is_regular and (has_suffix or not trial.is_prose)
+    is_table = trial.is_regular and (has_suffix or not trial.is_spaced)
     if lines and not has_header and _begin_with_labels(lines, request, is_table, has_suffix):
         if not request.remembered.label_lines and not (needs_labels and _numbered(lines) >= 0.75):
             remedy = "--delimiter" if needs_labels else "--format lines"
@@ -170,7 +201,7 @@ def _line_format(text: Text, lines: list[str], trial: Trial, request: Request) -
         return "label-text"
     if needs_labels and not (any(trial.headers) or trial.is_regular):
         _ask_about_delimiter(text)
-    if needs_labels or has_suffix or _is_table(text, trial, request):
+    if needs_labels or has_suffix or trial.is_table(request):
         return None
     if lines and request.is_header([first := lines[0].strip()], 1):
         warn(f"{text.name}: took {first!r} for a text. If not, set --header.")
@@ -211,39 +242,6 @@ def _best_trial(text: Text, request: Request) -> Trial:
     return max(trials, key=lambda trial: trial.rank)
 
 
-def _is_one_column(trial: Trial, request: Request) -> bool:
-    """Also if it is prose with unquoted commas, and no labels are needed."""
-    options, filled = request.options, trial.filled
-    is_told = request.needs_labels or options.delimiter or options.labels
-    if any(trial.headers) or trial.width == 1 or is_told:
-        return trial.width == 1 and not any(trial.headers)
-    edges = ({cells[at] for cells in filled} for at in (0, -1) if trial.agreement >= 0.95)
-    has_labels = any(len(x) * 2 <= len(filled) and max(map(len, x)) < 40 for x in edges)
-    by_position = any(str(column).isdecimal() and int(column) > 1 for column in options.text)
-    is_prose = trial.is_prose and trial.layout.delimiter != "|" and not (by_position or has_labels)
-    return is_prose or (len(filled[0]) == 1 and request.is_header(filled[0], 1))
-
-
-def _is_table(text: Text, trial: Trial, request: Request) -> bool:
-    """For input that needs no labels. In doubt it is plain lines, so that no text is cut."""
-    options, known, filled = request.options, request.remembered, trial.filled
-    has_header = any(trial.headers[: None if trial.agreement > 0.5 and trial.width > 1 else 1])
-    has_name = filled[1:] and len(filled[0]) == 1 and names.key(filled[0][0]) in request.sure_keys
-    if has_header or has_name or options.text or options.labels or options.header is not None:
-        return True
-    has_thousands = any(re.match(r'[^,"]*\d,000\b', line) for line in text.head_lines[:50])
-    mark = trial.layout.delimiter
-    is_prose = (trial.is_prose and mark != "|") or (has_thousands and mark == ",")
-    if not trial.is_regular or is_prose or (filled[2:] and not text.live):
-        return trial.is_regular and not is_prose
-    # Of a pipe or a few rows, only those count that are like a training file with no header.
-    missing = (known.column_count or 0) - trial.width
-    labels = (x for y in filled for at, x in enumerate(y, 1) if f"column_{at}" in known.label_names)
-    has_label = any(x in known.labels or re.fullmatch(r"[\d\W]*", x) for x in labels)
-    is_like = known.delimiter == "\t" or (len(filled) > 2 if missing else has_label)
-    return mark == known.delimiter and missing in (0, 1) and is_like
-
-
 def _ask_about_delimiter(text: Text) -> None:
     """Refuse lines in which a rare character, not part of a longer mark, sets off a few values."""
     lines = {line.strip() for line in text.head_lines[1:SAMPLE_ROWS]} - {""}
@@ -252,4 +250,4 @@ def _ask_about_delimiter(text: Text) -> None:
         rows = [line.split(mark) for line in lines]
         for edge in ({row[at] for row in rows} for at in (0, -1)):
             if len(set(map(len, rows))) == 1 < len(edge) <= len(rows) * 0.6 and all(edge):
-                raise NoLabelsError(f"{text.name}: found no labels. Try --delimiter '{mark}'")
+                raise NoLabelsError(f"{text.name}: found no labels. Set --delimiter '{mark}'")

@@ -76,8 +76,7 @@ def likeliest_text(table: Table, columns: list[Profile], label_is_due: bool) -> 
         return titles
     if not (left := left or [c for c in wordy if c.count and not c.name]):
         raise table.error(f"found no column of text in {listing(table.columns, 20)}. Set --text.")
-    if label_is_due or table.layout.column_count:
-        left = [c for c in left if not c.is_class] or left
+    left = [c for c in left if not c.is_class] or left
     prose = [c for c in left if c.is_prose and not c.is_category]
     longest = max(_full(left), key=lambda c: (c in prose, c.length))
     if not table.layout.column_count:
@@ -118,8 +117,6 @@ def _by_content(table: Table, columns: list[Profile]) -> list[Profile]:
     likely = likely or [c for c in possible if c.is_mark]
     if table.sample_is_all:  # else a constant column may be a label that the rows are sorted by
         likely = [c for c in likely if c.distinct > 1] or likely
-    if table.layout.column_count and len(columns) == 1 and len(table.sample) < 20:
-        possible = columns
     return likely or _full([c for c in possible if c.length <= 60 and (c.repeats or c.count < 100)])
 
 

@@ -45,7 +45,7 @@ def _body(table: Table, rows: Rows, header: list[Any] | None) -> Rows:
                 remedy = "Quote a cell that holds the delimiter, or set --delimiter or --quote."
                 raise TiercnnError(f"{fault} {remedy} For plain text, set --format lines.")
             if len(cells) < width:
-                table.note(line, f"filled up {{rows}} of fewer than {width} cells with empty ones")
+                table.note(line, f"added empty cells to {{rows}} of fewer than {width} cells")
                 cells = cells + [None] * (width - len(cells))
         if cells == header:
             table.note(line, "skipped {rows} repeating the header")

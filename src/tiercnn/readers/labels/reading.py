@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tiercnn.errors import TiercnnError, announce, counted
-from tiercnn.readers.labels import cells, class_names
+from tiercnn.readers.labels import cells, class_names, scores
 from tiercnn.readers.labels.spellings import label_key
 from tiercnn.readers.layout import Layout
 from tiercnn.readers.table import Cells, Table, is_blank
@@ -106,6 +106,14 @@ class FileLabels:
         if given is None or text is None:
             return None
         return self.first.setdefault(given, (len(self.first), table.place(table.number)))[0]
+
+    def scores(self) -> list[float]:
+        places = {given.labels[0]: place for given, (_, place) in self.first.items()}
+        # Spreadsheets separate cells by semicolons where the comma is the decimal mark.
+        score_of = scores.scores_of(places, has_decimal_commas=self.layout.delimiter == ";")
+        if rows := [score_of[self.distinct[code].labels[0]] for code in self.codes]:
+            scores.check_is_no_total(*self.last_row, rows)
+        return rows
 
     def to_dict(self) -> dict[str, Any]:
         layout = self.layout
