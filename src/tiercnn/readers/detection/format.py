@@ -169,7 +169,7 @@ def _plain_format(text: Text, lines: list[str], request: Request) -> str | None:
         raise TiercnnError(f"{text.name} is YAML, which is not read. {_CONVERT}")
     if any(re.match(r"\s*\([0-4] \([0-4] .*\)\)\s*$", line) for line in lines[:3]):
         return "sst2" if {*request.remembered.labels} == {"negative", "positive"} else "sst1"
-    marked = [line for line in lines if re.search(r"(?<![!-~])__label__\S", line)]
+    marked = [line for line in lines if re.search(r"__label__(?<![!-~].{9})\S", line)]
     if not marked or len(marked) * 2 < len(lines):
         return None
     # A header, quoted cells or a further column make it a table whose labels carry the prefix.
@@ -217,9 +217,9 @@ def _begin_with_labels(lines: list[str], request: Request, is_table: bool, is_na
     """Whether the first words are a model's labels, or numbers, or a few words that repeat."""
     model, sure, count = request.remembered, request.needs_labels, len(lines)
     _, firsts, rests = zip(*(FIRST_WORD.split(x, 1) for x in lines), strict=True)
-    kinds, seconds = set(firsts), {"".join(x.lower().split()[:1]).strip(".,:!s") for x in rests}
+    kinds, seconds = set(firsts), {x.partition(" ")[0].lower().strip(".,:!s\r\n") for x in rests}
     labels = {*map(str.casefold, model.labels), *model.class_names} if model.label_lines else set()
-    known = sum(x.split()[0].casefold() in labels for x in lines if "\t" not in x)
+    known = sum(x.split(None, 1)[0].casefold() in labels for x in lines if "\t" not in x)
     # Prose can begin with a label too, as "5 stars" and "1 star" do.
     is_prose = not sure and len(seconds) == 1
     if known >= count * (0.5 if sure else 0.75):

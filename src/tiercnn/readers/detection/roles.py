@@ -1,6 +1,7 @@
 """The likeliest columns of text and labels, by names and first values. Never a model's answers."""
 
 import re
+from collections import Counter
 from contextlib import suppress
 from itertools import pairwise
 
@@ -24,17 +25,16 @@ class Profile:
         sample = table.sample[: max(50, 20_000 // len(table.columns))]
         cells = list(map(table.getter(column), sample))
         values = [value for value in stripped(cells) if value]
-        kinds = {value[:20].lower() for value in values}
+        kinds = set(map(str.lower, starts := Counter(value[:200] for value in values)))
 
         def share(pattern: str) -> float:
-            matches = map(re.compile(pattern, re.DOTALL).fullmatch, (x[:200] for x in values))
-            return sum(map(bool, matches)) / max(1, len(values))
+            matching = filter(re.compile(pattern, re.DOTALL).fullmatch, starts)
+            return sum(map(starts.__getitem__, matching)) / max(1, len(values))
 
         self.column, self.name = column, name or ("" if table.layout.column_count else column)
         self.key, self.words = names.key(self.name), names.words(self.name)
         self.count, self.distinct = len(values), len(set(values))
-        self.filled = self.count / max(1, len(cells))
-        self.amount = sum(map(len, values))
+        self.filled, self.amount = self.count / max(1, len(cells)), sum(map(len, values))
         self.length = self.amount / max(1, self.count)
         self.repeats = 0 < self.distinct <= 0.75 * self.count
         self.is_category = self.filled >= 0.5 and self.repeats and self.length <= 60

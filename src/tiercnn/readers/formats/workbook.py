@@ -83,10 +83,10 @@ class Workbook:
             above, until = list[Any](), dict[int, int]()
             for row, cells in enumerate(sheet.iter_rows()):
                 # A merged cell's value holds for all its rows. Every number is stored as a float.
-                for at in (at for at in until if until[at] >= row and 0 <= at < len(cells)):
-                    cells[at] = above[at]
+                if until := until and {at: x for at, x in until.items() if x >= row}:
+                    cells = [above[at] if at in until else x for at, x in enumerate(cells)]
                 above = [_whole(x) if type(x) is float else x for x in cells]
-                until |= merged.get(row, {})
+                until = until | merged[row] if row in merged else until
                 if row >= sheet.start[0]:
                     yield row + 1, above
 
@@ -99,6 +99,6 @@ def _extent(content: IO[bytes]) -> tuple[int, int]:
     last_row, letters, overlap = 0, b"A", b""
     while chunk := content.read(CHUNK_BYTES):
         cells, overlap = _FILLED_CELL.findall(overlap + chunk), chunk[-200:]
-        letters = max({letters, *(x.upper() for x, _ in cells)}, key=lambda x: (len(x), x))
-        last_row = max([last_row, *(int(row) for _, row in cells)])
+        letters = max(map(bytes.upper, {letters, *dict(cells)}), key=lambda x: (len(x), x))
+        last_row = max([last_row, *map(int, {row for _, row in cells})])
     return last_row, sum((letter - 64) * 26**at for at, letter in enumerate(letters[:8][::-1]))
