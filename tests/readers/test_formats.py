@@ -357,3 +357,9 @@ def test_a_verdict_counts_in_rows_after_the_sample(tmp_path, suffix):
     path = tmp_path / f"a.{suffix}"
     frame.to_csv(path, index=False) if suffix == "csv" else frame.to_parquet(path)
     assert read(path)[1] == ["a"] * 15_000
+
+
+def test_documents_may_be_called_parts(write, tmp_path):
+    for number, (text, label) in enumerate(zip(*EXPECTED, strict=True)):
+        write(text, f"{label}/part-{number}.txt")
+    assert read(tmp_path) == EXPECTED

@@ -87,9 +87,7 @@ def audit(
             write_audit(
                 Path(output), rows.texts, examples.labels, verdicts, conflicts, origins, guard
             )
-    places = [
-        row if rows.found else origins.place(row)["row"] - 1 for row in range(len(rows.column))
-    ]
+    places = [at if rows.found else origins.place(at)["row"] - 1 for at in range(len(rows.column))]
     copies: dict[int, tuple[int, ...]] = {}
     for alike in conflicts:
         copies |= dict.fromkeys(alike, tuple(places[row] for row in alike))

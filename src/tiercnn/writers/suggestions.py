@@ -41,9 +41,8 @@ def write_suggestions(
 
 def _forms(stream: RecordStream | None, chosen: Sequence[Record]) -> Iterator[tuple[Batch, str]]:
     """Ways to write the records, the fullest first, each with the name of its label's column."""
-    is_named = (
-        stream and not stream.table.layout.column_count
-    )  # positions would mean nothing under a header
+    # Positions would mean nothing under a header.
+    is_named = stream and not stream.table.layout.column_count
     if stream and is_named:
         yield [record.cells for record in chosen], stream.own_label_column or "label"
     seen = _columns([record.cells for record in chosen]) if is_named else []

@@ -104,8 +104,8 @@ class _Chooser:
         if "label" not in table.columns or (asked and not self.request.among_several):
             return asked
         found = [] if self.known.column_count else self.found(asked or self.known.label_names)
-        *are_empty, has_none = (is_blank(table.values(x)) for x in [*found, "label"])
-        return ["label"] if all(are_empty) and (not has_none if found else asked) else asked
+        filled = [x for x in [*found, "label"] if not is_blank(table.values(x))]
+        return ["label"] if (found and filled == ["label"]) or (asked and not found) else asked
 
     def by_name(self) -> tuple[list[str], list[str]]:
         """The remembered columns. A title alone will not do for the text."""

@@ -85,7 +85,7 @@ def find_header(table: Table, head: list[tuple[int, Any]], request: Request) -> 
     least = min(2, median_high(sum(map(bool, cells)) for cells in grid))
     is_full = [sum(map(bool, x)) >= least or names.is_text("".join(x)) for x in top]
     at = [*plain, *(at for at, x in enumerate(top) if len(x) >= width and is_full[at]), 0][0]
-    evidence = 9 if plain else _evidence(grid[at:], request.wanted_keys)
+    evidence = float("inf") if plain else _evidence(grid[at:], request.wanted_keys)
     if has_header := told or (told is None and evidence > 0):
         below = _columns(grid[at + _MOST_HEADER_ROWS :], len(grid[at]))
         are_headers = [_is_unlike(cells, below) for cells in grid[at + 1 : at + _MOST_HEADER_ROWS]]

@@ -81,7 +81,7 @@ def _is_table(path: Path) -> bool:
         # It may hold JSON Lines, or describe the files beside it. A fault is reported later.
         with suppress(OSError), path.open("rb") as file:
             return all(file.readline(limits.RECORD_CHARACTERS)[:1] == b"{" for _ in range(2))
-    return plain_suffix(path.name) in _TABLE_SUFFIXES or path.match("part-[0-9]????")
+    return plain_suffix(path.name) in _TABLE_SUFFIXES or path.match("part-" + "[0-9]" * 5)
 
 
 def files_within(paths: Iterable[Path], visited: set[Path], hidden: str = "_") -> Iterator[Path]:
