@@ -8,7 +8,14 @@ TEXTS, LABELS = fruit(30)
 NOTES = [f"see note {row} here" for row in range(30)]
 
 
-@pytest.mark.parametrize("cells", [["[0, 1, 1]", "[0, 0, 0]"], ["[0. 1. 1.]", "[0.0, 0.0, 0.0]"]])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["[0, 1, 1]", "[0, 0, 0]"],
+        ["[0. 1. 1.]", "[0.0, 0.0, 0.0]"],
+        ["[false, true, true]", "[false, false, false]"],
+    ],
+)
 def test_lists_of_zeros_and_ones_mark_positions(tmp_path, cells):
     path = write_csv(tmp_path / "data.csv", ["text", "labels"], TEXTS[:2], cells)
     assert read(path)[1] == [["1", "2"], []]

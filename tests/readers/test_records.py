@@ -33,6 +33,7 @@ def stdin(monkeypatch):
         ["3 stars is generous"],
         ["5 stars from me", "1 star at most", "5 stars again"],
         ["1,000 thanks,really"],
+        [f"2024-01-01 10:00:0{n},123 INFO started" for n in range(4)],
         ["good", "", "   ", "bad"],
         ["", "after a blank"],
         ['"Great" they said', '"never closed', "[1] a footnote", "{sigh}"],

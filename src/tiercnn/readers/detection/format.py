@@ -28,6 +28,7 @@ _YAML = r"((#.*|---|[\w-]+:( \S+)?|)\r?\n){0,20}([\w-]+:\s*\n\s*- |- [\w-]+: .*\
 _JSON = r'\s*(\{\s*"[^"\n]*"\s*:|\[\s*(\{\s*"|\[\s*["\d]|"[^"\n]*"\s*[,\]]\s*"))'
 _MAY_BE_JSON = r'(?m)^\s*[\[{]|\A"([^"\\\n]|\\.)*"\s*$'
 _ONE_ARRAY = r"\s*\[(?!(?![ \t]*\{)[^\n]*[^\s\[][ \t]*\]\s*\n\s*\[)"  # and not one a line
+_IN_A_NUMBER = r"\d\n000\b|:\d\d\n\d{3} "  # two cells from 1,000 or from a log's 10:00:00,123
 _OPENERS = {"The", "the", "This", "this", "It", "it", "I", "My", "We", "How", "What"}
 
 
@@ -73,7 +74,7 @@ class Trial:
         has_name = rows[1:] and len(rows[0]) == 1 and names.key(rows[0][0]) in request.sure_keys
         if has_header or has_name or options.text or options.labels or options.header is not None:
             return True
-        is_cut = any(re.search(r"\d\n000\b", "\n".join(cells[:2])) for cells in rows)  # in 1,000
+        is_cut = any(re.search(_IN_A_NUMBER, "\n".join(cells[:2])) for cells in rows)
         is_prose = self.is_prose or (is_cut and self.layout.delimiter == ",")
         if not self.is_regular or is_prose or (rows[2:] and not self._text.live):
             return self.is_regular and not is_prose

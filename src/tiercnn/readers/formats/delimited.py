@@ -58,7 +58,7 @@ def delimited_rows(name: str, lines: Iterable[str], layout: Layout, head: list[s
                     break
             yield line, [cell.strip(" ") for cell in cells] if is_padded else cells or [""]
     except csv.Error as error:
-        other = "" if "end of data" in str(error) else ", or has a bare quote inside it"
+        other = "" if "end of data" in str(error) else ", or a cell has a bare quote or return"
         if "limit" in str(error):
             other = f", or is over the limit of {limits.RECORD_CHARACTERS:,} characters"
         fault = f"{name}, line {end + 1}: a quoted cell is never closed{other}."

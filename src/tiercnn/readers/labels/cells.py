@@ -14,7 +14,7 @@ from tiercnn.readers.labels.spellings import label_key
 from tiercnn.readers.names import MARKS, is_label
 from tiercnn.readers.table import cell_text
 
-_ITEM = r"""'[^']*'|"[^"]*"|-?\d+(?:\.0*)?"""
+_BITS, _ITEM = {"0", "1", "false", "true"}, r"""'[^']*'|"[^"]*"|-?\d+(?:\.0*)?"""
 _SPACED_LIST = re.compile(rf"\[\s*(?:(?:{_ITEM})(?:\s+(?:{_ITEM}))*\s*)?\]")  # as NumPy prints
 _BRACKETED = re.compile(r"\[([^][]*)\]|\{([^{}:]*)\}|c\((.*)\)|<([^,]*)>")  # SQL, R, Stack Exchange
 _LITERAL = re.compile(r"""\s*(\[\s*[-\d]|\[\{['"]|[\[{(]\s*['"]|\{\s*\}|\{\d+:)""")
@@ -115,9 +115,9 @@ def respelled_lists(name: str, distinct: list[Given]) -> list[Given]:
     if len(lists) == len(distinct) and any(items[1:] for items in lists):
         distinct = [Given((*filter(None, (x.strip(" '\"") for x in row)),)) for row in lists]
     rows = [list(map(label_key, given.labels)) for given in distinct]
-    if len({*map(len, rows)}) == 1 < len(rows[0]) and all({*row} <= {"0", "1"} for row in rows):
+    if len({*map(len, rows)}) == 1 < len(rows[0]) and all({*row} <= _BITS for row in rows):
         announce(f"{name}: the labels are lists of 0 and 1, so each 1's position is a label.")
-        return [Given(tuple(str(at) for at, x in enumerate(row) if x == "1")) for row in rows]
+        return [Given(tuple(str(at) for at, x in enumerate(row) if MARKS[x])) for row in rows]
     return distinct
 
 

@@ -1,7 +1,7 @@
 """Files that list classes: that of `--classes`, and names for the class numbers of a file."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,6 @@ from tiercnn.readers.sources.streams import plain_suffix
 from tiercnn.readers.sources.text import whole_text
 from tiercnn.readers.table import stripped
 
-Names = tuple[str, ...]
 ByNumber = dict[str, str]
 _HEADERS = {"label", "labels", "class", "classes", "name", "category", "intent", "classname"}
 
@@ -24,7 +23,7 @@ def are_numbers(keys: set[str]) -> bool:
     return bool(keys) and all(re.fullmatch(r"-?\d{1,9}", x) for x in keys)
 
 
-def list_beside(location: str) -> tuple[Names, str]:
+def list_beside(location: str) -> tuple[tuple[str, ...], str]:
     """The names, if any, and the path of their file."""
     for path in (Path(location).parent / name for name in ("classes.txt", "labels.txt")):
         if path == Path(location) or not (Path(location).is_file() and path.is_file()):
@@ -43,7 +42,7 @@ def list_beside(location: str) -> tuple[Names, str]:
     return (), ""
 
 
-def name_numbers(numbers: set[str], names: Names, origin: str, known: ByNumber) -> ByNumber:
+def name_numbers(numbers: set[str], names: Sequence[str], origin: str, known: ByNumber) -> ByNumber:
     """Number -> name, or nothing if no names fit."""
     # The same names keep the numbering that training saw, even if this file lacks class 0.
     if names and names != tuple(known.values()):
