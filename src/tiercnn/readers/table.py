@@ -1,6 +1,7 @@
 """The one shape that every format is read into: named columns and a stream of rows."""
 
 import json
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -123,7 +124,7 @@ def cell_text(cell: Any) -> str | None:
     if cell is None or isinstance(cell, str):
         return cell
     if isinstance(cell, float):
-        return str(int(cell) if cell.is_integer() else cell) if cell == cell else None  # not NaN
+        return None if math.isnan(cell) else str(int(cell) if cell.is_integer() else cell)
     if isinstance(cell, bytes):
         return cell.decode("utf-8", "backslashreplace")
     if isinstance(cell, list) and all(isinstance(item, str) for item in cell):

@@ -44,8 +44,9 @@ class Trial:
         self.is_prose = self.is_spaced and delimiter != "|"
         layout = Layout(format="tsv" if delimiter == "\t" else "csv", delimiter=delimiter)
         layout = layout.but(padded=self.is_spaced and spaces > 0.9, skipped_lines=skip)
-        self.layout = layout.but(quote=request.options.quote or self._quote(layout))
-        self.rows = self._parsed(self.layout)[0]
+        parsed = self._parsed(layout)  # with double quotes
+        self.layout = layout.but(quote=request.options.quote or self._quote(layout, *parsed))
+        self.rows = (parsed if self.layout.quote == "double" else self._parsed(self.layout))[0]
         self.filled = [cells for _, cells in self.rows if not is_blank(cells)]
         self.width = max(multimode(widths := list(map(len, self.filled)) or [1]))
         self.agreement = widths.count(self.width) / len(widths)
@@ -85,13 +86,12 @@ class Trial:
         is_like = known.delimiter == "\t" or (len(rows) > 2 if missing else has_label)
         return self.layout.delimiter == known.delimiter and missing in (0, 1) and is_like
 
-    def _quote(self, layout: Layout) -> str:
+    def _quote(self, layout: Layout, rows: list[Any], faults: int, is_even: bool) -> str:
         lines, mark = list(filter(str.strip, self._text.head_lines[:SAMPLE_ROWS])), self._mark
         if lines[1:] and all(re.fullmatch(rf"'.*'{mark}'.*'\s*", x) for x in lines[:50]):
             return "single"
         if not (lines := [line for line in lines if '"' in line or "\r" in line[:-2]]):
             return "double"
-        rows, faults, is_even = self._parsed(layout)
         may_be_escaped = not is_even and any('\\"' in line for line in lines)
         if may_be_escaped and self._parsed(layout.but(quote="backslash"))[2]:
             return "backslash"

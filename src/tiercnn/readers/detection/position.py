@@ -28,18 +28,16 @@ def asked_sheet(name: str, titles: list[str], asked: str | None, kind: str = "sh
 
 def likeliest_sheet(tables: dict[str, Table], request: Request) -> str:
     """By the columns that are wanted, by usual names, and then by size."""
-
-    def rank(title: str) -> tuple[bool, bool, int]:
-        table = tables[title]
+    ranks = {}
+    for title, table in tables.items():
         keys = {names.key(column) for column in table.columns if table.sample}
         is_usual = keys & (names.TEXT[0] | names.TEXT[1]) and any(map(names.is_label, keys))
         size = len(table.sample) * (1 + SAMPLE_ROWS * (len(table.columns) > 1))
-        return any(names.key(x) in keys for x in request.wanted_names), bool(is_usual), size
-
+        ranks[title] = any(names.key(x) in keys for x in request.wanted_names), bool(is_usual), size
     # Sheets of one form may be splits or months, and the largest is then no likelier.
-    best = max(tables, key=rank)
-    rivals = [x for x in tables if rank(x)[:2] == rank(best)[:2] and tables[x].sample]
-    alike = [x for x in rivals if rank(best)[1] or tables[x].columns == tables[best].columns]
+    best = max(tables, key=ranks.__getitem__)
+    rivals = [x for x in tables if ranks[x][:2] == ranks[best][:2] and tables[x].sample]
+    alike = [x for x in rivals if ranks[best][1] or tables[x].columns == tables[best].columns]
     return asked_sheet(tables[best].name, alike or [best], None)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from tiercnn.errors import TiercnnError, announce
 from tiercnn.readers import limits
 from tiercnn.readers.layout import Layout
-from tiercnn.readers.table import Rows
+from tiercnn.readers.table import SAMPLE_ROWS, Rows
 
 # A plain signed number is safe. A cell that has marks already gets another, so that none is lost.
 _FORMULA = re.compile(r"'*+(?![-+]\d*\.?\d+(?:[eE][-+]?\d+)?\Z)(?:\s*[-+=@]|[\t\r])")
@@ -40,7 +40,7 @@ def delimited_rows(name: str, lines: Iterable[str], layout: Layout, head: list[s
 
     @cache
     def first_cells() -> set[tuple[int, str]]:
-        rows = csv.reader((line.replace("\r", "") for line in head[skipped:][:1000]), **dialect)
+        rows = csv.reader((x.replace("\r", "") for x in head[skipped:][:SAMPLE_ROWS]), **dialect)
         return {(at, shape(x)) for row in rows for at, x in enumerate(row) if x.strip()}
 
     # A column that has a bare formula never went through `escaped`.

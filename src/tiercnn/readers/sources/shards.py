@@ -59,10 +59,10 @@ def shards(name: str, every_file: bool = False) -> list[Path]:
     matches = glob.glob(name, recursive=True) if is_pattern(name) else [name]  # noqa: PTH207 (may be absolute)
     if not (files := list(dict.fromkeys(files_within(map(Path, matches), set())))):
         raise TiercnnError(f"There is no data file in {name}. Check the path.")
-    if not every_file and Path(name).is_dir() and (tables := list(filter(_is_table, files))):
-        if others := [path.name for path in files if not _is_table(path)]:
+    if not every_file and Path(name).is_dir() and (tables := set(filter(_is_table, files))):
+        if others := [path.name for path in files if path not in tables]:
             warn(f"{name}: left out {counted(len(others), 'other file')}: {listing(others, 3)}.")
-        return tables
+        return [path for path in files if path in tables]
     return files
 
 
